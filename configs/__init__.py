@@ -1,0 +1,1 @@
+"""Run recipes, installed as jeva.presets.configs."""

@@ -1,0 +1,1 @@
+"""Data sources, installed as jeva.presets.data_pipelines."""

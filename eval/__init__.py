@@ -1,0 +1,1 @@
+"""Benchmark suites, installed as jeva.presets.eval."""

@@ -1,0 +1,28 @@
+"""Train, export and evaluate Jeva-style decision models.
+
+The names in `__all__` are the public Python interface. They load on first use, so that
+importing the package does not import torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Choice": "jeva.decisions",
+    "Noul": "jeva.decisions",
+    "Score": "jeva.decisions",
+    "JevaError": "jeva.errors",
+    "Jeva": "jeva.inference.model",
+    "export": "jeva.inference.export",
+    "train": "jeva.training.api",
+    "runoff": "jeva.evaluation.runoff",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jeva' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+from jeva.cli.main import main
+
+main()

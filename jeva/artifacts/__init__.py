@@ -1,0 +1,1 @@
+"""What is on disk: exports, run checkpoints and the authors' layout."""

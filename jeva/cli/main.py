@@ -1,0 +1,60 @@
+"""The `jeva` command. A verb's module defines `run`, or `app` when it has verbs of its own."""
+
+import logging
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from jeva.errors import JevaError
+
+VERBS = ["quickstart", "train", "export", "predict", "eval", "calibrate", "data", "serve", "doctor"]
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Train, export and evaluate Jeva-style decision models.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for verb in VERBS:
+        if find_spec(f"jeva.cli.{verb}") is None:
+            continue
+        module = import_module(f"jeva.cli.{verb}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=verb)
+        else:
+            app.command(verb)(module.run)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    _show_only_our_messages()
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # The deepspeed launcher puts this flag before the verb. It also sets LOCAL_RANK, which we read.
+    arguments = [argument for argument in arguments if not argument.startswith("--local_rank=")]
+    try:
+        build_app()(arguments, prog_name="jeva")
+    except JevaError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        # Looked up on each call, because a progress bar swaps the stream while it is drawn.
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def _show_only_our_messages() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    logger = logging.getLogger("jeva")
+    logger.handlers = [_StandardError()]
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

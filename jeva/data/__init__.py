@@ -1,0 +1,1 @@
+"""File readers, data sources and the curriculum's batch plan."""

@@ -1,0 +1,1 @@
+"""Converters from a data set's rows to records."""

@@ -1,0 +1,85 @@
+"""Answers in the System One wire format, and the rule that turns probabilities into one."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from jeva.decisions.questions import Choice, Noul, Question, Score, option_text
+
+
+class ChoiceAnswer(BaseModel):
+    """With `allow_null`, `probabilities` and `null_probability` sum to 1 and `choice` may be None."""
+
+    type: Literal["choice"] = "choice"
+    choice: str | None
+    confidence: float
+    probabilities: dict[str, float]
+    null_probability: float | None = Field(default=None, exclude_if=lambda value: value is None)
+
+
+class NoulAnswer(BaseModel):
+    type: Literal["noul"] = "noul"
+    noul: float
+
+
+class ScoreAnswer(BaseModel):
+    type: Literal["score"] = "score"
+    score: float
+    confidence: float
+    legend: dict[str, Any]
+    probabilities: dict[str, float]
+
+
+Answer = Annotated[ChoiceAnswer | NoulAnswer | ScoreAnswer, Field(discriminator="type")]
+
+
+class Usage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Response(BaseModel):
+    model: str
+    answers: dict[str, Answer]
+    usage: Usage = Field(default_factory=Usage)
+
+
+def make_answer(question: Question, shares: Sequence[float], null_probability: float = 0.0) -> Answer:
+    """Answer from `shares`: a distribution over `question.options`, in their order, that ignores none."""
+    if isinstance(question, Noul):
+        return NoulAnswer(noul=shares[1])
+    if isinstance(question, Score):
+        return _score_answer(question, shares)
+    return _choice_answer(question, shares, null_probability)
+
+
+def _choice_answer(question: Choice, shares: Sequence[float], null_probability: float) -> ChoiceAnswer:
+    coverage = 1 - null_probability if question.allow_null else 1.0
+    top, chance = max(shares), 1 / len(shares)
+    leaders = [label for label, share in zip(question.criteria, shares, strict=True) if share == top]
+    # Ties go by content and then by label, never by position.
+    winner = min(leaders, key=lambda label: (option_text(label, question.criteria[label]), label))
+    abstains = question.allow_null and null_probability >= coverage * top
+    return ChoiceAnswer(
+        choice=None if abstains else winner,
+        confidence=max(0.0, (top - chance) / (1 - chance)) if len(shares) > 1 else 1.0,
+        probabilities={
+            label: coverage * share for label, share in zip(question.criteria, shares, strict=True)
+        },
+        null_probability=null_probability if question.allow_null else None,
+    )
+
+
+def _score_answer(question: Score, shares: Sequence[float]) -> ScoreAnswer:
+    levels = range(len(shares))
+    likeliest = max(levels, key=lambda level: shares[level])
+    spread = sum(shares[level] * abs(level - likeliest) for level in levels)
+    uniform_spread = sum(abs(level - (len(shares) - 1) / 2) for level in levels) / len(shares)
+    return ScoreAnswer(
+        score=math.fsum(share * value for share, value in zip(shares, question.level_values, strict=True)),
+        confidence=max(0.0, 1 - spread / uniform_spread) if len(shares) > 1 else 1.0,
+        legend=dict(question.options),
+        probabilities=dict(zip(question.options, shares, strict=True)),
+    )

@@ -1,0 +1,91 @@
+"""A record is a System One request, with gold answers where they are known."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from jeva.decisions.content import Content, check_content
+from jeva.decisions.gold import Gold, parse_gold
+from jeva.decisions.questions import Question, parse_question
+from jeva.errors import JevaError, suggestion
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Records share equal question objects, so a large option set is held once."""
+
+    state: Content
+    questions: Mapping[str, Question]
+    gold: Mapping[str, Gold] = field(default_factory=dict)
+    id: str | int | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        questions = {
+            name: {"type": question.type, **question.model_dump(exclude_defaults=True)}
+            for name, question in self.questions.items()
+        }
+        gold = {name: gold.to_dict() for name, gold in self.gold.items()}
+        return {"id": self.id, "state": self.state, "questions": questions, "gold": gold}
+
+
+def parse_record(values: Any, known_questions: dict[str, Question] | None = None) -> Record:
+    """Check one JSON object. Pass the same `known_questions` for a whole file to share its questions."""
+    if not isinstance(values, Mapping):
+        raise JevaError("expected an object with a state and questions")
+    with _inside("state"):
+        if "state" not in values:
+            raise JevaError("missing; it holds the text that the questions are about")
+        state = check_content(values["state"])
+    identifier = values.get("id")
+    if not isinstance(identifier, str | int | None):
+        raise JevaError("id: expected a string or a whole number")
+
+    questions = {}
+    for name, question in _by_name(values.get("questions"), "questions").items():
+        with _inside(f"questions.{name}"):
+            questions[name] = _shared_question(question, known_questions)
+    if not questions:
+        raise JevaError("questions: expected at least one question")
+
+    gold = {}
+    for name, answer in _by_name(values.get("gold"), "gold").items():
+        with _inside(f"gold.{name}"):
+            if name not in questions:
+                raise JevaError(f"no question has this name. {suggestion(name, questions)}")
+            if answer is not None:
+                gold[name] = parse_gold(answer, questions[name])
+    return Record(state, questions, gold, identifier)
+
+
+@contextmanager
+def _inside(field_path: str) -> Iterator[None]:
+    try:
+        yield
+    except JevaError as error:
+        raise type(error)(f"{field_path}: {error}") from None
+
+
+def _by_name(values: Any, field_name: str) -> Mapping[str, Any]:
+    if values is None:
+        return {}
+    with _inside(field_name):
+        if isinstance(values, str):
+            try:
+                values = json.loads(values)
+            except (ValueError, RecursionError) as error:
+                raise JevaError(f"the string is not valid JSON: {error}") from None
+        if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
+            raise JevaError("expected an object keyed by question name")
+        check_content(list(values))
+    return values
+
+
+def _shared_question(values: Any, known: dict[str, Question] | None) -> Question:
+    if known is None or isinstance(values, Question):
+        return parse_question(values)
+    key = repr(values)
+    if key not in known:
+        known[key] = parse_question(values)
+    return known[key]

@@ -1,0 +1,72 @@
+"""How a state, a question and an option become the texts that the encoder reads."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, Self
+
+from pydantic import model_validator
+
+from jeva.decisions.content import Content, render_content
+from jeva.decisions.questions import Question, Score, option_text
+from jeva.settings import Settings
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+class Text(NamedTuple):
+    """Truncation may shorten `body`, and never what the template puts around it."""
+
+    before: str
+    body: str
+    after: str
+
+    def __str__(self) -> str:
+        return self.before + self.body + self.after
+
+
+class Templates(Settings):
+    """Stored with a model. `{type}` is the question's type; without `{question}` a model has one question."""
+
+    state: str = "{state}\n{question}"
+    option: str = "{option}"
+    option_style: Literal["definition", "labelled"] = "definition"
+
+    @model_validator(mode="after")
+    def _placeholders_are_known(self) -> Self:
+        for body, optional in (("state", {"question", "type"}), ("option", {"type"})):
+            names = _PLACEHOLDER.findall(getattr(self, body))
+            if names.count(body) != 1:
+                raise ValueError(f"{body}: must hold {{{body}}} exactly once")
+            if unknown := set(names) - optional - {body}:
+                raise ValueError(f"{body}: {{{min(unknown)}}} is not a placeholder of this template")
+        return self
+
+    @property
+    def reads_question(self) -> bool:
+        return "{question}" in self.state
+
+    @property
+    def state_comes_first(self) -> bool:
+        return not _PLACEHOLDER.search(self.state.partition("{state}")[0])
+
+    def render_state(self, state: Content, kind: str, instructions: Content | None) -> Text:
+        fields = {"type": kind, "question": "" if instructions is None else render_content(instructions)}
+        before, after = _around(self.state, "{state}", fields)
+        return Text(before, render_content(state), after)
+
+    def render_options(self, question: Question) -> list[Text]:
+        """One text for each of `question.options`, in their order."""
+        before, after = _around(self.option, "{option}", {"type": question.type})
+        labelled = self.option_style == "labelled" and not isinstance(question, Score)
+        render = _labelled_text if labelled else option_text
+        return [Text(before, render(label, value), after) for label, value in question.options.items()]
+
+
+def _labelled_text(label: str, definition: Content | None) -> str:
+    return label if definition is None else f"{label}: {render_content(definition)}"
+
+
+def _around(template: str, body: str, fields: Mapping[str, str]) -> tuple[str, str]:
+    # One pass over the template alone, so braces in a user's text are never read as placeholders.
+    before, after = (_PLACEHOLDER.sub(lambda match: fields[match[1]], part) for part in template.split(body))
+    return before, after

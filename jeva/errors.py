@@ -1,0 +1,33 @@
+"""The one exception for faults that a user can mend, and helpers that word it."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class JevaError(ValueError):
+    """Bad input or set-up. The command line prints the message and exits with status 2."""
+
+
+class LimitError(JevaError):
+    """Well-formed input that is too long, too large or too deep."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or the first few of them."""
+    names = list(known)
+    if close := get_close_matches(word, names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Known: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+
+
+def raise_problems(heading: str, problems: Sequence[str]) -> None:
+    """Raise one error that lists every problem, if there are any."""
+    if len(problems) == 1:
+        raise JevaError(f"{heading}: {problems[0]}")
+    if problems:
+        raise JevaError("\n  ".join([f"{heading}: {len(problems)} problems", *problems]))
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    """A user's text, quoted and short enough for a message."""
+    return repr(text if len(text) <= length else text[:length] + "...")

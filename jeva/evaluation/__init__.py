@@ -1,0 +1,1 @@
+"""Decision rules, baselines, suites and reports."""

@@ -1,0 +1,1 @@
+"""The experiments that suites are made of."""

@@ -1,0 +1,1 @@
+"""Accuracy, calibration, none detection and intervals, on plain arrays."""

@@ -1,0 +1,1 @@
+"""DeepSpeed presets, installed as jeva.presets.train."""
