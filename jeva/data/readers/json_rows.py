@@ -1,0 +1,167 @@
+"""JSON Lines, a JSON array, or JSON objects one after another, each with the line that it starts on."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from jeva.data.readers.limits import check_row_length, check_shape
+from jeva.data.readers.reading import Reading, Rows
+from jeva.decisions.content import MAX_NESTING, check_nesting
+from jeva.errors import JevaError, LimitError, excerpt
+
+_WRAPPER_KEYS = {"data", "rows", "records", "items", "examples", "results"}
+_FILLED_LINE = re.compile(r"\S[^\n]*")
+_SPACE = re.compile(r"\s*")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise JevaError(f"the key {excerpt(repeated)} is repeated in one object; keep one of them")
+    return values
+
+
+_STRICT = json.JSONDecoder(object_pairs_hook=_without_repeats)
+
+
+class _BadSyntax(JevaError):
+    def __init__(self, error: json.JSONDecodeError) -> None:
+        super().__init__(f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}")
+        self.line = error.lineno
+
+
+def _scan(text: str, start: int, decoder: json.JSONDecoder = _STRICT) -> tuple[Any, int]:
+    """The value that begins at `start`, and the position of whatever follows it."""
+    try:
+        value, end = decoder.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        raise _BadSyntax(error) from None
+    except RecursionError:
+        raise LimitError(f"is nested more than {MAX_NESTING} levels deep") from None
+    except JevaError:
+        raise
+    except ValueError:
+        raise LimitError("holds a number with thousands of digits") from None
+    if text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING:
+        check_nesting(value)
+    return value, _skip_space(text, end)
+
+
+def _skip_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position
+
+
+def parse_json(text: str) -> Any:
+    """Like `json.loads`, but a repeated key is an error."""
+    value, end = _scan(text, _skip_space(text, 0))
+    if end < len(text):
+        raise _BadSyntax(json.JSONDecodeError("Extra data", text, end))
+    return value
+
+
+def looks_like_json(text: str) -> bool:
+    return re.match(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*(\]\s*$|"[^\n]*"\s*[,\]])', text) is not None
+
+
+def filled_lines(text: str, reading: Reading) -> Iterator[tuple[int, str]]:
+    number, position = 1, 0
+    for match in _FILLED_LINE.finditer(text):
+        number += text.count("\n", position, match.start())
+        position = match.start()
+        check_shape(reading.name, number)
+        yield number, match[0].rstrip()
+
+
+def read_json_rows(text: str, reading: Reading) -> Rows:
+    if _has_one_value_a_line(text):
+        reading.notes.append("Format: JSON Lines.")
+        rows = _read_lines(text, reading)
+    else:
+        reading.notes.append("Format: JSON.")
+        rows = _read_document(text, reading)
+    return _unwrap(rows[0][1], reading) or rows if len(rows) == 1 and not reading.problems else rows
+
+
+def _has_one_value_a_line(text: str) -> bool:
+    """Judged by the shape of the first lines, any of which may be damaged."""
+    lines = [line.rstrip() for line in text[: 2**20].lstrip().split("\n", 20)[:20]]
+    if lines[0].startswith("["):
+        return lines[0].endswith("]") and any(lines[1:])
+    return any(line.startswith("{") and line.endswith("}") for line in lines) or (
+        lines[0].startswith("{") and lines[0].endswith("}")
+    )
+
+
+def _read_lines(text: str, reading: Reading) -> Rows:
+    rows = []
+    for number, line in filled_lines(text, reading):
+        with reading.checking(number):
+            check_row_length(len(line))
+            rows.append((number, parse_json(line)))
+    return rows
+
+
+def _read_document(text: str, reading: Reading) -> Rows:
+    rows: Rows = []
+    number, counted = 1, 0
+    position = _skip_space(text, 0)
+    if in_array := text.startswith("[", position):
+        position = _skip_space(text, position + 1)
+    try:
+        while position < len(text) and not (in_array and text[position] == "]"):
+            number, counted = number + text.count("\n", counted, position), position
+            check_shape(reading.name, len(rows))
+            position = _read_item(text, position, number, rows, reading)
+            if in_array and text.startswith(",", position):
+                position = _skip_space(text, position + 1)
+            elif in_array and not text.startswith("]", position):
+                break
+        if in_array and text[position:].strip() != "]":
+            raise _BadSyntax(json.JSONDecodeError("Expecting ',' or a final ']'", text, position))
+    except JevaError as error:
+        line = error.line if isinstance(error, _BadSyntax) else number
+        reading.reject(line, f"{error}. Nothing after this could be read")
+    if len({line for line, _ in rows}) < len(rows):  # all on one line, so lines tell nothing apart
+        return _by_position([value for _, value in rows], reading) if not reading.problems else rows
+    return rows
+
+
+def _read_item(text: str, start: int, number: int, rows: Rows, reading: Reading) -> int:
+    try:
+        value, end = _scan(text, start)
+    except (_BadSyntax, LimitError):
+        raise
+    except JevaError as repeated_key:  # the syntax may be sound, and then the next item can be found
+        reading.reject(number, str(repeated_key))
+        return _scan(text, start, json.JSONDecoder())[1]
+    with reading.checking(number):
+        if _wrapped_rows(value) is None:
+            check_row_length(end - start)
+        rows.append((number, value))
+    return end
+
+
+def _wrapped_rows(value: Any) -> list[Any] | None:
+    """The array in an export such as {"data": [...]}."""
+    if not isinstance(value, dict) or "state" in value:
+        return None
+    arrays = [
+        rows
+        for key, rows in value.items()
+        if (key in _WRAPPER_KEYS or len(value) == 1) and isinstance(rows, list) and rows
+    ]
+    return arrays[0] if len(arrays) == 1 and isinstance(arrays[0][0], dict) else None
+
+
+def _unwrap(value: Any, reading: Reading) -> Rows:
+    values = _wrapped_rows(value)
+    return _by_position(values, reading) if values else []
+
+
+def _by_position(values: list[Any], reading: Reading) -> Rows:
+    reading.unit = "row"
+    return list(enumerate(values, start=1))

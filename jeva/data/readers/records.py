@@ -1,0 +1,49 @@
+"""Record files, and the training rows of the Jeva authors."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from jeva.data.readers.authors import is_authors_row, record_from_authors_row
+from jeva.data.readers.files import decode, display_name, read_bytes
+from jeva.data.readers.json_rows import parse_json, read_json_rows
+from jeva.data.readers.reading import Reading, Rows
+from jeva.decisions import Question, Record, parse_record
+from jeva.errors import JevaError
+
+
+def read_records(path: Path | str) -> list[Record]:
+    """Read JSON or JSON Lines, gzipped or not; "-" is standard input. One error lists every bad row."""
+    reading = Reading(display_name(path))
+    records = parse_records(read_json_rows(decode(read_bytes(path), reading), reading), reading)
+    reading.raise_problems()
+    if not records:
+        raise JevaError(f"{reading.name} holds no records.")
+    return [record for _, record in records]
+
+
+def are_records(rows: Rows) -> bool:
+    """Whether the rows bring their own questions, as a table's do not."""
+    return any(isinstance(row, dict) and ("questions" in row or is_authors_row(row)) for _, row in rows)
+
+
+def parse_records(rows: Iterable[tuple[int, Any]], reading: Reading) -> list[tuple[int, Record]]:
+    known_questions: dict[str, Question] = {}
+    records = []
+    for number, row in rows:
+        with reading.checking(number):
+            if isinstance(row, dict):
+                row = record_from_authors_row(row) if is_authors_row(row) else _with_strings_parsed(row)
+            records.append((number, parse_record(row, known_questions)))
+    return records
+
+
+def _with_strings_parsed(row: dict[str, Any]) -> dict[str, Any]:
+    """Questions and gold that arrive as JSON strings meet the same rules as the rest of the file."""
+    for key in ("questions", "gold"):
+        if isinstance(row.get(key), str):
+            try:
+                row = {**row, key: parse_json(row[key]) if row[key].strip() else None}
+            except JevaError as error:
+                raise JevaError(f"{key}: {error}") from None
+    return row
