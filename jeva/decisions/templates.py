@@ -70,3 +70,21 @@ def _around(template: str, body: str, fields: Mapping[str, str]) -> tuple[str, s
     # One pass over the template alone, so braces in a user's text are never read as placeholders.
     before, after = (_PLACEHOLDER.sub(lambda match: fields[match[1]], part) for part in template.split(body))
     return before, after
+
+
+class OptionSet:
+    """A question's distinct option texts, sorted, so that nothing downstream can see the given order."""
+
+    def __init__(self, question: Question, templates: Templates) -> None:
+        rendered = templates.render_options(question)
+        self.texts = sorted(set(rendered), key=lambda text: text.body)
+        slot_of = {text.body: slot for slot, text in enumerate(self.texts)}
+        self.slots = {
+            label: slot_of[text.body] for label, text in zip(question.options, rendered, strict=True)
+        }
+        self.counts = [0] * len(self.texts)  # how many labels share each text
+        for slot in self.slots.values():
+            self.counts[slot] += 1
+
+    def __len__(self) -> int:
+        return len(self.texts)

@@ -1,0 +1,145 @@
+"""Loading the pretrained transformer that reads texts, from the hub, a folder or random weights."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import init_empty_weights
+from safetensors import SafetensorError
+from torch import Tensor
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from jeva.errors import JevaError
+from jeva.model import hardware
+from jeva.model.random_models import RANDOM_PREFIX, byte_tokenizer, random_config, random_model
+from jeva.settings import data_dir
+
+logger = logging.getLogger(__name__)
+
+
+def fetched_model_folder(name: str) -> Path | None:
+    """Where `jeva data fetch` keeps a hub model."""
+    folder = data_dir()
+    return folder / "models" / name if folder else None
+
+
+@contextmanager
+def _opening(name: str) -> Iterator[str]:
+    fetched = fetched_model_folder(name)
+    is_fetched = fetched is not None and fetched.is_dir() and not Path(name).is_dir()
+    try:
+        yield str(fetched) if is_fetched else name
+    except JevaError:
+        raise
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise JevaError(
+            f"Cannot load the model {name!r}: {str(error).strip().splitlines()[0]} "
+            "Give a folder or a hub id; for an offline machine, run `jeva data fetch` first."
+        ) from error
+
+
+def load_config(name: str, revision: str | None = None) -> Any:
+    """The text stack's config: Qwen3.5's checkpoints hold a vision tower too."""
+    if name.startswith(RANDOM_PREFIX):
+        return random_config(name)
+    with _opening(name) as location:
+        config = AutoConfig.from_pretrained(location, revision=revision)
+    if config.is_encoder_decoder:
+        raise JevaError(f"{name!r} is an encoder-decoder model. Use an encoder, or a decoder.")
+    text_config = config.get_text_config()
+    text_config._commit_hash = getattr(config, "_commit_hash", None)
+    return text_config
+
+
+def load_tokenizer(name: str, revision: str | None = None) -> Any:
+    if name.startswith(RANDOM_PREFIX):
+        return byte_tokenizer()
+    with _opening(name) as location:
+        return AutoTokenizer.from_pretrained(location, revision=revision)
+
+
+def load_backbone(
+    name: str,
+    revision: str | None = None,
+    *,
+    dtype: torch.dtype,
+    device: torch.device,
+    dropout: bool = False,
+    exact: bool = False,
+) -> Any:
+    """With `exact`, weights that the model has no place for are an error, as missing ones always are."""
+    config = load_config(name, revision)
+    options = _attention_options(config, dtype, device)
+    if name.startswith(RANDOM_PREFIX):
+        return random_model(name, dtype=dtype, **options).to(device)
+    if not dropout:
+        for key, value in config.to_dict().items():
+            if key.endswith(("dropout", "dropout_prob", "pdrop")) and isinstance(value, float):
+                setattr(config, key, 0.0)
+    with _opening(name) as location:
+        backbone, report = AutoModel.from_pretrained(
+            location, config=config, revision=revision, dtype=dtype, output_loading_info=True, **options
+        )
+    missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
+    check_weight_names(name, missing, report["unexpected_keys"] if exact else [])
+    return _without_pooler(backbone).to(device)
+
+
+def empty_backbone(config: Any) -> Any:
+    """The shapes alone, for counting."""
+    with init_empty_weights():
+        return _without_pooler(AutoModel.from_config(config))
+
+
+def _without_pooler(backbone: Any) -> Any:
+    # We pool for ourselves, and weights that get no gradient desynchronise ZeRO.
+    if getattr(backbone, "pooler", None) is not None:
+        has_activation = hasattr(backbone, "pooler_activation")  # ALBERT calls its pooler unasked
+        backbone.pooler = torch.nn.Identity() if has_activation else None
+    return backbone
+
+
+def _attention_options(config: Any, dtype: torch.dtype, device: torch.device) -> dict[str, str]:
+    if device.type != "cuda" or "linear_attention" not in (getattr(config, "layer_types", None) or []):
+        return {}
+    absent = [kernel for kernel in hardware.KERNELS if not kernel.works()]
+    if absent:
+        slow, packages = zip(*((kernel.speeds_up, kernel.package) for kernel in absent), strict=True)
+        logger.warning(
+            "Slower without their kernels: %s. Install them with `pip install --no-build-isolation %s`.",
+            ", ".join(slow),
+            " ".join(packages),
+        )
+    if hardware.DELTA_RULE not in absent and hardware.is_bad_triton(version("triton")):
+        logger.warning("%s. Install triton>=3.7.1 before training.", hardware.BAD_TRITON)
+    use_flash = hardware.FLASH_ATTENTION not in absent and dtype != torch.float32
+    return {"attn_implementation": "flash_attention_2"} if use_flash else {}
+
+
+def check_weight_names(origin: object, missing: Iterable[str], unexpected: Iterable[str]) -> None:
+    """transformers and peft only warn here, and the model then answers wrongly."""
+    faults = [
+        f"{len(names)} {kind} weights ({', '.join(names[:3])}{', ...' if len(names) > 3 else ''})"
+        for kind, names in (("missing", sorted(missing)), ("unexpected", sorted(unexpected)))
+        if names
+    ]
+    if faults:
+        raise JevaError(f"{origin} does not fit the model: it has {' and '.join(faults)}.")
+
+
+def hash_weights(weights: Iterable[tuple[str, Tensor]], dtype: torch.dtype | None = None) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(weights, key=lambda item: item[0]):
+        digest.update(f"{name}{tuple(tensor.shape)}".encode())
+        digest.update(tensor.detach().to("cpu", dtype).reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def hash_backbone(backbone: Any) -> str:
+    """Rounded to bfloat16 first, so that the hash does not depend on the precision it was loaded in."""
+    return hash_weights(backbone.named_parameters(), torch.bfloat16)

@@ -1,0 +1,96 @@
+"""One pooled vector for each text, whatever else is in the batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from jeva.model.chunks import Chunk, plan_chunks
+from jeva.model.config import Pooling
+
+TokenIds = Sequence[int]
+
+# A block mask keeps packed texts apart only where attention is all that mixes positions, and every
+# layer takes the mask as given. Recurrent layers, as in Qwen3.5, leak through it without an error.
+PACKABLE = {"bert", "llama"}
+
+
+class TextEncoder(nn.Module):
+    def __init__(self, backbone: Any, pooling: Pooling, pad_id: int) -> None:
+        super().__init__()
+        self.backbone, self.pooling, self.pad_id = backbone, pooling, pad_id
+        config = backbone.config
+        self.width: int = config.hidden_size
+        self.is_causal = any(getattr(module, "is_causal", False) for module in backbone.modules())
+        self.packs = config.model_type in PACKABLE and config._attn_implementation == "sdpa"
+        # RoBERTa spends two positions on an offset.
+        self._max_width = getattr(config, "max_position_embeddings", 2**20) - 2
+
+    def plan(self, texts: Sequence[TokenIds], budget: int) -> list[Chunk]:
+        return plan_chunks([len(ids) for ids in texts], budget, pack=self.packs, max_width=self._max_width)
+
+    def forward(
+        self, texts: Sequence[TokenIds], chunks: Sequence[Chunk], *, recompute: bool = False
+    ) -> Tensor:
+        """[N, E] in float32. With `recompute`, the backward pass holds one chunk's activations at a time."""
+        pooled = [
+            checkpoint(self._encode_chunk, texts, chunk, use_reentrant=False)
+            if recompute
+            else self._encode_chunk(texts, chunk)
+            for chunk in chunks
+        ]
+        order = np.argsort([index for chunk in chunks for row in chunk.rows for index in row])
+        return torch.cat(pooled)[torch.from_numpy(order)]
+
+    def _encode_chunk(self, texts: Sequence[TokenIds], chunk: Chunk) -> Tensor:
+        ids, seats, positions = self._lay_out(texts, chunk)
+        if any(len(row) > 1 for row in chunk.rows):
+            mask = seats[:, None, :, None] == seats[:, None, None, :]  # [R, 1, T, T]
+            inputs = {"attention_mask": mask.tril() if self.is_causal else mask, "position_ids": positions}
+        else:
+            # Under a causal mask no token sees the padding to its right.
+            inputs = {} if self.is_causal else {"attention_mask": (seats >= 0).long()}
+        if self.is_causal:
+            inputs["use_cache"] = False
+        return self._pool(self.backbone(input_ids=ids, **inputs).last_hidden_state, seats, chunk)
+
+    def encode_continuations(self, prefix: TokenIds, endings: Sequence[TokenIds]) -> Tensor:
+        """[N, E] for `prefix` joined to each ending, reading it once. For a causal encoder, without gradients."""
+        assert self.is_causal and self.pooling == "last"
+        chunk = Chunk([[index] for index in range(len(endings))], max(map(len, endings)))
+        ids, seats, _ = self._lay_out(endings, chunk)
+        cache = self.backbone(input_ids=ids.new_tensor([prefix]), use_cache=True).cache
+        cache.reorder_cache(ids.new_zeros(len(endings)))  # the one fan-out that recurrent layers support
+        hidden = self.backbone(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
+        return self._pool(hidden, seats, chunk)
+
+    def _lay_out(self, texts: Sequence[TokenIds], chunk: Chunk) -> tuple[Tensor, ...]:
+        """Token ids, seats and positions, each [R, T]. A seat is a text's place in its row; padding has -1."""
+        ids, seats, positions = layout = np.zeros((3, len(chunk.rows), chunk.width), dtype=np.int64)
+        ids[:], seats[:] = self.pad_id, -1
+        counting = np.arange(chunk.width)
+        for row, indices in enumerate(chunk.rows):
+            start = 0
+            for seat, index in enumerate(indices):
+                length = len(texts[index])
+                span = row, slice(start, start + length)
+                ids[span], seats[span], positions[span] = texts[index], seat, counting[:length]
+                start += length
+        return torch.from_numpy(layout).to(self.backbone.device).unbind()
+
+    def _pool(self, hidden: Tensor, seats: Tensor, chunk: Chunk) -> Tensor:
+        seat_count = max(map(len, chunk.rows))
+        member = seats[:, None, :] == torch.arange(seat_count, device=seats.device)[:, None]  # [R, seats, T]
+        if self.pooling != "mean":
+            place = member.cumsum(-1)
+            member &= place == (1 if self.pooling == "cls" else place[..., -1:])
+        # A product and not a scatter, because a GPU's scatter adds in no fixed order.
+        with torch.autocast(hidden.device.type, enabled=False):
+            pooled = (member.float() @ hidden.float()) / member.sum(-1, keepdim=True).clamp(min=1)
+        taken = [
+            row * seat_count + seat for row, texts in enumerate(chunk.rows) for seat in range(len(texts))
+        ]
+        return pooled.flatten(0, 1)[taken]

@@ -1,0 +1,62 @@
+"""Which device and precision to compute in, and which optional GPU kernels work."""
+
+from importlib import import_module
+from typing import NamedTuple
+
+import torch
+from packaging.version import Version
+
+from jeva.errors import JevaError, suggestion
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    if name is None or name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise JevaError(f"Cannot use the device {name!r}: {str(error).splitlines()[0]}") from None
+
+
+def pick_dtype(name: str | None, device: torch.device) -> torch.dtype:
+    if name is None or name == "auto":
+        return torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
+    if name not in DTYPES:
+        raise JevaError(f"Unknown dtype {name!r}. {suggestion(name, DTYPES)}")
+    return DTYPES[name]
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Without native instructions, bfloat16 is emulated and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+class Kernel(NamedTuple):
+    package: str
+    module: str
+    speeds_up: str
+
+    def works(self) -> bool:
+        # A wheel built for another torch is installed but fails to import, in any manner.
+        try:
+            import_module(self.module)
+        except Exception:
+            return False
+        return True
+
+
+FLASH_ATTENTION = Kernel("flash-attn", "flash_attn", "full attention")
+DELTA_RULE = Kernel("flash-linear-attention", "fla.ops.gated_delta_rule", "DeltaNet layers")
+CAUSAL_CONVOLUTION = Kernel("causal-conv1d", "causal_conv1d", "DeltaNet convolutions")
+KERNELS = (FLASH_ATTENTION, DELTA_RULE, CAUSAL_CONVOLUTION)
+
+BAD_TRITON = "Triton from 3.4.0 to below 3.7.1 gives wrong DeltaNet gradients on H100 and H200"
+
+
+def is_bad_triton(version: str) -> bool:
+    return Version("3.4.0") <= Version(version) < Version("3.7.1")

@@ -1,0 +1,75 @@
+"""LoRA through peft: adding adapters, a leaner forward pass for them, and merging."""
+
+from typing import Any
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from peft.tuners import lora
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+from jeva.errors import JevaError, suggestion
+from jeva.model.config import LoraSettings
+
+ADAPTER = "default"
+
+
+class LeanLoraLinear(lora.Linear):
+    """peft's layer widens every activation to the adapter's float32. This one narrows the adapter instead.
+
+    It also scales the small matrix and adds inside the product, which saves two passes over the output.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1])
+        output = self.base_layer(rows)
+        down = self.lora_A[ADAPTER].weight.to(output.dtype)
+        up = (self.lora_B[ADAPTER].weight * self.scaling[ADAPTER]).to(output.dtype)
+        output.addmm_(self.lora_dropout[ADAPTER](rows) @ down.T, up.T)
+        return output.view(*x.shape[:-1], -1)
+
+
+def peft_config(backbone: nn.Module, settings: LoraSettings) -> Any:
+    linear = [
+        name
+        for name, module in backbone.named_modules()
+        if isinstance(module, nn.Linear | Conv1D | lora.Linear)
+    ]
+    kinds = sorted({name.rpartition(".")[2] for name in linear} - {"base_layer", ADAPTER})
+    for target in settings.targets or []:  # peft is silent about a name that matches nothing
+        if not any(name == target or name.endswith(f".{target}") for name in linear):
+            raise JevaError(
+                f"model.lora.targets: no linear layer is named {target!r}. {suggestion(target, kinds)}"
+            )
+    return LoraConfig(
+        r=settings.rank,
+        lora_alpha=settings.alpha,
+        lora_dropout=settings.dropout,
+        target_modules=settings.targets or kinds,
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in backbone.modules()),
+    )
+
+
+def add_lora(backbone: nn.Module, settings: LoraSettings, *, lean: bool = True) -> None:
+    """Freeze `backbone` and give it float32 adapters. ZeRO-3 needs `lean` off: it fetches a weight
+    only when that weight's own module is called."""
+    config = peft_config(backbone, settings)
+    if lean:
+        config._register_custom_module({nn.Linear: LeanLoraLinear})
+    inject_adapter_in_model(config, backbone, ADAPTER)
+    for parameter in backbone.parameters():
+        if parameter.requires_grad:
+            parameter.data = parameter.data.float()
+
+
+@torch.no_grad()
+def merge_lora(backbone: Any) -> None:
+    """Fold the adapters in, one layer at a time: add in float32, then round once to the layer's dtype."""
+    for name, layer in list(backbone.named_modules()):
+        if isinstance(layer, lora.Linear):
+            base = layer.get_base_layer()
+            # New storage, because the loaded weight may be mapped from the base model's file.
+            base.weight.data = (base.weight.float() + layer.get_delta_weight(ADAPTER)).to(base.weight.dtype)
+            backbone.set_submodule(name, base)
+    if hasattr(backbone, "peft_config"):
+        del backbone.peft_config

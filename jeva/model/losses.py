@@ -1,0 +1,31 @@
+"""The training loss. An extra loss named in a recipe has the same signature as `decision_loss`."""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from jeva.model.head import Decision
+
+
+class Targets(NamedTuple):
+    mass: Tensor  # [B, P]; what a row lacks of 1 is none
+    any_of: Tensor  # [B], true where any option with mass is fully right
+    allow_none: Tensor  # [B]
+
+
+def decision_loss(decision: Decision, targets: Targets) -> Tensor:
+    """[B]. Rows are masked and never branched on, so every rank's graph is the same."""
+    wanted = targets.mass > 0
+    cross_entropy = -(targets.mass * decision.log_shares.masked_fill(~wanted, 0)).sum(-1)
+    # Other rows keep all their options here, because an empty logsumexp has a NaN gradient.
+    acceptable = decision.log_shares.masked_fill(targets.any_of[:, None] & ~wanted, -math.inf)
+    loss = torch.where(targets.any_of, -acceptable.logsumexp(-1), cross_entropy)
+    if decision.coverage_logits is None:
+        return loss
+    coverage = F.binary_cross_entropy_with_logits(
+        decision.coverage_logits, targets.mass.sum(-1), reduction="none"
+    )
+    return loss + targets.allow_none * coverage
