@@ -1,0 +1,8 @@
+hub: allenai/ai2_arc
+config: ARC-Challenge
+licence: CC BY-SA 4.0
+labelled_by: exam authors
+splits: {train: train, validation: validation, test: test}
+converter: multiple_choice
+settings:
+  wordings: ["Which answer is right?", "What is the answer?", "Pick the best answer."]

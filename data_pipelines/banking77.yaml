@@ -1,0 +1,17 @@
+hub: mteb/banking77
+revision: 0fd18e25b25c072e09e0d92ab615fda904d66300
+licence: CC BY 4.0
+labelled_by: people (PolyAI)
+splits:
+  train: train
+  validation: {from: train, share: 0.05}
+  test: test
+split_by: text
+converter: classes
+settings:
+  label: label_text
+  question: intent
+  wordings:
+    - Which intent does this message express?
+    - What does the customer want?
+    - What is this message about?

@@ -1,0 +1,14 @@
+hub: google/boolq
+licence: CC BY-SA 3.0
+labelled_by: people
+notes: Test is the official validation set.
+splits:
+  train: train
+  validation: {from: train, share: 0.05}
+  test: validation
+split_by: passage
+converter: yes_no
+settings:
+  text: passage
+  question_column: question
+  label: answer

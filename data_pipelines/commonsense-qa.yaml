@@ -1,0 +1,12 @@
+hub: tau/commonsense_qa
+licence: MIT
+labelled_by: crowd workers
+notes: Test is the official validation set, as the official test set has no labels.
+splits:
+  train: train
+  validation: {from: train, share: 0.05}
+  test: validation
+split_by: question
+converter: multiple_choice
+settings:
+  wordings: ["Which answer is right?", "What is the most likely answer?", "Pick the best answer."]

@@ -1,0 +1,17 @@
+hub: mangopy/ToolRet-Training-20w
+licence: Apache-2.0; the sets that it gathers keep their own terms
+labelled_by: the makers of the sets that it gathers, people and models
+notes: A split's options are its own rows' right and wrong tools.
+splits:
+  train: train
+  validation: {from: train, share: 0.005}
+  test: {from: train, share: 0.005}
+split_by: query
+also_held_out: [toolret]
+converter: triplets
+settings:
+  question: tool
+  wordings:
+    - Which tool fits this request?
+    - Which tool can do this?
+    - Pick the right tool.

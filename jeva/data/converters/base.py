@@ -1,0 +1,70 @@
+"""What every converter does: say which tables it needs, and turn their rows into records."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from pydantic import Field
+
+from jeva.data.source_store import Row, Store, Table
+from jeva.decisions import Content, Record
+from jeva.errors import JevaError, excerpt
+from jeva.settings import Settings
+
+
+class LeftOut(NamedTuple):
+    """Stands in for a row that is left out on purpose. Such rows are counted by reason."""
+
+    reason: str
+
+
+class Converter(Settings):
+    """Its fields are the `settings` of a source's YAML. `split` is always a published split's name."""
+
+    origins: ClassVar[list[tuple[str, ...]]] = [("hub",), ("path",)]
+
+    def training_wordings(self) -> dict[str, list[Content]]:
+        return {}
+
+    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
+        """What `rows` and `states` read."""
+        return [store.table(split)]
+
+    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
+        """What `convert` reads besides."""
+        return []
+
+    def rows(self, store: Store, split: str) -> Iterator[Row]:
+        for table in self.row_tables(store, split):
+            yield from store.rows(table)
+
+    @abstractmethod
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]: ...
+
+    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+        """The records' states. A converter whose options are costly finds them without converting."""
+        return (item.state for item in self.convert(rows, store, split) if isinstance(item, Record))
+
+
+class OneQuestion(Converter):
+    """Every record has one question, called `question` and asked in the first of `wordings`."""
+
+    question: str = "answer"
+    wordings: list[str] = Field(min_length=1)
+
+    def training_wordings(self) -> dict[str, list[Content]]:
+        return {self.question: list(self.wordings)}
+
+
+def text_in(row: Row, column: str) -> str:
+    if not isinstance(row[column], str):
+        raise JevaError(f"{column}: expected text, not {excerpt(str(row[column]))}")
+    return row[column]
+
+
+def state_in(row: Row, columns: str | dict[str, str]) -> Content:
+    """One column's text, or an object with a key for each of several columns."""
+    if isinstance(columns, str):
+        return text_in(row, columns)
+    return {key: text_in(row, column) for key, column in columns.items()}

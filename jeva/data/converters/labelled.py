@@ -1,0 +1,142 @@
+"""Texts with a label or a rating. All rows share one question, and a label's rows share their gold."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from jeva.data.converters.base import Converter, LeftOut, OneQuestion, state_in, text_in
+from jeva.data.source_store import Row, Store, Table
+from jeva.decisions import Choice, Content, Gold, Noul, Record, Score, parse_gold
+from jeva.errors import JevaError, excerpt, suggestion
+
+NO_LABEL = LeftOut("no label")
+
+
+class _LabelledText(Converter):
+    text: str | dict[str, str] = "text"
+    label: str = "label"
+
+    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+        return (state_in(row, self.text) for row in rows)
+
+    def _gold_in(self, row: Row, by_label: Mapping[str, dict[str, Gold]]) -> dict[str, Gold]:
+        label = _label_text(row[self.label])
+        if label not in by_label:
+            raise JevaError(f"{self.label}: {excerpt(label)} is not a label. {suggestion(label, by_label)}")
+        return by_label[label]
+
+
+def _label_text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class Classes(_LabelledText, OneQuestion):
+    """An open set of classes. Every split is offered all that occur in the split `classes_from`."""
+
+    classes_from: str = "train"
+    none_label: str | None = None
+    definitions: dict[str, str] = Field(default_factory=dict)
+
+    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
+        return [store.table(self.classes_from)]
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        criteria = {label: self.definitions.get(label) for label in self._classes(store)}
+        questions = {self.question: Choice(instructions=self.wordings[0], criteria=criteria, allow_null=True)}
+        gold = {label: {self.question: Gold((label,))} for label in criteria}
+        if self.none_label is not None:
+            gold[self.none_label] = {self.question: Gold(())}
+        for row in rows:
+            if row[self.label] is None:
+                yield NO_LABEL
+            else:
+                yield Record(state_in(row, self.text), questions, self._gold_in(row, gold), store.row_number)
+
+    def _classes(self, store: Store) -> list[str]:
+        values = {row[self.label] for row in store.rows(store.table(self.classes_from))}
+        classes = sorted({_label_text(value) for value in values - {None}} - {self.none_label})
+        if not classes:
+            raise JevaError(f"the column {self.label!r} of {self.classes_from!r} holds no class")
+        if unknown := sorted(self.definitions.keys() - set(classes)):
+            raise JevaError(f"definitions: {unknown[0]!r} is not a class. {suggestion(unknown[0], classes)}")
+        return classes
+
+
+class Pairs(_LabelledText, OneQuestion):
+    """How texts relate. The options cover every case, so none is never the answer."""
+
+    options: dict[str, str | None] = Field(min_length=2)
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        questions = {self.question: Choice(instructions=self.wordings[0], criteria=dict(self.options))}
+        gold = {label: {self.question: Gold((label,))} for label in self.options}
+        for row in rows:
+            if row[self.label] is None:
+                yield NO_LABEL
+            else:
+                yield Record(state_in(row, self.text), questions, self._gold_in(row, gold), store.row_number)
+
+
+class YesNo(_LabelledText):
+    """A Noul, asked in the first of `wordings` or in each row's own `question_column`."""
+
+    question: str = "answer"
+    wordings: list[str] = Field(default_factory=list)
+    question_column: str | None = None
+    true_label: str = "true"
+    false_label: str = "false"
+    if_true: str | None = None
+    if_false: str | None = None
+
+    @model_validator(mode="after")
+    def _asks_in_one_way(self) -> Self:
+        if bool(self.wordings) == bool(self.question_column):
+            raise ValueError("give either wordings or question_column")
+        return self
+
+    def training_wordings(self) -> dict[str, list[Content]]:
+        return {self.question: list(self.wordings)} if self.wordings else {}
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        gold = {
+            self.true_label: {self.question: Gold(("true",))},
+            self.false_label: {self.question: Gold(("false",))},
+        }
+        questions = self._asking(self.wordings[0]) if self.wordings else {}
+        for row in rows:
+            if self.question_column:
+                questions = self._asking(text_in(row, self.question_column))
+            if row[self.label] is None:
+                yield NO_LABEL
+            else:
+                yield Record(state_in(row, self.text), questions, self._gold_in(row, gold), store.row_number)
+
+    def _asking(self, instructions: str) -> dict[str, Noul]:
+        if self.if_true is None and self.if_false is None:
+            return {self.question: Noul(instructions=instructions)}
+        noul = Noul(instructions=instructions, criteria={"true": self.if_true, "false": self.if_false})
+        return {self.question: noul}
+
+
+class Ratings(_LabelledText, OneQuestion):
+    """A Score. A whole-number rating is also a label, so accuracy can be measured on it."""
+
+    levels: list[str]
+    values: list[float] | None = None
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        score = Score(instructions=self.wordings[0], criteria=list(self.levels), values=self.values)
+        questions = {self.question: score}
+        level_of = {value: str(level) for level, value in enumerate(score.level_values)}
+        gold: dict[float, dict[str, Gold]] = {}
+        for row in rows:
+            rating = row[self.label]
+            if rating is None:
+                yield NO_LABEL
+                continue
+            if rating not in gold:
+                label = level_of.get(rating) if isinstance(rating, int) else None
+                gold[rating] = {self.question: parse_gold({"score": rating, "label": label}, score)}
+            yield Record(state_in(row, self.text), questions, gold[rating], store.row_number)

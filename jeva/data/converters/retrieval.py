@@ -1,0 +1,186 @@
+"""Queries over a corpus. The corpus is one Choice, which every record refers to."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from hashlib import blake2b
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field
+
+from jeva.data.converters.base import LeftOut, OneQuestion, text_in
+from jeva.data.source_store import Row, Store, Table
+from jeva.decisions import Choice, Content, Record, parse_gold
+from jeva.errors import JevaError, excerpt
+from jeva.settings import Settings
+
+NOTHING_RELEVANT = LeftOut("no relevant document")
+
+
+class _Search(OneQuestion):
+    """Its rows have an `id`, a `query`, and the ids of the `relevant` documents."""
+
+    question: str = "document"
+
+    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+        return (text_in(row, "query") for row in rows)
+
+    def _records(
+        self, rows: Iterable[Row], corpus: Mapping[str, Content | None]
+    ) -> Iterator[Record | LeftOut]:
+        if not corpus:
+            raise JevaError("the corpus is empty")
+        choice = Choice(instructions=self.wordings[0], criteria=dict(corpus), allow_null=True)
+        questions = {self.question: choice}
+        for row in rows:
+            if row["relevant"]:
+                gold = {self.question: parse_gold({"labels": row["relevant"]}, choice)}
+                yield Record(text_in(row, "query"), questions, gold, row["id"])
+            else:
+                yield NOTHING_RELEVANT
+
+
+def _add(texts: dict[str, str], identifier: object, text: str) -> None:
+    if texts.setdefault(str(identifier), text) != text:
+        raise JevaError(f"the id {excerpt(str(identifier))} already stands for another text")
+
+
+class Part(Settings):
+    """A configuration of the data set. Without `split`, it has the same splits as the judgements."""
+
+    config: str
+    split: str | None = None
+
+    def table(self, store: Store, split: str) -> Table | Path:
+        return store.table(self.split or split, self.config)
+
+
+class Retrieval(_Search):
+    """MTEB's layout on the hub. The source's own configuration holds the relevance judgements."""
+
+    origins: ClassVar = [("hub",)]
+
+    corpus: Part = Part(config="corpus", split="corpus")
+    queries: Part = Part(config="queries", split="queries")
+
+    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
+        return [self.queries.table(store, split), store.table(split)]
+
+    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
+        return [self.corpus.table(store, split)]
+
+    def rows(self, store: Store, split: str) -> Iterator[Row]:
+        queries = _texts_by_id(store.rows(self.queries.table(store, split)))
+        judged: dict[str, Row] = {}
+        for row in store.rows(store.table(split)):
+            query = str(row["query-id"])
+            if query not in queries:
+                raise JevaError(f"query-id: no query has the id {excerpt(query)}")
+            judged.setdefault(query, {"id": query, "query": queries[query], "relevant": []})
+            if row["score"] > 0:
+                judged[query]["relevant"].append(row["corpus-id"])
+        yield from store.numbered(f"the judged queries of {store.table(split)}", judged.values())
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        return self._records(rows, _texts_by_id(store.rows(self.corpus.table(store, split))))
+
+
+def _texts_by_id(rows: Iterable[Row]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for row in rows:
+        text = f"{row['title']}: {text_in(row, 'text')}" if row.get("title") else text_in(row, "text")
+        _add(texts, row["_id"] if "_id" in row else row["id"], text)
+    return texts
+
+
+class Beir(_Search):
+    """A BEIR folder. A split in `only_relevant` is offered only documents that answer a query of its own."""
+
+    origins: ClassVar = [("path",)]
+
+    only_relevant: list[str] = Field(default_factory=list)
+
+    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
+        return [store.folder / name for name in ("corpus.jsonl", "queries.jsonl", f"qrels/{split}.tsv")]
+
+    def rows(self, store: Store, split: str) -> Iterator[Row]:
+        from jeva.data.readers.beir import read_beir
+
+        records = read_beir(store.folder, split)
+        yield from store.numbered(f"the judged queries of {split}", map(_query_row, records))
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        queries = list(rows)
+        if queries:
+            corpus = queries[0]["corpus"]
+            if split in self.only_relevant:
+                answers = {label for row in self.rows(store, split) for label in row["relevant"]}
+                corpus = {label: text for label, text in corpus.items() if label in answers}
+            yield from self._records(queries, corpus)
+
+
+def _query_row(record: Record) -> Row:
+    ((name, choice),) = record.questions.items()
+    relevant = record.gold[name].labels if name in record.gold else ()
+    return {"id": record.id, "query": record.state, "relevant": relevant, "corpus": choice.options}
+
+
+class ToolRet(_Search):
+    """ToolRet's benchmark: queries in many configurations, and the tools in a data set of their own."""
+
+    origins: ClassVar = [("hub",)]
+
+    query_configs: list[str] = Field(min_length=1)
+    tools: str
+    tool_configs: list[str] = Field(min_length=1)
+
+    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
+        return [store.table(split, config) for config in self.query_configs]
+
+    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
+        return [Table(self.tools, config, "tools") for config in self.tool_configs]
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        tools: dict[str, str] = {}
+        for table in self.option_tables(store, split):
+            for row in store.rows(table):
+                _add(tools, row["id"], text_in(row, "documentation"))
+        return self._records(({**row, "relevant": _relevant_tools(row)} for row in rows), tools)
+
+
+def _relevant_tools(row: Row) -> list[str]:
+    return [label["id"] for label in json.loads(text_in(row, "labels")) if label["relevance"] > 0]
+
+
+class Triplets(_Search):
+    """Queries with right and wrong texts, one or a list of each. Together those texts are the corpus."""
+
+    query: str = "query"
+    positive: str = "positive"
+    negative: str = "negative"
+
+    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+        return (text_in(row, self.query) for row in rows)
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        pool: dict[str, str] = {}
+        queries: dict[str, Row] = {}
+        for row in rows:
+            query = text_in(row, self.query)
+            if query in queries:  # kept apart, one row's right answer could be drawn as wrong for the other
+                yield LeftOut("merged into an earlier row with the same query")
+            queries.setdefault(query, {"id": store.row_number, "query": query, "relevant": []})
+            queries[query]["relevant"] += _pooled(row, self.positive, pool)
+            _pooled(row, self.negative, pool)
+        if queries:
+            yield from self._records(queries.values(), pool)
+
+
+def _pooled(row: Row, column: str, pool: dict[str, str]) -> list[str]:
+    """Add the column's texts to `pool`, and return their labels."""
+    texts = row[column] if isinstance(row[column], list) else [row[column]]
+    if not all(isinstance(text, str) for text in texts):
+        raise JevaError(f"{column}: expected a text or a list of texts, not {excerpt(str(row[column]))}")
+    labels = [blake2b(text.encode(), digest_size=8).hexdigest() for text in texts]
+    pool.update(zip(labels, texts, strict=True))
+    return labels

@@ -1,0 +1,47 @@
+"""The built-in generators as a source."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from pydantic import Field, PositiveInt
+
+from jeva.data.converters.base import Converter, LeftOut
+from jeva.data.source_splits import Split
+from jeva.data.source_store import Row, Store, Table
+from jeva.data.synthetic.support import support_records
+from jeva.decisions import Content, Record
+from jeva.errors import JevaError
+
+GENERATORS = {"support": support_records}
+
+
+class Synthetic(Converter):
+    origins: ClassVar = [()]
+
+    generator: Literal["support", "policies", "negation"]
+    counts: dict[Split, PositiveInt]
+    seed: int = 0
+    wordings: dict[str, list[str]] = Field(default_factory=dict)  # further ones, by question name
+
+    def training_wordings(self) -> dict[str, list[Content]]:
+        if not self.wordings:
+            return {}
+        (record,) = GENERATORS[self.generator]("train", 1)
+        return {
+            name: [question.instructions or "", *self.wordings[name]]
+            for name, question in record.questions.items()
+            if name in self.wordings
+        }
+
+    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
+        return []
+
+    def rows(self, store: Store, split: str) -> Iterator[Row]:
+        if split not in self.counts:
+            raise JevaError(f"settings.counts: say how many rows {split!r} has")
+        records = GENERATORS[self.generator](split, self.counts[split], self.seed)
+        return ({"state": record.state, "record": record} for record in records)
+
+    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+        return (row["record"] for row in rows)

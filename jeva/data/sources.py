@@ -1,0 +1,181 @@
+"""A source is a YAML file that turns a data set into disjoint train, validation and test records."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from jeva.data.converters import make_converter
+from jeva.data.converters.base import LeftOut
+from jeva.data.source_splits import MOST_PROTECTED_FIRST, Split, SplitSettings, portions, text_hash
+from jeva.data.source_store import Row, Store, Table, absence, download
+from jeva.decisions import Content, Record
+from jeva.errors import JevaError, raise_problems, suggestion
+from jeva.settings import Settings, data_dir, find_yaml, preset_folder, read_yaml, validate
+
+log = logging.getLogger(__name__)
+
+
+class SourceSettings(Settings):
+    hub: str | None = Field(None, pattern=r"^\w[\w.-]*/\w[\w.-]*$")
+    config: str | None = None
+    revision: str | None = None
+    path: str | None = None
+    licence: str = "not stated"
+    labelled_by: str = "not stated"
+    notes: str = ""
+    splits: dict[Split, SplitSettings] = Field(min_length=1)
+    split_by: str | None = None
+    also_held_out: list[str] = Field(default_factory=list)
+    converter: str
+    settings: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _splits_are_disjoint(self) -> Self:
+        if not all(portion.is_whole for portion in portions(self.splits).values()) and not self.split_by:
+            raise ValueError("split_by: a share needs the column whose equal values stay in one split")
+        return self
+
+
+class LoadedSplit(NamedTuple):
+    records: list[Record]
+    left_out: Counter[str]  # by reason
+
+
+class Source:
+    """Making one reads only its YAML. Rows are read anew by each call of `records` or `load`."""
+
+    def __init__(self, file: Path) -> None:
+        self.name = file.stem
+        self._file = file
+        self._settings = validate(SourceSettings, read_yaml(file), str(file))
+        self._portions = portions(self._settings.splits)
+        self._converter = make_converter(self._settings.converter, self._settings.settings, str(file))
+        given = tuple(key for key in ("hub", "path") if getattr(self._settings, key))
+        if given not in self._converter.origins:
+            wanted = " or ".join(f"`{keys[0]}`" if keys else "neither" for keys in self._converter.origins)
+            raise JevaError(f"{file}: of `hub` and `path`, {self._settings.converter} takes {wanted}.")
+
+    @property
+    def splits(self) -> list[Split]:
+        return [split for split in reversed(MOST_PROTECTED_FIRST) if split in self._portions]
+
+    @property
+    def wordings(self) -> Mapping[str, list[Content]]:
+        """By question name, the ways to ask it in training. The records carry the first."""
+        return self._converter.training_wordings()
+
+    def card(self) -> dict[str, Any]:
+        """What an export records about the data it was trained on."""
+        settings = self._settings
+        if settings.hub:
+            origin = f"{settings.hub} ({settings.config})" if settings.config else settings.hub
+        elif settings.path:
+            origin = Path(settings.path).name if Path(settings.path).is_absolute() else settings.path
+        else:
+            origin = "generated"
+        described = settings.model_dump(include={"revision", "licence", "labelled_by", "notes"})
+        return {"name": self.name, "origin": origin, **described}
+
+    def records(self, split: Split) -> Sequence[Record]:
+        return self.load(split).records
+
+    def load(self, split: Split) -> LoadedSplit:
+        """The records of `split`, and a count of those left out."""
+        raise_problems(f"Cannot load the {split} split", self.missing([split]))
+        reasons: dict[int, str] = {}
+        for source, protected in self._protected_from(split):
+            owner = "" if source is self else f"{source.name} "
+            reasons = dict.fromkeys(source._hashes(protected), f"text also in {owner}{protected}") | reasons
+
+        records, left_out = [], Counter[str]()
+        with self._reading(split) as (store, rows):
+            for item in self._converter.convert(rows, store, self._portions[split].published):
+                if isinstance(item, LeftOut):
+                    left_out[item.reason] += 1
+                elif reasons and (reason := reasons.get(text_hash(item.state))):
+                    left_out[reason] += 1
+                else:
+                    records.append(item)
+        counts = ", ".join(f"{count:,} ({reason})" for reason, count in left_out.items())
+        summary = f"{len(records):,} records" + (f"; left out {counts}" if counts else "")
+        if not records:
+            raise JevaError(f"Source {self.name}, {split}: {summary}. Check `splits` in {self._file}.")
+        log.log(logging.INFO if left_out else logging.DEBUG, "%s, %s: %s", self.name, split, summary)
+        return LoadedSplit(records, left_out)
+
+    def missing(self, splits: Iterable[Split]) -> list[str]:
+        """One line for each thing that `splits` need and that is not there."""
+        lines: list[str | None] = []
+        for split in splits:
+            if split in self._portions:
+                lines += map(absence, self._needs(split))
+            else:
+                lines.append(f"it has no {split} split, only {' and '.join(self.splits)}.")
+        return [f"source {self.name}: {line}" for line in dict.fromkeys(lines) if line]
+
+    def fetch(self) -> None:
+        """Copy every hub table that the source needs under JEVA_DATA_DIR."""
+        for split in self.splits:
+            for need in self._needs(split):
+                if isinstance(need, Table):
+                    download(need)
+        raise_problems("Not on the hub, so put it in place yourself", self.missing(self.splits))
+
+    def _protected_from(self, split: Split) -> list[tuple["Source", Split]]:
+        """The splits whose texts must not occur in `split`."""
+        above = MOST_PROTECTED_FIRST[: MOST_PROTECTED_FIRST.index(split)]
+        others = [load_source(name, self._file.parent) for name in self._settings.also_held_out]
+        return [(source, name) for source in (self, *others) for name in above if name in source.splits]
+
+    def _needs(self, split: Split) -> list[Table | Path]:
+        needs = self._converter.option_tables(self._store(), self._portions[split].published)
+        for source, name in [(self, split), *self._protected_from(split)]:
+            needs += source._converter.row_tables(source._store(), source._portions[name].published)
+        return needs
+
+    def _hashes(self, split: Split) -> list[int]:
+        with self._reading(split) as (store, rows):
+            states = self._converter.states(rows, store, self._portions[split].published)
+            return [text_hash(state) for state in states]
+
+    @contextmanager
+    def _reading(self, split: Split) -> Iterator[tuple[Store, Iterator[Row]]]:
+        """The rows of `split`. Whatever goes wrong with one is reported with its place."""
+        store, portion, column = self._store(), self._portions[split], self._settings.split_by or ""
+        try:
+            rows = self._converter.rows(store, portion.published)
+            yield store, (row for row in rows if portion.is_whole or portion.holds(row[column]))
+        except Exception as error:  # a user's converter may raise anything
+            if store.reading is None and not isinstance(error, JevaError):
+                raise
+            place = f": {store.reading}, row {store.row_number}" if store.reading else ""
+            raise JevaError(f"Source {self.name}{place}: {_describe(error, store.row)}") from error
+
+    def _store(self) -> Store:
+        settings = self._settings
+        return Store(settings.hub, settings.config, settings.revision, self._folder())
+
+    def _folder(self) -> Path | None:
+        if self._settings.path is None:
+            return None
+        path = Path(self._settings.path).expanduser()
+        beside, shared = self._file.parent / path, data_dir()
+        if self._file.parent == preset_folder("data_pipelines"):
+            return (shared or Path("$JEVA_DATA_DIR")) / path
+        return shared / path if shared and not beside.exists() and (shared / path).exists() else beside
+
+
+def _describe(error: Exception, row: Row) -> str:
+    if isinstance(error, KeyError):
+        return f"there is no column or key {error}. {suggestion(str(error), row)}"
+    return str(error) if isinstance(error, JevaError) else f"{type(error).__name__}: {error}"
+
+
+def load_source(name_or_path: str | Path, beside: Path = Path()) -> Source:
+    """A built-in source by name, or a YAML file whose path is absolute or relative to `beside`."""
+    return Source(find_yaml(name_or_path, "data_pipelines", "source", beside).absolute())

@@ -1,0 +1,372 @@
+# Model-written. A phrase's position decides its split (see phrases.py), so add new ones at the end.
+teams:
+  billing:
+    definition: "Charges, invoices, payments and prices"
+    phrases:
+      - I was charged twice this month.
+      - My invoice shows the wrong amount.
+      - There is a fee on my bill that I don't recognise.
+      - You billed my card two times for one order.
+      - My payment was declined at checkout.
+      - I need a copy of last month's invoice.
+      - The tax on my bill looks wrong.
+      - Why is this invoice higher than the quoted price?
+      - How do I change the credit card I pay with?
+      - You took more money than the listed price.
+      - The discount was not applied to my bill.
+      - My card payment keeps getting rejected.
+      - Can I pay by bank transfer?
+      - Please send a receipt for my payment.
+      - An extra charge appeared on my statement.
+      - I paid, but the invoice still says unpaid.
+      - The VAT number is missing from our invoice.
+      - I was billed in the wrong currency.
+      - What is this late payment fee for?
+      - You overcharged me by twenty dollars.
+      - My direct debit went out on the wrong date.
+      - Can I split the bill into instalments?
+      - The total charged doesn't match my receipt.
+      - I'd like to be billed to a different card.
+  delivery:
+    definition: "Shipping, tracking, and late or lost parcels"
+    phrases:
+      - My parcel has not arrived.
+      - The tracking number doesn't work.
+      - My order went to the wrong address.
+      - Where is the package I ordered last week?
+      - The courier never showed up.
+      - Can I change the shipping address?
+      - My shipment has been stuck in transit for days.
+      - Tracking says delivered, but nothing came.
+      - When will my order be dispatched?
+      - The driver left my box with a stranger.
+      - My package is being held at customs.
+      - The delivery is already five days late.
+      - Do you ship to Norway?
+      - I missed the courier and need a new delivery slot.
+      - The carrier seems to have lost my parcel.
+      - Could you send my order by express shipping?
+      - Only one of my two boxes was delivered.
+      - My order still hasn't left the warehouse.
+      - The postman couldn't find my house.
+      - My parcel was dropped off at another building.
+      - Can you deliver on Saturday instead?
+      - I never got a tracking link.
+      - I'm still waiting for my shipment to turn up.
+      - Which courier is bringing my package?
+  returns:
+    definition: "Returning or exchanging an item, and refunds for it"
+    phrases:
+      - I want to send these shoes back.
+      - How do I return this jacket?
+      - Can I exchange this shirt for a larger size?
+      - The dress doesn't fit and I'd like to return it.
+      - I need a return label.
+      - I sent the item back and have had no refund.
+      - I changed my mind and want to return the lamp.
+      - Could I swap these trousers for a smaller pair?
+      - What is your returns policy?
+      - I'd like a refund for the coat I returned.
+      - Can I return a gift without the box?
+      - Where do I send an item I no longer want?
+      - I want to trade this for another colour.
+      - Is it too late to send the chair back?
+      - Did you receive the boots I returned?
+      - I'd like to give this back and get a refund.
+      - Can I bring my purchase back to a shop?
+      - The sweater is too small, so I need an exchange.
+      - Do you accept returns of opened goods?
+      - How many days do I have to return a product?
+      - I'd like store credit for this unwanted item.
+      - I picked the wrong model and want to swap it.
+      - Please take back this rug, it isn't what I expected.
+      - Can I exchange the hat for a different style?
+  login:
+    definition: "Signing in, passwords and locked accounts"
+    phrases:
+      - I forgot my password.
+      - I can't sign in to my account.
+      - My account is locked after too many attempts.
+      - It says my password is wrong when I log in.
+      - The password reset email never comes.
+      - I don't remember my username.
+      - My two-factor code is not accepted.
+      - I'm locked out of my profile.
+      - How do I reset my password?
+      - The sign-in link has expired.
+      - I lost the phone with my authenticator.
+      - The verification code for signing in never arrives.
+      - Single sign-on rejects my credentials.
+      - I can't get past the login page.
+      - My new password isn't recognised.
+      - How can I get back into my account?
+      - Please unlock my account.
+      - It doesn't recognise my email when I sign in.
+      - I need new backup codes to log in.
+      - I need help choosing a new login password.
+      - My passkey no longer lets me in.
+      - I can't answer the question to recover my login.
+      - Logging in fails with invalid credentials.
+      - I no longer know my sign-in details.
+  software:
+    definition: "Bugs, crashes and errors in the app or website"
+    phrases:
+      - The app crashes when I open it.
+      - Your website shows an error 500.
+      - The export button does nothing.
+      - The app freezes on the settings page.
+      - The dashboard won't load.
+      - Since the update the app is very slow.
+      - Search on the site returns a blank page.
+      - I get an error message whenever I save a file.
+      - Uploading a photo makes the app quit.
+      - The page layout is broken in Firefox.
+      - My notes don't sync between devices.
+      - The website keeps timing out.
+      - I found a bug in the calendar view.
+      - The installer stops with an error code.
+      - The program hangs on the loading screen.
+      - The latest version closes by itself.
+      - The charts in the app display wrong numbers.
+      - Notifications stopped working in the new release.
+      - Your API returns errors for every call.
+      - There is a glitch in the app's menu.
+      - The site is down.
+      - Links on the web page lead to a 404.
+      - Clicking on reports crashes the browser tab.
+      - The software won't start after the upgrade.
+  repairs:
+    definition: "Broken or faulty devices, repairs and warranty"
+    phrases:
+      - The screen of my tablet is cracked.
+      - My headphones stopped charging.
+      - Is this fault covered by the warranty?
+      - My laptop won't power on and needs fixing.
+      - The blender motor has burnt out.
+      - I need my camera repaired.
+      - The battery dies within an hour.
+      - The speaker makes a rattling noise and seems broken.
+      - A key fell off my keyboard.
+      - The hinge on my laptop snapped.
+      - My kettle is leaking from the base.
+      - Can you repair the broken display on my watch?
+      - The printer's paper feed is jammed for good.
+      - Can a technician fix my washing machine?
+      - The device overheats and smells of burning.
+      - The charging port on my phone is damaged.
+      - I need a spare part for my vacuum cleaner.
+      - How do I make a warranty claim?
+      - The fan in my heater no longer spins.
+      - My toaster broke while still under warranty.
+      - The power button is stuck.
+      - My monitor has dead pixels.
+      - The coffee machine is faulty and needs servicing.
+      - The battery in my scooter is defective.
+  subscriptions:
+    definition: "Upgrading, pausing or cancelling a plan or membership"
+    phrases:
+      - I want to cancel my subscription.
+      - How do I upgrade to the premium plan?
+      - Can I pause my membership for a month?
+      - Please end my membership.
+      - I'd like to downgrade to the basic tier.
+      - Turn off auto-renewal for me.
+      - Can I switch from the monthly to the yearly plan?
+      - I'd like to move up to a bigger plan.
+      - I want to add three seats to our plan.
+      - When does my free trial end?
+      - How do I reactivate my old subscription?
+      - Can you put my subscription on hold?
+      - I don't want my membership to renew.
+      - Can we change to the family plan?
+      - I wish to stop subscribing.
+      - How can I go back to the free plan?
+      - Please extend my trial period.
+      - I'd like to renew for another year.
+      - Which tier am I subscribed to?
+      - Don't renew my plan next year.
+      - Can I transfer my membership to my partner?
+      - We want to terminate our plan.
+      - I'm thinking of changing my membership level.
+      - How do I cancel before the trial is over?
+  privacy:
+    definition: "Personal data: deleting it, getting a copy, consent and sharing"
+    phrases:
+      - Please delete all my personal data.
+      - I want a copy of the data you hold on me.
+      - Do you share my details with third parties?
+      - Erase every record you keep about me.
+      - I withdraw my consent to tracking.
+      - How long do you store my information?
+      - This is a GDPR access request.
+      - What personal information have you collected on me?
+      - Stop selling my data to advertisers.
+      - Who can see my personal details?
+      - Remove my phone number from your database.
+      - I don't consent to my data being shared.
+      - Where is your privacy policy?
+      - How do I opt out of cookies?
+      - Was my information exposed in a data leak?
+      - Are you passing my information to other companies?
+      - Why do you collect my location history?
+      - I'm invoking my right to be forgotten.
+      - In which country is my data kept?
+      - Send me everything you have stored about me.
+      - Don't use my data to train your models.
+      - Please anonymise my records.
+      - I object to you profiling me.
+      - How do you protect my private information?
+off_topic:
+  - What is the capital of Peru?
+  - Give me a recipe for lentil soup.
+  - Who won the football match last night?
+  - Will it rain tomorrow?
+  - Recommend a good mystery novel.
+  - How tall is Mount Everest?
+  - My cat keeps scratching the sofa.
+  - How do I grow tomatoes on a balcony?
+  - Tell me a joke about penguins.
+  - What is the square root of 144?
+  - I need a poem for my aunt's birthday.
+  - Who painted the Mona Lisa?
+  - How do I learn the guitar?
+  - Translate good morning into Italian.
+  - Which planet is closest to the sun?
+  - What should I cook for dinner?
+  - My knee hurts when I run.
+  - Find me a hotel in Lisbon.
+  - When did the Roman Empire fall?
+  - How many legs does a spider have?
+  - Help me with my chemistry homework.
+  - What film should I watch?
+  - Explain the rules of chess.
+  - Where can I go hiking near here?
+  - How do I train a puppy to sit?
+  - Who is going to win the election?
+  - I want to lose some weight.
+  - Why is the sky blue?
+  - Suggest a name for my baby.
+  - How long should I boil an egg?
+  - What is the meaning of life?
+  - Teach me to dance the tango.
+  - Are dolphins mammals?
+  - My neighbour plays drums all night.
+  - Which wine goes with fish?
+  - Who wrote Hamlet?
+  - How do volcanoes form?
+  - I need ideas for a wedding speech.
+  - What time is sunset in Oslo?
+  - How can I sleep better?
+  - Is yoga good for the back?
+  - Sing me a sea shanty.
+  - How do bees make honey?
+  - Which is the longest river in Africa?
+  - I'd like to start knitting.
+  - What does my horoscope say?
+  - Where do swallows go in winter?
+  - How do I get better at tennis?
+angry:
+  - This is outrageous!
+  - I am furious.
+  - Your service is a disgrace.
+  - I'm absolutely livid.
+  - I'm sick of this nonsense.
+  - You people are useless.
+  - This is totally unacceptable.
+  - What a pathetic company!
+  - I am fed up with you.
+  - Worst service ever!
+  - How dare you treat me like this?
+  - I'm really angry with you.
+  - You should be ashamed.
+  - I've had it with your excuses.
+  - This is infuriating.
+  - Your staff are incompetent.
+  - I hate dealing with you.
+  - What a joke you are!
+  - I'm so annoyed.
+  - This is ridiculous and insulting.
+  - I am disgusted.
+  - You are driving me mad!
+  - Your support is appalling.
+  - I'm sick and tired of you lot.
+calm:
+  - Thanks so much.
+  - I appreciate your help.
+  - Hope you're having a nice day.
+  - Many thanks for your kindness.
+  - Kind regards.
+  - You've always been great.
+  - Sorry to bother you.
+  - I'd be very grateful.
+  - Thank you, lovely people.
+  - Best wishes to the team.
+  - I'm a happy customer.
+  - Have a wonderful day.
+  - Cheers, and thanks.
+  - It's always a pleasure.
+  - Much obliged.
+  - I really like your service.
+  - Warm greetings to you all.
+  - Your help means a lot.
+  - You're doing a fine job.
+  - Thank you for your support.
+  - Hello, friends.
+  - With gratitude.
+  - You are very kind.
+  - All the best, and thanks again.
+urgency:
+  - definition: "Not urgent: it can wait, there is no hurry"
+    phrases:
+      - There's no rush.
+      - Whenever you have time is fine.
+      - It can wait.
+      - I'm in no hurry at all.
+      - This is low priority.
+      - Take your time.
+      - Next month would be fine.
+      - There's nothing pressing about it.
+      - Any time this year will do.
+      - It isn't urgent.
+      - There is no deadline.
+      - Get to it whenever you like.
+      - Answer at your leisure.
+      - I don't mind waiting.
+      - No need to hurry.
+      - It can wait as long as needed.
+  - definition: "Needed within a few days, some time this week"
+    phrases:
+      - I need an answer this week.
+      - Please reply by Friday.
+      - Within a few days would do.
+      - I need it sorted by Thursday.
+      - It should be done in three days.
+      - Get back to me before the weekend.
+      - I can give it a couple of days.
+      - Some time in the next few days, please.
+      - The deadline is the end of the week.
+      - I'd like to hear by Wednesday.
+      - Two or three days is my limit.
+      - I expect a reply within the week.
+      - Later this week works.
+      - It's due in four days.
+      - Let me know by Tuesday.
+      - I need this in a couple of days.
+  - definition: "An emergency: needed immediately, right now"
+    phrases:
+      - I need this right now.
+      - It's an emergency.
+      - Reply immediately.
+      - This is extremely urgent.
+      - It can't wait another minute.
+      - I need an answer within the hour.
+      - Deal with it at once.
+      - I need help this instant.
+      - Top priority, ASAP.
+      - Every second counts.
+      - I only have ten minutes.
+      - Answer me right away.
+      - Drop everything, this is critical.
+      - Urgent, act now.
+      - I need it straight away.
+      - It must be handled immediately.
