@@ -9,11 +9,13 @@ from pydantic import Field, PositiveInt
 from jeva.data.converters.base import Converter, LeftOut
 from jeva.data.source_splits import Split
 from jeva.data.source_store import Row, Store, Table
+from jeva.data.synthetic.negation import negation_records
+from jeva.data.synthetic.policies import policy_records
 from jeva.data.synthetic.support import support_records
 from jeva.decisions import Content, Record
 from jeva.errors import JevaError
 
-GENERATORS = {"support": support_records}
+GENERATORS = {"support": support_records, "policies": policy_records, "negation": negation_records}
 
 
 class Synthetic(Converter):
