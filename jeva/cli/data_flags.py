@@ -35,6 +35,9 @@ Delimiter = Annotated[str | None, _flag("--delimiter", "CHAR", "What separates c
 HeaderLine = Annotated[
     int | None, _flag("--header-line", "N", "The line with the column names; 0 if there is none.")
 ]
+SkipBadRows = Annotated[
+    bool, typer.Option("--skip-bad-rows", help="Warn about each bad row and go on without it.")
+]
 
 
 def user_data(file: object, context: typer.Context) -> "UserData":

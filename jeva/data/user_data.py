@@ -1,21 +1,39 @@
 """Any file that a user brings, as records."""
 
-import csv
-import io
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
-from jeva.data.readers.files import decode, display_name, read_bytes
-from jeva.data.readers.json_rows import looks_like_json, read_json_rows
-from jeva.data.readers.reading import Reading
-from jeva.data.readers.records import parse_records
-from jeva.decisions import Choice, Gold, Question, Record
+from pydantic import Field, field_validator
+
+from jeva.data.readers import beir
+from jeva.data.readers.columns import ColumnFinder
+from jeva.data.readers.files import STANDARD_INPUT, display_name, locate
+from jeva.data.readers.formats import read_file
+from jeva.data.readers.hub import is_hub_id, read_hub
+from jeva.data.readers.names import LABEL_NAMES, TEXT_NAMES, cell_text, column_key
+from jeva.data.readers.options import read_options
+from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.records import are_records, parse_records
+from jeva.data.readers.table import Layout, Table, table_from_objects
+from jeva.data.readers.table_records import Asking, records_from_table
+from jeva.decisions import Question, Record
+from jeva.errors import JevaError, raise_problems
 from jeva.settings import Settings
+
+DEFAULT_SPLIT = "train"
+_TABLE_FLAGS = ("text_column", "label_column", "options", "none_label")
+
+# Whether a file must have gold, may go without but must have it right, or is only being asked.
+GoldUse = Literal["required", "checked", "unused"]
 
 
 class UserData(Settings):
+    """A file and how to read it. Each field has a flag of the same name."""
+
     file: str
-    text_column: list[str] = []
+    text_column: list[str] = Field(default_factory=list)
     label_column: str | None = None
     options: str | None = None
     none_label: str | None = None
@@ -24,32 +42,152 @@ class UserData(Settings):
     sheet: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
-    header_line: int | None = None
+    header_line: int | None = Field(default=None, ge=0)
+    skip_bad_rows: bool = False
+
+    @field_validator("text_column", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter in ("tab", "\\t"):
+            return "\t"
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '" \r\n'):
+            raise ValueError("expected tab, or one character other than a quote, a space or a line end")
+        return delimiter
 
 
 @dataclass
 class LoadedData:
+    """`places` has one entry a record. `questions` are those all share, unless records bring their own."""
+
     records: list[Record]
     places: list[str]
     questions: Mapping[str, Question] | None
     notes: list[str]
+    problems: list[str] = field(default_factory=list)
 
 
 def load_user_data(
     settings: UserData, *, questions: Mapping[str, Question] | None = None, need_gold: bool = True
 ) -> LoadedData:
-    """So far: records, and a clean CSV file whose first columns are the text and the label."""
+    """Read any supported input, or raise one error that lists every bad row.
+
+    `questions` are those a model remembers, and are asked of bare text and of a table's rows.
+    Without `need_gold`, labels may be absent, blank or unknown.
+    """
+    data = inspect_user_data(settings, questions, "required" if need_gold else "unused")
+    raise_problems(display_name(settings.file), data.problems)
+    return data
+
+
+def inspect_user_data(
+    settings: UserData, questions: Mapping[str, Question] | None = None, gold: GoldUse = "checked"
+) -> LoadedData:
+    """The sound rows, with the others listed in `problems`. Raises only if no row can be read."""
+    if settings.file == settings.options == STANDARD_INPUT:
+        raise JevaError("The rows and --options cannot both come from standard input.")
+    if _is_folder(settings.file):
+        return _load_beir(settings)
     reading = Reading(display_name(settings.file))
-    text = decode(read_bytes(settings.file), reading)
-    if looks_like_json(text):
-        numbered = parse_records(read_json_rows(text, reading), reading)
-        reading.raise_problems()
-        return LoadedData([r for _, r in numbered], [reading.place(n) for n, _ in numbered], None, [])
-    rows = list(csv.reader(io.StringIO(text)))[1:]
-    criteria = dict.fromkeys(sorted({row[1] for row in rows}))
-    questions = questions or {
-        "label": Choice(instructions="Which option fits this request?", criteria=criteria, allow_null=True)
-    }
-    name = next(iter(questions))
-    records = [Record(row[0].strip(), questions, {name: Gold((row[1],))}, n) for n, row in enumerate(rows, 2)]
-    return LoadedData(records, [reading.place(n + 2) for n in range(len(rows))], questions, reading.notes)
+    is_asked = bool(questions or settings.options)
+    content = _read(settings, reading, allow_plain_text=is_asked and gold != "required")
+    rows = content if isinstance(content, list) else _json_cells(content)
+
+    shared = None
+    if are_records(rows):
+        _refuse(settings, "holds records, which bring their own questions", *_TABLE_FLAGS, "question")
+        numbered = parse_records(rows, reading)
+        if gold == "required" and numbered and not any(record.gold for _, record in numbered):
+            raise JevaError(
+                f'{reading.name}: no record has gold. Add "gold": {{QUESTION: {{"label": ...}}}}.'
+            )
+    else:
+        table = content if isinstance(content, Table) else table_from_objects(content, reading)
+        shared, numbered = _ask_table(table, settings, questions, gold, reading) if table.rows else (None, [])
+    if settings.skip_bad_rows and numbered:
+        reading.forgive_problems()
+    if not numbered and not reading.problems:
+        raise JevaError(f"{reading.name} has no rows of data.")
+    records, places = [record for _, record in numbered], [reading.place(number) for number, _ in numbered]
+    return LoadedData(records, places, shared, reading.notes, reading.problems)
+
+
+def has_splits(file: str) -> bool:
+    return _is_folder(file) or _is_on_hub(file)
+
+
+def _is_folder(file: str) -> bool:
+    return file != STANDARD_INPUT and os.path.isdir(locate(file))  # noqa: PTH112 (Path.is_dir can raise)
+
+
+def _is_on_hub(file: str) -> bool:
+    return is_hub_id(file) and not os.path.lexists(locate(file))
+
+
+def _refuse(settings: UserData, reason: str, *fields: str) -> None:
+    if given := [
+        f"--{name.replace('_', '-')}" for name in fields if getattr(settings, name) not in (None, [])
+    ]:
+        raise JevaError(f"{display_name(settings.file)} {reason}. Leave out {' and '.join(given)}.")
+
+
+def _load_beir(settings: UserData) -> LoadedData:
+    splits = beir.beir_splits(locate(settings.file))
+    _refuse(settings, "is a BEIR folder, whose options are its corpus", *_TABLE_FLAGS)
+    split = settings.split or (splits[0] if len(splits) == 1 else DEFAULT_SPLIT)
+    if split not in splits:
+        raise JevaError(
+            f"{settings.file} has no split {split!r}. Pass --split with one of: {', '.join(splits)}."
+        )
+    records = beir.read_beir(settings.file, split, settings.question or beir.DEFAULT_QUESTION)
+    places = [f"{settings.file}, query {record.id}" for record in records]
+    return LoadedData(records, places, records[0].questions, [f"Format: BEIR folder, split {split}."])
+
+
+def _read(settings: UserData, reading: Reading, allow_plain_text: bool) -> Table | Rows:
+    if _is_on_hub(settings.file):
+        return read_hub(settings.file, settings.split or DEFAULT_SPLIT, reading)
+    _refuse(settings, "is a file, and only hub data sets and BEIR folders have splits", "split")
+    text_names = {column_key(name) for name in settings.text_column} or TEXT_NAMES
+    label_names = {column_key(settings.label_column)} if settings.label_column else LABEL_NAMES
+    layout = Layout(
+        settings.encoding, settings.delimiter, settings.sheet, settings.header_line, (text_names, label_names)
+    )
+    is_table = settings.delimiter or settings.label_column or settings.header_line is not None
+    return read_file(settings.file, reading, layout, allow_plain_text=allow_plain_text and not is_table)
+
+
+def _json_cells(table: Table) -> Rows:
+    """A table may hold records too, with its questions and gold as JSON strings."""
+    return table.as_objects() if {"state", "questions"} <= set(table.columns) else []
+
+
+def _ask_table(
+    table: Table,
+    settings: UserData,
+    questions: Mapping[str, Question] | None,
+    gold: GoldUse,
+    reading: Reading,
+) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
+    options = None
+    if settings.options is not None:
+        options = read_options(settings.options, settings.encoding)
+        defined = sum(definition is not None for definition in options.values())
+        reading.notes.append(
+            f"Options: {len(options):,} from {settings.options}, {defined:,} of them defined."
+        )
+    none_label = None if settings.none_label is None else cell_text(settings.none_label)
+    asking = Asking(questions, settings.question, options, none_label)
+
+    finder = ColumnFinder(table, reading)
+    needs_labels = gold == "required" or not asking.has_options
+    columns = finder.find(
+        settings.text_column, settings.label_column, guess_label=needs_labels or gold == "checked"
+    )
+    if columns.label is None and needs_labels:
+        raise finder.missing_label()
+    return records_from_table(table, columns, asking, reading, check_labels=gold != "unused")

@@ -26,7 +26,9 @@ _BYTE_ORDER_MARKS = {
 }
 # Nearly any bytes decode as Windows-1252. Other code pages then show as runs of accents, or as
 # capitals and symbols inside a word.
-_NOT_WESTERN = re.compile(r"[^\x00-\x7f\xa0]{4}|[a-z][À-ÖØ-ÞŠŽŒŸƒ†‡ˆ‰‹›˜¡¢£¤¥¦§¨¯±¹³¼¾¿][a-z]")
+_NOT_WESTERN = re.compile(
+    rb"[\x80-\x9f\xa1-\xff]{4}|[a-z][\x83\x86-\x8f\x98\x9b\x9f\xa1-\xa8\xb9\xb3\xbc-\xde][a-z]"
+)
 
 
 def locate(name: Path | str) -> Path:
@@ -75,8 +77,13 @@ def _read_within_limits(stream: BinaryIO | gzip.GzipFile, packed_size: int, name
 
 
 def decode(data: bytes, reading: Reading, encoding: str | None = None) -> str:
-    """Text in which every line ends with a line feed, whatever wrote it."""
-    encoding = encoding or _detect_encoding(data)
+    """Text in which every line ends with a line feed, whatever wrote it.
+
+    `encoding` is for bytes that do not show their own, so one flag serves a table and its options file.
+    """
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise JevaError(f"{reading.name} is an old or password-protected workbook. Save it as xlsx or CSV.")
+    encoding = _marked_encoding(data) or (None if _is_utf8(data) else encoding or _unmarked_utf16(data))
     try:
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
@@ -96,11 +103,19 @@ def decode(data: bytes, reading: Reading, encoding: str | None = None) -> str:
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n")  # joined files have a mark at each seam
 
 
-def _detect_encoding(data: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # UTF-16 with no mark: spaces, commas and line ends put a zero in every other byte.
+def _marked_encoding(data: bytes) -> str | None:
+    return next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return "\0" not in data.decode()
+    except UnicodeDecodeError:
+        return False
+
+
+def _unmarked_utf16(data: bytes) -> str | None:
+    """Spaces, commas and line ends put a zero in every other byte."""
     head = data[:4096].rstrip(b"\0")
     even, odd = head[0::2].count(0), head[1::2].count(0)
     if max(even, odd) > max(len(head) / 20, 4 * min(even, odd)):
@@ -112,7 +127,7 @@ def _decode_as_western(data: bytes, error: UnicodeDecodeError, reading: Reading,
     # A file with some sound UTF-8 in it is damaged or mixed, and no one code page reads it.
     if guess and data.decode("utf-8", "ignore").isascii():
         text = data.decode("cp1252", "replace")
-        if "\ufffd" not in text and not _NOT_WESTERN.search(text):
+        if "\ufffd" not in text and not _NOT_WESTERN.search(data):
             reading.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
             return text
     line = data.count(b"\n", 0, error.start) + 1

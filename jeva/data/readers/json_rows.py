@@ -4,12 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from jeva.data.readers.limits import check_row_length, check_shape
 from jeva.data.readers.reading import Reading, Rows
 from jeva.decisions.content import MAX_NESTING, check_nesting
 from jeva.errors import JevaError, LimitError, excerpt
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _WRAPPER_KEYS = {"data", "rows", "records", "items", "examples", "results"}
 _FILLED_LINE = re.compile(r"\S[^\n]*")
@@ -83,17 +86,19 @@ def read_json_rows(text: str, reading: Reading) -> Rows:
     else:
         reading.notes.append("Format: JSON.")
         rows = _read_document(text, reading)
-    return _unwrap(rows[0][1], reading) or rows if len(rows) == 1 and not reading.problems else rows
+    if len(rows) == 1 and not reading.problems and (wrapped := _wrapped_rows(rows[0][1])):
+        return _by_position(wrapped, reading)
+    return rows
 
 
 def _has_one_value_a_line(text: str) -> bool:
     """Judged by the shape of the first lines, any of which may be damaged."""
-    lines = [line.rstrip() for line in text[: 2**20].lstrip().split("\n", 20)[:20]]
+    lines = [match[0].rstrip() for match in islice(re.finditer(r"(?m)^\S.*", text.lstrip()), 20)]
+    if len(lines) < 2:
+        return False
     if lines[0].startswith("["):
-        return lines[0].endswith("]") and any(lines[1:])
-    return any(line.startswith("{") and line.endswith("}") for line in lines) or (
-        lines[0].startswith("{") and lines[0].endswith("}")
-    )
+        return lines[0].endswith("]")
+    return any(line.startswith("{") and line.endswith("}") for line in lines)
 
 
 def _read_lines(text: str, reading: Reading) -> Rows:
@@ -125,8 +130,8 @@ def _read_document(text: str, reading: Reading) -> Rows:
     except JevaError as error:
         line = error.line if isinstance(error, _BadSyntax) else number
         reading.reject(line, f"{error}. Nothing after this could be read")
-    if len({line for line, _ in rows}) < len(rows):  # all on one line, so lines tell nothing apart
-        return _by_position([value for _, value in rows], reading) if not reading.problems else rows
+    if len({line for line, _ in rows}) < len(rows) and not reading.problems:  # lines do not tell them apart
+        return _by_position([value for _, value in rows], reading)
     return rows
 
 
@@ -155,11 +160,6 @@ def _wrapped_rows(value: Any) -> list[Any] | None:
         if (key in _WRAPPER_KEYS or len(value) == 1) and isinstance(rows, list) and rows
     ]
     return arrays[0] if len(arrays) == 1 and isinstance(arrays[0][0], dict) else None
-
-
-def _unwrap(value: Any, reading: Reading) -> Rows:
-    values = _wrapped_rows(value)
-    return _by_position(values, reading) if values else []
 
 
 def _by_position(values: list[Any], reading: Reading) -> Rows:

@@ -36,16 +36,21 @@ class Reading:
         self._faults.append((number, reason))
 
     @contextmanager
-    def checking(self, number: int) -> Iterator[None]:
+    def checking(self, number: int, field_name: str | None = None) -> Iterator[None]:
         """A JevaError raised inside becomes a problem of this row."""
         try:
             yield
         except JevaError as error:
-            self.reject(number, str(error))
+            self.reject(number, f"{field_name}: {error}" if field_name else str(error))
 
     @property
     def problems(self) -> list[str]:
         return [printable(f"{self.unit} {number}: {reason}") for number, reason in sorted(self._faults)]
+
+    def forgive_problems(self) -> None:
+        for problem in self.problems:
+            self.warn(f"Skipped {problem}")
+        self._faults.clear()
 
     def raise_problems(self) -> None:
         raise_problems(self.name, self.problems)

@@ -24,7 +24,11 @@ def read_records(path: Path | str) -> list[Record]:
 
 def are_records(rows: Rows) -> bool:
     """Whether the rows bring their own questions, as a table's do not."""
-    return any(isinstance(row, dict) and ("questions" in row or is_authors_row(row)) for _, row in rows)
+    return any(
+        {"state", "questions"} <= row.keys() or isinstance(row.get("questions"), dict) or is_authors_row(row)
+        for _, row in rows
+        if isinstance(row, dict)
+    )
 
 
 def parse_records(rows: Iterable[tuple[int, Any]], reading: Reading) -> list[tuple[int, Record]]:

@@ -1,0 +1,99 @@
+"""`jeva data`: see how a file is read, or print it as records."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from jeva.cli import data_flags as flags
+from jeva.errors import JevaError, raise_problems
+
+if TYPE_CHECKING:
+    from jeva.data.check import Preview
+
+app = typer.Typer(help="Check, convert and fetch data.", no_args_is_help=True, rich_markup_mode=None)
+
+File = Annotated[str, typer.Argument(metavar="FILE", help=flags.FILE_HELP, show_default=False)]
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    file: File,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="FILE", help="An evaluation file to search for the same texts.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Whose tokenizer, templates and limits to use.")
+    ] = None,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    options: flags.Options = None,
+    none_label: flags.NoneLabel = None,
+    question: flags.QuestionText = None,
+    split: flags.Split = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    delimiter: flags.Delimiter = None,
+    header_line: flags.HeaderLine = None,
+    skip_bad_rows: flags.SkipBadRows = False,
+) -> None:
+    """Show how FILE is read: labels, lengths, duplicates and bad rows."""
+    from jeva.data.check import check_file
+    from jeva.data.check_display import print_report
+    from jeva.data.readers.files import display_name
+
+    report = check_file(flags.user_data(file, context), against, lambda: _load_preview(model))
+    if as_json:
+        _write_lines([json.dumps(report, indent=2, ensure_ascii=False)])
+    else:
+        print_report(report)
+    if report["problems"]:
+        raise JevaError(
+            f"{display_name(file)} has problems ({len(report['problems']):,}); the report lists them."
+        )
+
+
+def _load_preview(model: str | None) -> "Preview":
+    from jeva.inference.texts import TextPreview
+
+    return TextPreview(model)
+
+
+@app.command()
+def convert(
+    context: typer.Context,
+    file: File,
+    text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
+    options: flags.Options = None,
+    none_label: flags.NoneLabel = None,
+    question: flags.QuestionText = None,
+    split: flags.Split = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    delimiter: flags.Delimiter = None,
+    header_line: flags.HeaderLine = None,
+    skip_bad_rows: flags.SkipBadRows = False,
+) -> None:
+    """Print FILE as records, one JSON object a line."""
+    from jeva.data.readers.files import display_name
+    from jeva.data.user_data import inspect_user_data
+
+    data = inspect_user_data(flags.user_data(file, context))
+    raise_problems(display_name(file), data.problems)
+    _write_lines(json.dumps(record.to_dict(), ensure_ascii=False) for record in data.records)
+
+
+def _write_lines(lines: Iterable[str]) -> None:
+    """As UTF-8, whatever the locale."""
+    try:
+        for line in lines:
+            sys.stdout.buffer.write(line.encode(errors="backslashreplace") + b"\n")
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # `head` has what it wants; Python would complain when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

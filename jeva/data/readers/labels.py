@@ -1,0 +1,89 @@
+"""A table's label cells, as the options of a question and as gold."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from jeva.data.readers.names import cell_text, folded
+from jeva.decisions import Choice, Gold, Noul, Question, Score, parse_gold
+from jeva.decisions.content import check_content
+from jeva.errors import JevaError, excerpt, suggestion
+
+SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
+
+_MOST_SUGGESTIONS = 50  # each searches all the options
+_TRUTH = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
+
+
+def labels_in(cell: Any, none_label: str | None) -> tuple[str, ...]:
+    """The right answers that a cell names. No answer at all means none."""
+    items = cell if isinstance(cell, list) else [cell]
+    if any(isinstance(item, dict | list) for item in items):
+        raise JevaError("expected a label or an array of labels")
+    labels = tuple(dict.fromkeys(map(cell_text, items))) or ("",)
+    if labels == (none_label,):
+        return ()
+    for label in labels:
+        check_content(label)
+        if not label:
+            raise JevaError("the label is blank. Fill it in; mark rows that no option fits with --none-label")
+        if label in SPREADSHEET_ERRORS:
+            raise JevaError(f"the label is the spreadsheet error {label}")
+        if none_label is not None and folded(label) == folded(none_label):
+            raise JevaError(f"{excerpt(label)}: write the none label {none_label!r} exactly, and alone")
+    return labels
+
+
+def usual_spellings(labels: Iterable[str]) -> list[str]:
+    """The distinct labels, less those that are only a rarer spelling of another."""
+    usual: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        usual.setdefault(folded(label), label)
+    return list(usual.values())
+
+
+class GoldReader:
+    """Checks labels against one question. Rows with the same labels share one Gold."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        self._gold: dict[tuple[str, ...], Gold] = {}
+        self._advice: dict[str, str] = {}
+
+    def read(self, labels: tuple[str, ...]) -> Gold:
+        if labels not in self._gold:
+            self._gold[labels] = parse_gold(self._values(labels), self.question)
+        return self._gold[labels]
+
+    def _values(self, labels: tuple[str, ...]) -> dict[str, Any]:
+        if isinstance(self.question, Choice):
+            return {"labels": [self._option(label) for label in labels]}
+        if isinstance(self.question, Noul):
+            return {"labels": [_TRUTH.get(label.lower(), label) for label in labels]}
+        assert isinstance(self.question, Score)
+        if all(label in self.question.criteria for label in labels):
+            return {"labels": [self.question.criteria.index(label) for label in labels]}
+        try:
+            (score,) = map(float, labels)
+        except ValueError:
+            raise JevaError(
+                f"expected a number or a level's text, not {excerpt(', '.join(labels))}"
+            ) from None
+        return {"score": score}
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, str]:
+        return {folded(option): option for option in self.question.options}
+
+    def _option(self, label: str) -> str:
+        if label in self.question.options:
+            return label
+        if near := self._by_spelling.get(folded(label)):
+            raise JevaError(
+                f"the label {excerpt(label)} is another spelling of {excerpt(near)}. "
+                "Use that one, or list both in --options"
+            )
+        if label not in self._advice and len(self._advice) < _MOST_SUGGESTIONS:
+            self._advice[label] = " " + suggestion(label[:200], self.question.options)
+        raise JevaError(f"the label {excerpt(label)} is not an option.{self._advice.get(label, '')}")

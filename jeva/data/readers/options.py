@@ -1,0 +1,172 @@
+"""Options files: a table, a mapping, a list, an MCP tools/list reply or OpenAI function JSON."""
+
+from dataclasses import replace
+from typing import Any
+
+from jeva.data.readers.columns import reads_as_prose
+from jeva.data.readers.delimited import TABLE_SUFFIXES, names_in_header, read_delimited
+from jeva.data.readers.files import decode, display_name, read_bytes, suffix_of
+from jeva.data.readers.json_rows import (
+    JSON_SUFFIXES,
+    filled_lines,
+    looks_like_json,
+    parse_json,
+    read_json_rows,
+)
+from jeva.data.readers.names import cell_text, column_key, readable
+from jeva.data.readers.parquet import is_parquet, read_parquet
+from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.table import Grid, Layout, Table, find_header, table_from_grid, table_from_objects
+from jeva.data.readers.workbook import is_workbook, read_workbook
+from jeva.data.readers.yaml_text import parse_yaml
+from jeva.decisions import Content
+from jeva.decisions.content import check_content
+from jeva.decisions.questions import MAX_OPTIONS
+from jeva.errors import JevaError, LimitError, excerpt
+
+# The first of these that a table has is the one used.
+_LABEL_COLUMNS = (
+    *("label", "option", "name", "tool", "tool name", "intent", "category", "class", "queue", "team"),
+    *("department", "route", "topic", "key", "code", "id"),
+)
+_DEFINITION_COLUMNS = ("definition", "description", "desc", "text", "criteria", "meaning")
+_WRAPPER_KEYS = {"options", "labels", "criteria", "intents", "categories", "classes", "queues", "data"}
+_TOOL_KEYS = {"function", "parameters", "inputSchema", "input_schema"}
+
+# The number of a line or an entry, a label and its definition.
+Entries = list[tuple[int, Any, Any]]
+
+
+def read_options(name: str, encoding: str | None = None) -> dict[str, Content | None]:
+    """Each option's definition, by label. One error lists every bad entry."""
+    reading = Reading(display_name(name))
+    entries = _read_entries(
+        name, reading, Layout(encoding, expected_names=(_LABEL_COLUMNS, _DEFINITION_COLUMNS))
+    )
+    if len(entries) > MAX_OPTIONS:
+        raise LimitError(f"{reading.name} has {len(entries):,} options, and the limit is {MAX_OPTIONS:,}.")
+    options: dict[str, Content | None] = {}
+    for number, name_cell, definition in entries:
+        with reading.checking(number):
+            if isinstance(name_cell, dict | list) or not (label := cell_text(name_cell)):
+                raise JevaError("the option has no label")
+            definition = definition if isinstance(definition, dict | list) else cell_text(definition)
+            check_content([label, definition])
+            if options.setdefault(label, definition or None) != (definition or None):
+                raise JevaError(f"{excerpt(label)} is listed again, with another definition")
+    reading.raise_problems()
+    if not options:
+        raise JevaError(f"{reading.name} holds no options.")
+    return options
+
+
+def _read_entries(name: str, reading: Reading, layout: Layout) -> Entries:
+    data, suffix = read_bytes(name), suffix_of(name)
+    if is_workbook(data):
+        return _from_grid(read_workbook(data, reading, layout), reading, layout)
+    if is_parquet(data):
+        return _from_items(read_parquet(data, reading), reading)
+    text = decode(data, reading, layout.encoding)
+    if suffix in (".yaml", ".yml"):
+        return _from_value(parse_yaml(text, reading), reading)
+    if suffix in JSON_SUFFIXES or looks_like_json(text):
+        try:
+            value = parse_json(text)
+        except JevaError:  # JSON Lines, or else a fault that this reader places on its line
+            return _from_items(read_json_rows(text, reading), reading)
+        return _from_value(value, reading)
+    if suffix not in TABLE_SUFFIXES and "\t" not in text and names_in_header(text, layout) < 2:
+        return _from_grid([(number, [line]) for number, line in filled_lines(text, reading)], reading, layout)
+    return _from_grid(read_delimited(text, reading, layout), reading, layout)
+
+
+def _from_grid(grid: Grid, reading: Reading, layout: Layout) -> Entries:
+    if not grid:
+        return []
+    if not layout.names_found(grid[find_header(grid, layout)][1]):
+        first = list(filter(None, grid[0][1]))
+        is_list = all(sum(map(bool, cells)) == 1 for _, cells in grid)
+        if not is_list and not (len(first) == 2 and reads_as_prose(first[1])):
+            raise _unnamed_columns(reading)
+        layout = replace(layout, header_line=0)
+    return _from_table(table_from_grid(grid, reading, layout), reading)
+
+
+def _unnamed_columns(reading: Reading) -> JevaError:
+    return JevaError(f"{reading.name}: cannot tell which column is which. Name them label and description.")
+
+
+def _from_table(table: Table, reading: Reading) -> Entries:
+    if not table.rows:
+        return []
+    keys = [column_key(name) for name in table.columns]
+    label, definition = (
+        next((keys.index(name) for name in names if name in keys), None)
+        for names in (_LABEL_COLUMNS, _DEFINITION_COLUMNS)
+    )
+    filled = [index for index in range(len(keys)) if any(cell_text(cells[index]) for _, cells in table.rows)]
+    others = [index for index in filled if index not in (label, definition) and keys[index] != "id"]
+    if label is None and others:
+        label = others.pop(0)
+        if others and definition is not None:
+            raise _unnamed_columns(reading)
+    if label is None or (definition is None and len(others) > 1):
+        raise _unnamed_columns(reading)
+    if definition is None and others:
+        definition = others[0]
+    return [
+        (number, cells[label], None if definition is None else cells[definition])
+        for number, cells in table.rows
+    ]
+
+
+def _from_value(value: Any, reading: Reading) -> Entries:
+    reading.unit = "entry"
+    if isinstance(value, dict) and ("jsonrpc" in value or value.keys() == {"result"}):
+        value = value.get("result")
+        if not isinstance(value, dict) or "tools" not in value:
+            raise JevaError(f"{reading.name} is a JSON-RPC message with no result.tools in it.")
+    if isinstance(value, dict):
+        for key in ("tools", "functions"):
+            if isinstance(tools := value.get(key), list) and all(isinstance(tool, dict) for tool in tools):
+                if value.get("nextCursor"):
+                    reading.warn("It has a nextCursor, so it holds only one page of the server's tools.")
+                return [_tool(number, tool) for number, tool in enumerate(tools, start=1)]
+        if _is_tool(value) or value.keys() in ({"name", "description"}, {"label", "description"}):
+            value = [value]
+        elif len(value) == 1 and (key := next(iter(value))) in _WRAPPER_KEYS:
+            value = value[key] if isinstance(value[key], dict | list) else value
+    if isinstance(value, dict):
+        return [(number, *pair) for number, pair in enumerate(value.items(), start=1)]
+    if not isinstance(value, list):
+        raise JevaError(f"{reading.name}: expected a mapping from label to definition, or a list of options.")
+    return _from_items(list(enumerate(value, start=1)), reading)
+
+
+def _from_items(items: Rows, reading: Reading) -> Entries:
+    if any(map(_is_tool, (item for _, item in items))):
+        return [_tool(number, item) for number, item in items]
+    if all(not isinstance(item, dict) or len(item) == 1 for _, item in items):
+        keys = [key for _, item in items if isinstance(item, dict) for key in item]
+        if not any(column_key(key) in _LABEL_COLUMNS for key in keys) or len(set(keys)) == len(keys) > 1:
+            # Bare labels, or YAML's `- label: definition`.
+            return [(n, *item.popitem()) if isinstance(item, dict) else (n, item, None) for n, item in items]
+    return _from_table(table_from_objects(items, reading), reading)
+
+
+def _is_tool(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    if isinstance(item.get("function"), dict):
+        return "name" in item["function"]
+    return "name" in item and (item.get("type") == "function" or not _TOOL_KEYS.isdisjoint(item))
+
+
+def _tool(number: int, tool: Any) -> tuple[int, Any, Any]:
+    """Descriptions are written to be read beside the name, and often make little sense without it."""
+    if isinstance(tool, dict) and isinstance(tool.get("function"), dict):
+        tool = tool["function"]
+    if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
+        return number, None, None
+    parts = readable(cell_text(tool["name"])), cell_text(tool.get("description"))
+    return number, tool["name"], ": ".join(filter(None, parts))

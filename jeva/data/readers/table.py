@@ -1,0 +1,145 @@
+"""Rows under named columns, whatever the format, and how to find the header in a grid of cells."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import median_low
+from typing import Any
+
+from jeva.data.readers.limits import check_row_length, check_shape
+from jeva.data.readers.names import LABEL_NAMES, TEXT_NAMES, column_key
+from jeva.data.readers.reading import Reading, Rows
+from jeva.errors import JevaError, excerpt
+
+# The rows of a sheet or a delimited file that are not blank, by line number.
+Grid = list[tuple[int, list[str]]]
+
+HEADER_SEARCH_ROWS = 30
+
+
+@dataclass
+class Table:
+    """Every row has one cell for each column."""
+
+    columns: list[str]
+    rows: list[tuple[int, list[Any]]]
+
+    def as_objects(self) -> Rows:
+        return [(number, dict(zip(self.columns, cells, strict=True))) for number, cells in self.rows]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the user has said about a file. Whatever is None is worked out from the file."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    header_line: int | None = None
+    expected_names: Sequence[Collection[str]] = (TEXT_NAMES, LABEL_NAMES)
+
+    def names_found(self, cells: list[str]) -> int:
+        """How many of the wanted columns `cells` would name, as a header."""
+        keys = {column_key(cell) for cell in cells}
+        return min(len(keys), sum(not keys.isdisjoint(names) for names in self.expected_names))
+
+
+def find_header(grid: Grid, layout: Layout) -> int:
+    """The position of the first row that names the wanted columns or else is about as wide as the table."""
+    top = [cells for _, cells in grid[:HEADER_SEARCH_ROWS]]
+    found = [layout.names_found(cells) for cells in top]
+    widths = [sum(map(bool, cells)) for cells in top]
+    if max(found) > 1:
+        return found.index(max(found))
+    # One name alone may be chance, in a row of data, so it counts only where a header could be.
+    usual_width = median_low(widths)
+    if usual_width == 1:
+        return next((index for index, count in enumerate(found[:2]) if count and widths[0] == 1), 0)
+    return next(
+        index
+        for index, cells in enumerate(top)
+        if 2 * widths[index] > usual_width or found[index] or (not cells[0] and len(cells) == usual_width)
+    )
+
+
+def table_from_grid(grid: Grid, reading: Reading, layout: Layout) -> Table:
+    if not grid:
+        return Table([], [])
+    if layout.header_line == 0:
+        header, body = [""] * max(len(cells) for _, cells in grid), grid
+    else:
+        position = _header_position(grid, reading, layout)
+        header, body = grid[position][1], grid[position + 1 :]
+    check_shape(reading.name, len(body), len(header))
+
+    rows = []
+    for number, cells in body:
+        if cells == header:
+            reading.warn(f"Skipped {reading.unit} {number}, which repeats the header.")
+            continue
+        with reading.checking(number):
+            check_row_length(sum(map(len, cells)))
+            if any(cells[len(header) :]):
+                raise JevaError(
+                    f"has {len(cells)} cells, and the header has {len(header)}. "
+                    "Put quotes around a text that holds the delimiter, or name the extra column"
+                )
+            rows.append((number, (cells + [""] * len(header))[: len(header)]))
+    _reject_overflow(header, rows, reading)
+    return Table([name or str(index) for index, name in enumerate(header, start=1)], rows)
+
+
+def _header_position(grid: Grid, reading: Reading, layout: Layout) -> int:
+    numbers = [number for number, _ in grid]
+    if layout.header_line is None:
+        position = find_header(grid, layout)
+    elif layout.header_line in numbers:
+        position = numbers.index(layout.header_line)
+    else:
+        raise JevaError(f"{reading.place(layout.header_line)}: no row starts here. Check --header-line.")
+    note = f"The header is {reading.unit} {numbers[position]}"
+    if position and layout.header_line is None:
+        title = excerpt(next(filter(None, grid[0][1])))
+        reading.warn(f"{note}; what is above it ({title}) was skipped. If that is wrong, pass --header-line.")
+    else:
+        reading.notes.append(f"{note}.")
+    return position
+
+
+def _reject_overflow(header: list[str], rows: Grid, reading: Reading) -> None:
+    """After a header that ends in a delimiter, an unquoted delimiter shifts cells into the spare column."""
+    if reading.unit == "line" and any(header) and not header[-1]:
+        spilled = [number for number, cells in rows if cells[-1]]
+        if 2 * len(spilled) <= len(rows):
+            for number in spilled:
+                reading.reject(number, "has a cell under no column name. Quote the text, or name the column")
+            rows[:] = [row for row in rows if not row[1][-1]]
+
+
+def table_from_objects(rows: Rows, reading: Reading) -> Table:
+    """From JSON or Parquet rows. A bare string is a row with only a text."""
+    if len(rows) == 1 and (transposed := _rows_from_columns(rows[0][1])):
+        reading.unit = "row"
+        rows = list(enumerate(transposed, start=1))
+    objects = []
+    for number, row in rows:
+        if isinstance(row, dict | str):
+            objects.append((number, {"text": row} if isinstance(row, str) else row))
+        else:
+            reading.reject(number, 'expected an object such as {"text": "...", "label": "..."}')
+    columns = list(dict.fromkeys(key for _, row in objects for key in row))
+    check_shape(reading.name, len(objects), len(columns))
+    return Table(columns, [(number, [row.get(key) for key in columns]) for number, row in objects])
+
+
+def _rows_from_columns(value: Any) -> list[dict[str, Any]]:
+    """Data frames are often saved a column at a time: {"text": [...]}, or {"text": {"0": ...}}."""
+    if not isinstance(value, dict):
+        return []
+    columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in value.values()]
+    if not columns or not all(
+        isinstance(cells, dict) and cells.keys() == columns[0].keys() for cells in columns
+    ):
+        return []
+    if not all(str(key).isdigit() for key in columns[0]):
+        return []
+    return [dict(zip(value, (cells[key] for cells in columns), strict=True)) for key in columns[0]]
