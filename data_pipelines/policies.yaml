@@ -7,4 +7,4 @@ settings:
   generator: policies
   counts: {train: 4000, validation: 320, test: 640}
   wordings:
-    policy: ["Which rule holds?", "Which case is this?"]
+    policy: ["Which applies to this ticket?", "Which rule holds?", "Which case is this?"]

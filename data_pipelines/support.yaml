@@ -7,6 +7,6 @@ settings:
   generator: support
   counts: {train: 4000, validation: 300, test: 600}
   wordings:
-    team: ["Who should handle this?", "Which team is this for?"]
-    angry: ["Is the writer angry?", "Do they sound angry?"]
-    urgency: ["How soon is it needed?", "Rate the urgency."]
+    team: ["Which team handles this?", "Who should handle this?", "Which team is this for?"]
+    angry: ["Is the customer angry?", "Is the writer angry?", "Do they sound angry?"]
+    urgency: ["How urgent is it?", "How soon is it needed?", "Rate the urgency."]

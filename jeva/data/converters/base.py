@@ -1,14 +1,14 @@
 """What every converter does: say which tables it needs, and turn their rows into records."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 
 from jeva.data.source_store import Row, Store, Table
-from jeva.decisions import Content, Record
+from jeva.decisions import Content, Question, Record, parse_question
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings
 
@@ -55,6 +55,10 @@ class OneQuestion(Converter):
 
     def training_wordings(self) -> dict[str, list[Content]]:
         return {self.question: list(self.wordings)}
+
+    def _choosing(self, options: Mapping[str, Content | None], *, allow_null: bool) -> dict[str, Question]:
+        choice = {"instructions": self.wordings[0], "criteria": options, "allow_null": allow_null}
+        return {self.question: parse_question({"type": "choice", **choice})}
 
 
 def text_in(row: Row, column: str) -> str:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from jeva.data.converters.base import Converter, LeftOut, OneQuestion, state_in, text_in
 from jeva.data.source_store import Row, Store, Table
-from jeva.decisions import Choice, Content, Gold, Noul, Record, Score, parse_gold
+from jeva.decisions import Content, Gold, Noul, Question, Record, Score, parse_gold, parse_question
 from jeva.errors import JevaError, excerpt, suggestion
 
 NO_LABEL = LeftOut("no label")
@@ -21,11 +21,15 @@ class _LabelledText(Converter):
     def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
         return (state_in(row, self.text) for row in rows)
 
-    def _gold_in(self, row: Row, by_label: Mapping[str, dict[str, Gold]]) -> dict[str, Gold]:
+    def _record(
+        self, row: Row, store: Store, questions: Mapping[str, Question], gold: Mapping[str, dict[str, Gold]]
+    ) -> Record | LeftOut:
+        if row[self.label] is None:
+            return NO_LABEL
         label = _label_text(row[self.label])
-        if label not in by_label:
-            raise JevaError(f"{self.label}: {excerpt(label)} is not a label. {suggestion(label, by_label)}")
-        return by_label[label]
+        if label not in gold:
+            raise JevaError(f"{self.label}: {excerpt(label)} is not a label. {suggestion(label, gold)}")
+        return Record(state_in(row, self.text), questions, gold[label], store.row_number)
 
 
 def _label_text(value: Any) -> str:
@@ -44,15 +48,11 @@ class Classes(_LabelledText, OneQuestion):
 
     def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
         criteria = {label: self.definitions.get(label) for label in self._classes(store)}
-        questions = {self.question: Choice(instructions=self.wordings[0], criteria=criteria, allow_null=True)}
+        questions = self._choosing(criteria, allow_null=True)
         gold = {label: {self.question: Gold((label,))} for label in criteria}
         if self.none_label is not None:
             gold[self.none_label] = {self.question: Gold(())}
-        for row in rows:
-            if row[self.label] is None:
-                yield NO_LABEL
-            else:
-                yield Record(state_in(row, self.text), questions, self._gold_in(row, gold), store.row_number)
+        return (self._record(row, store, questions, gold) for row in rows)
 
     def _classes(self, store: Store) -> list[str]:
         values = {row[self.label] for row in store.rows(store.table(self.classes_from))}
@@ -70,13 +70,9 @@ class Pairs(_LabelledText, OneQuestion):
     options: dict[str, str | None] = Field(min_length=2)
 
     def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
-        questions = {self.question: Choice(instructions=self.wordings[0], criteria=dict(self.options))}
+        questions = self._choosing(self.options, allow_null=False)
         gold = {label: {self.question: Gold((label,))} for label in self.options}
-        for row in rows:
-            if row[self.label] is None:
-                yield NO_LABEL
-            else:
-                yield Record(state_in(row, self.text), questions, self._gold_in(row, gold), store.row_number)
+        return (self._record(row, store, questions, gold) for row in rows)
 
 
 class YesNo(_LabelledText):
@@ -108,10 +104,7 @@ class YesNo(_LabelledText):
         for row in rows:
             if self.question_column:
                 questions = self._asking(text_in(row, self.question_column))
-            if row[self.label] is None:
-                yield NO_LABEL
-            else:
-                yield Record(state_in(row, self.text), questions, self._gold_in(row, gold), store.row_number)
+            yield self._record(row, store, questions, gold)
 
     def _asking(self, instructions: str) -> dict[str, Noul]:
         if self.if_true is None and self.if_false is None:
@@ -127,7 +120,9 @@ class Ratings(_LabelledText, OneQuestion):
     values: list[float] | None = None
 
     def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
-        score = Score(instructions=self.wordings[0], criteria=list(self.levels), values=self.values)
+        scale = {"instructions": self.wordings[0], "criteria": self.levels, "values": self.values}
+        score = parse_question({"type": "score", **scale})
+        assert isinstance(score, Score)
         questions = {self.question: score}
         level_of = {value: str(level) for level, value in enumerate(score.level_values)}
         gold: dict[float, dict[str, Gold]] = {}

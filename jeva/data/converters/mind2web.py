@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
 from jeva.data.source_store import Row, Store
-from jeva.decisions import Choice, Gold, Record
+from jeva.decisions import Gold, Record
 
 TELLING_ATTRIBUTES = ("role", "type", "aria_label", "title", "alt", "placeholder", "name", "value")
 ELEMENT_CHARACTERS = 200  # an outer element holds the text of the whole page
@@ -31,11 +31,7 @@ class Mind2Web(OneQuestion):
                 right = tuple(dict.fromkeys(item["backend_node_id"] for item in action["pos_candidates"]))
                 yield Record(
                     {"goal": text_in(row, "confirmed_task"), "history": row["action_reprs"][:step]},
-                    {
-                        self.question: Choice(
-                            instructions=self.wordings[0], criteria=criteria, allow_null=True
-                        )
-                    },
+                    self._choosing(criteria, allow_null=True),
                     {self.question: Gold(right)},
                     f"{store.row_number}.{step + 1}",
                 )

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from jeva.data.converters.base import LeftOut, OneQuestion, state_in, text_in
 from jeva.data.source_store import Row, Store
-from jeva.decisions import Choice, Gold, Record, parse_gold
+from jeva.decisions import Gold, Question, Record, parse_gold
 from jeva.errors import JevaError
 
 
@@ -22,16 +22,15 @@ class MultipleChoice(OneQuestion):
     def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
         for row in rows:
             labels, texts = self._options(row)
-            choice = Choice(instructions=self.wordings[0], criteria=dict(zip(labels, texts, strict=True)))
+            questions = self._choosing(dict(zip(labels, texts, strict=True)), allow_null=False)
             answer = row[self.answer]
             if isinstance(answer, int) and 0 <= answer < len(labels):
                 answer = labels[answer]
-            gold = parse_gold({"label": answer}, choice)
+            gold = {self.question: parse_gold({"label": answer}, questions[self.question])}
             if self.answer_index and labels.index(answer) != row[self.answer_index]:
                 yield LeftOut(f"{self.answer} and {self.answer_index} disagree")
             else:
-                state = state_in(row, self.text)
-                yield Record(state, {self.question: choice}, {self.question: gold}, store.row_number)
+                yield Record(state_in(row, self.text), questions, gold, store.row_number)
 
     def _options(self, row: Row) -> tuple[list[str], list[str]]:
         choices = row[self.choices]
@@ -47,7 +46,7 @@ class Sentences(OneQuestion):
     """SQuAD's columns. A sentence in which an answer starts is right; without answers, none is."""
 
     def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
-        passages: dict[str, tuple[list[int], dict[str, Choice]]] = {}
+        passages: dict[str, tuple[list[int], dict[str, Question]]] = {}
         for row in rows:
             passage = text_in(row, "context")
             if passage not in passages:
@@ -60,12 +59,11 @@ class Sentences(OneQuestion):
             gold = {self.question: Gold(tuple(map(str, right)))}
             yield Record(text_in(row, "question"), questions, gold, store.row_number)
 
-    def _split(self, passage: str) -> tuple[list[int], dict[str, Choice]]:
+    def _split(self, passage: str) -> tuple[list[int], dict[str, Question]]:
         starts = sentence_starts(passage)
         spans = zip(starts, [*starts[1:], len(passage)], strict=True)
         criteria = {str(number): passage[start:end].strip() for number, (start, end) in enumerate(spans, 1)}
-        choice = Choice(instructions=self.wordings[0], criteria=criteria, allow_null=True)
-        return starts, {self.question: choice}
+        return starts, self._choosing(criteria, allow_null=True)
 
 
 _SENTENCE_END = re.compile(r"""\b(\w*)[)\]"'”]*([.!?])[)\]"'”]*\s+(?=[(\["'“]*(\w))""")

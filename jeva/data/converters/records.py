@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jeva.data.converters.base import Converter, LeftOut, text_in
+from jeva.data.readers.records import read_records
 from jeva.data.source_store import Row, Store
 from jeva.decisions import Question, Record, parse_record
 from jeva.errors import JevaError
@@ -20,8 +21,6 @@ class Records(Converter):
     def rows(self, store: Store, split: str) -> Iterator[Row]:
         if store.hub:
             return super().rows(store, split)
-        from jeva.data.readers.records import read_records
-
         records = read_records(store.folder / split)
         return store.numbered(
             split, ({"id": item.id, "state": item.state, "record": item} for item in records)

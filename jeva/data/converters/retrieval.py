@@ -9,35 +9,28 @@ from typing import ClassVar
 from pydantic import Field
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
+from jeva.data.readers.beir import read_beir
 from jeva.data.source_store import Row, Store, Table
-from jeva.decisions import Choice, Content, Record, parse_gold
+from jeva.decisions import Content, Record, parse_gold
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings
 
-NOTHING_RELEVANT = LeftOut("no relevant document")
-
 
 class _Search(OneQuestion):
-    """Its rows have an `id`, a `query`, and the ids of the `relevant` documents."""
+    """Its rows have an `id`, a `query`, and the ids of the `relevant` documents. Without any, it is none."""
 
     question: str = "document"
 
     def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
         return (text_in(row, "query") for row in rows)
 
-    def _records(
-        self, rows: Iterable[Row], corpus: Mapping[str, Content | None]
-    ) -> Iterator[Record | LeftOut]:
+    def _records(self, rows: Iterable[Row], corpus: Mapping[str, Content | None]) -> Iterator[Record]:
         if not corpus:
             raise JevaError("the corpus is empty")
-        choice = Choice(instructions=self.wordings[0], criteria=dict(corpus), allow_null=True)
-        questions = {self.question: choice}
+        questions = self._choosing(corpus, allow_null=True)
         for row in rows:
-            if row["relevant"]:
-                gold = {self.question: parse_gold({"labels": row["relevant"]}, choice)}
-                yield Record(text_in(row, "query"), questions, gold, row["id"])
-            else:
-                yield NOTHING_RELEVANT
+            gold = {self.question: parse_gold({"labels": row["relevant"]}, questions[self.question])}
+            yield Record(text_in(row, "query"), questions, gold, row["id"])
 
 
 def _add(texts: dict[str, str], identifier: object, text: str) -> None:
@@ -101,11 +94,10 @@ class Beir(_Search):
     only_relevant: list[str] = Field(default_factory=list)
 
     def row_tables(self, store: Store, split: str) -> list[Table | Path]:
-        return [store.folder / name for name in ("corpus.jsonl", "queries.jsonl", f"qrels/{split}.tsv")]
+        files = [store.folder / name for name in ("corpus.jsonl", "queries.jsonl", f"qrels/{split}.tsv")]
+        return [packed if (packed := Path(f"{file}.gz")).exists() else file for file in files]
 
     def rows(self, store: Store, split: str) -> Iterator[Row]:
-        from jeva.data.readers.beir import read_beir
-
         records = read_beir(store.folder, split)
         yield from store.numbered(f"the judged queries of {split}", map(_query_row, records))
 
@@ -121,7 +113,7 @@ class Beir(_Search):
 
 def _query_row(record: Record) -> Row:
     ((name, choice),) = record.questions.items()
-    relevant = record.gold[name].labels if name in record.gold else ()
+    relevant = record.gold[name].labels
     return {"id": record.id, "query": record.state, "relevant": relevant, "corpus": choice.options}
 
 

@@ -24,17 +24,10 @@ class Synthetic(Converter):
     generator: Literal["support", "policies", "negation"]
     counts: dict[Split, PositiveInt]
     seed: int = 0
-    wordings: dict[str, list[str]] = Field(default_factory=dict)  # further ones, by question name
+    wordings: dict[str, list[str]] = Field(default_factory=dict)  # by question name
 
     def training_wordings(self) -> dict[str, list[Content]]:
-        if not self.wordings:
-            return {}
-        (record,) = GENERATORS[self.generator]("train", 1)
-        return {
-            name: [question.instructions or "", *self.wordings[name]]
-            for name, question in record.questions.items()
-            if name in self.wordings
-        }
+        return {name: list(wordings) for name, wordings in self.wordings.items()}
 
     def row_tables(self, store: Store, split: str) -> list[Table | Path]:
         return []

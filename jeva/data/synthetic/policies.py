@@ -1,11 +1,11 @@
-"""PolicyBench-style tickets: the rule that decides between two actions is stated only in their definitions."""
+"""PolicyBench-style tickets: the rule that picks one of two actions is stated only in their definitions."""
 
 from itertools import combinations, product
 from random import Random
 from typing import NamedTuple
 
 from jeva.data.synthetic.phrases import dealt_to, read_phrases
-from jeva.decisions import Choice, Gold, Record
+from jeva.decisions import Choice, Content, Gold, Record
 
 Facts = dict[str, bool]
 
@@ -49,7 +49,9 @@ def policy_records(split: str, count: int, seed: int = 0) -> list[Record]:
             policy.if_all: " and ".join(worded("rule", name, value) for name, value in facts),
             policy.otherwise: " or ".join(worded("rule", name, not value) for name, value in facts),
         }
-        criteria = {label: f"{rule[0].upper()}{rule[1:]}." for label, rule in sorted(sides.items())}
+        criteria: dict[str, Content | None] = {
+            label: f"{rule[0].upper()}{rule[1:]}." for label, rule in sorted(sides.items())
+        }
         return {"policy": Choice(instructions="Which applies to this ticket?", criteria=criteria)}
 
     rules, records = policies(split), []

@@ -1,0 +1,119 @@
+import re
+from collections import Counter
+from itertools import combinations
+
+import pytest
+
+from jeva.data.sources import load_source
+from jeva.data.synthetic.negation import negation_records
+from jeva.data.synthetic.phrases import read_phrases
+from jeva.data.synthetic.policies import policies, policy_records
+from jeva.data.synthetic.support import support_records
+from jeva.decisions import parse_record
+from jeva.errors import JevaError
+
+SPLITS = ("train", "validation", "test")
+GENERATORS = {"support": support_records, "policies": policy_records, "negation": negation_records}
+
+
+def sentences(text):
+    return re.split(r"(?<=[.?!]) ", text)
+
+
+def assert_disjoint(sets):
+    assert all(sets)
+    for one, other in combinations(sets, 2):
+        assert not one & other
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_records_are_valid_and_follow_the_seed(name):
+    generate = GENERATORS[name]
+    records = generate("train", 50, seed=1)
+    assert len(records) == 50
+    assert [parse_record(record.to_dict()) for record in records] == records
+    assert records == generate("train", 50, seed=1) != generate("train", 50, seed=2)
+    with pytest.raises(JevaError, match="'dev' is not a split"):
+        generate("dev", 1)
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_no_two_splits_share_a_sentence(name):
+    source = load_source(name)
+    splits = [source.load(split) for split in SPLITS]
+    assert_disjoint([{s for record in records for s in sentences(record.state)} for records, _ in splits])
+    assert not any(left_out for _, left_out in splits)
+    for question, wordings in source.wordings.items():
+        assert splits[0].records[0].questions[question].instructions == wordings[0]
+
+
+def test_support_gold_follows_from_the_text():
+    phrases = read_phrases("support")
+    records = support_records("train", 1000)
+    for record in records:
+        said = set(sentences(record.state))
+        teams = tuple(name for name, team in phrases["teams"].items() if said & set(team["phrases"]))
+        assert record.gold["team"].labels == teams
+        assert (record.gold["angry"].labels == ("true",)) == bool(said & set(phrases["angry"]))
+        assert said & set(phrases["urgency"][int(record.gold["urgency"].score)]["phrases"])
+        assert len(record.state) < 200
+    assert 100 < sum(record.gold["team"].labels == () for record in records) < 200
+
+
+def test_splits_share_no_policy_and_no_wording_of_a_rule():
+    assert_disjoint([{frozenset(policy.facts.items()) for policy in policies(split)} for split in SPLITS])
+    assert_disjoint(
+        [
+            {
+                clause
+                for record in policy_records(split, 300)
+                for rule in record.questions["policy"].options.values()
+                for clause in re.split(" and | or ", rule.lower().rstrip("."))
+            }
+            for split in SPLITS
+        ]
+    )
+
+
+def test_reading_a_ticket_and_the_definitions_gives_the_gold():
+    meaning = {
+        phrase.lower().rstrip("."): (name, value)
+        for name, values in read_phrases("policies")["attributes"].items()
+        for value, kinds in values.items()
+        for phrase in kinds["ticket"] + kinds["rule"]
+    }
+
+    def applies(rule, facts):
+        met = [meaning[clause] in facts for clause in re.split(" and | or ", rule.lower().rstrip("."))]
+        return any(met) if " or " in rule else all(met)
+
+    records = policy_records("test", 640)
+    for record in records:
+        facts = {meaning[sentence.lower().rstrip(".")] for sentence in sentences(record.state)}
+        options = record.questions["policy"].options
+        assert (
+            tuple(label for label in options if applies(options[label], facts))
+            == record.gold["policy"].labels
+        )
+    wins = Counter(record.gold["policy"].labels[0] for record in records)
+    assert all(wins[one] == wins[other] for one, other in read_phrases("policies")["actions"])
+
+
+def test_negation_gold_follows_from_the_text_and_flips_with_the_question():
+    phrases = read_phrases("negation")
+    records = negation_records("test", 200)
+    for record in records:
+        (action,) = [name for name in phrases["actions"] if name in record.questions["plain"].instructions]
+        wanted = any(wording.format(action) in sentences(record.state) for wording in phrases["wanted"])
+        assert record.gold["plain"].labels == (str(wanted).lower(),)
+        assert record.gold["negated"].labels == (str(not wanted).lower(),)
+    assert sum(record.gold["plain"].labels == ("true",) for record in records) == 100
+    asked = [
+        {
+            question.instructions
+            for record in negation_records(split, 300)
+            for question in record.questions.values()
+        }
+        for split in SPLITS
+    ]
+    assert_disjoint(asked)
