@@ -1,0 +1,96 @@
+"""`jeva eval`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jeva.cli import data_flags
+from jeva.errors import JevaError
+from jeva.terminal import printable
+
+
+def _flag(metavar: str, help_text: str) -> Any:
+    return typer.Option(metavar=metavar, help=help_text, show_default=False)
+
+
+def run(
+    context: typer.Context,
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="SUITE_OR_FILE",
+            help="order, open-set, scale, typed, labels, reuse or all; a suite's YAML; a source; a file.",
+        ),
+    ],
+    out: Annotated[
+        Path, _flag("DIR", "Where predictions, results.json and report.html go. A rerun resumes.")
+    ],
+    model: Annotated[str | None, _flag("PATH", "An export, as a folder or a hub id.")] = None,
+    baseline: Annotated[
+        list[str] | None, _flag("SPEC", "Such as embedding:ID, runoff:lm:ID or jeva:PATH. Repeatable.")
+    ] = None,
+    limit: Annotated[int | None, _flag("N", "A seeded sample of N records for each part.")] = None,
+    only: Annotated[list[str] | None, _flag("PART", "Run just this part of the suite. Repeatable.")] = None,
+    data: Annotated[
+        str | None, _flag("FILE", "Run the suite on this file instead of its own sources.")
+    ] = None,
+    split: Annotated[
+        str | None, _flag("NAME", "Of a source, BEIR folder or hub data set. Default: test.")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        _flag("BOUND", "Exit with 1 unless the first system meets it: 'accuracy>=0.9'. Repeatable."),
+    ] = None,
+    rescore: Annotated[
+        bool, typer.Option("--rescore", help="Load no model; score what --out holds.")
+    ] = False,
+    orders: Annotated[
+        int | None, _flag("N", "Orders to try: given, reversed, then random. Default: 3.")
+    ] = None,
+    timed: Annotated[int | None, _flag("N", "Questions of each part that every run times afresh.")] = None,
+    option_budget: Annotated[
+        int | None, _flag("N", "More options count as unsupported, except for jeva: and embedding: systems.")
+    ] = None,
+    max_candidates: Annotated[int | None, _flag("N", "A cap on Runoff's second round.")] = None,
+    concurrency: Annotated[int | None, _flag("N", "Requests in flight to an endpoint. Default: 4.")] = None,
+    device: Annotated[str | None, _flag("NAME", "Such as cpu or cuda:1.")] = None,
+    dtype: Annotated[str | None, _flag("NAME", "float32, bfloat16 or float16.")] = None,
+    truncate: Annotated[bool, typer.Option("--truncate", help="Let an export cut over-long texts.")] = False,
+    text_column: data_flags.TextColumn = None,
+    label_column: data_flags.LabelColumn = None,
+    options: data_flags.Options = None,
+    none_label: data_flags.NoneLabel = None,
+    question: data_flags.QuestionText = None,
+    sheet: data_flags.Sheet = None,
+    encoding: data_flags.Encoding = None,
+    delimiter: data_flags.Delimiter = None,
+    header_line: data_flags.HeaderLine = None,
+) -> None:
+    """Grade a model and baselines on a suite, a source or your own file."""
+    from jeva.evaluation.api import evaluate
+    from jeva.evaluation.requirements import parse_requirement
+    from jeva.evaluation.settings import EvalSettings
+    from jeva.evaluation.targets import is_source, suite_files
+
+    requirements = [parse_requirement(text) for text in require or []]
+    reading = data_flags.user_data(data or target, context)
+    has_file = data is not None or not (is_source(target) or suite_files(target))
+    if not has_file and (unused := reading.model_dump(exclude_defaults=True, exclude={"file", "split"})):
+        raise JevaError(f"--{min(unused).replace('_', '-')} says how to read a file. Name one with --data.")
+    settings = {
+        name: value for name in EvalSettings.model_fields if (value := context.params[name]) is not None
+    }
+    results = evaluate(
+        target,
+        out=out,
+        model=model,
+        baselines=baseline or [],
+        data=reading if has_file else None,
+        rescore=rescore,
+        **settings,
+    )
+    if misses := [miss for requirement in requirements for miss in requirement.misses(results)]:
+        print(*(f"missed: {printable(miss)}" for miss in misses), sep="\n", file=sys.stderr)
+        raise typer.Exit(1)

@@ -1,0 +1,175 @@
+"""`jeva eval` as a function."""
+
+import gc
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from rich.progress import Progress
+
+from jeva import __version__
+from jeva.data.user_data import UserData
+from jeva.disk import write_text
+from jeva.errors import JevaError
+from jeva.evaluation.experiments import Experiment
+from jeva.evaluation.report import render_report
+from jeva.evaluation.results import Results, SuiteInfo, SystemInfo
+from jeva.evaluation.runner import run_experiment
+from jeva.evaluation.scoring import score_experiment
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.specs import Spec, parse_spec
+from jeva.evaluation.store import Store, SystemCard
+from jeva.evaluation.suites.suite import read_suite
+from jeva.evaluation.systems import System
+from jeva.evaluation.tables import print_results
+from jeva.evaluation.targets import Target, find_target, is_source, suite_files
+from jeva.settings import find_yaml, preset_names, validate
+from jeva.terminal import console
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(
+    target: str | Path,
+    *,
+    out: str | Path,
+    model: str | Path | None = None,
+    baselines: Sequence[str] = (),
+    data: UserData | None = None,
+    names: Sequence[str] = (),
+    rescore: bool = False,
+    **settings: Any,
+) -> Results:
+    """Evaluate, print the tables, and write `results.json` and `report.html` into `out`.
+
+    Args:
+        target: a suite, `all`, a source, or a user's file.
+        data: the file that a suite runs on, or how to read `target`.
+        names: what to call the model and the baselines, in that order, instead of their specs.
+        rescore: load no system and score what `out` holds; of every system, unless some are named.
+        settings: the fields of `EvalSettings`.
+    """
+    chosen, out = validate(EvalSettings, settings, "evaluation"), Path(out)
+    texts = [*([f"jeva:{model}"] if model is not None else []), *baselines]
+    if len(set(texts)) < len(texts):
+        raise JevaError("The same system is named twice.")
+    if not texts and not rescore:
+        raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
+    specs, found = [parse_spec(text) for text in texts], find_target(str(target), chosen, data)
+    if rescore:
+        stores = _saved_stores(out, specs)
+        experiments = found.experiments(chosen, stores[0].card.questions)
+    else:
+        named = dict(zip(texts, names or texts, strict=True))
+        experiments, stores = _run(found, specs, named, model is not None, out, chosen)
+
+    results = Results(
+        jeva_version=__version__,
+        target=Path(target).name or str(target),
+        settings=chosen.model_dump(exclude_none=True),
+        systems=[SystemInfo.model_validate(store.card, from_attributes=True) for store in stores],
+        suites={
+            name: SuiteInfo.model_validate(suite, from_attributes=True)
+            for name, suite in found.suites.items()
+        },
+        experiments=[score_experiment(experiment, stores) for experiment in experiments],
+    )
+    write_text(out / "results.json", results.model_dump_json(indent=1) + "\n")
+    write_text(out / "report.html", render_report(results))
+    print_results(results)
+    logger.info("\nThe report is %s", out / "report.html")
+    if model is not None and found.file and not found.suites:
+        _insist_on_answers(results)
+    return results
+
+
+def suite_needs(name_or_path: str | Path) -> list[str]:
+    """The sources that a suite reads, each as `load_source` takes it."""
+    name = str(name_or_path)
+    if is_source(name):
+        return [name]
+    needs = [
+        part.source if part.source in preset_names("data_pipelines") else str(path.parent / part.source)
+        for path in suite_files(name) or [find_yaml(name, "eval", "suite")]
+        for part in read_suite(path).parts.values()
+        if part.source
+    ]
+    return list(dict.fromkeys(needs))
+
+
+def _run(
+    target: Target,
+    specs: list[Spec],
+    names: Mapping[str, str],
+    has_model: bool,
+    out: Path,
+    settings: EvalSettings,
+) -> tuple[list[Experiment], list[Store]]:
+    # A user's table may need the model's questions. All other data is checked before a model is loaded.
+    experiments = [] if target.file else target.experiments(settings, None)
+    stores = []
+    for spec in specs:
+        with closing(spec.load(settings)) as system:
+            experiments = experiments or target.experiments(settings, system.questions)
+            is_model = has_model and spec is specs[0]
+            store = Store.open(out, _card(system, spec, names[spec.text], is_model, settings))
+            _run_system(system, store, [experiment for experiment in experiments if experiment.design])
+        stores.append(store)
+        del system
+        _free_memory()
+    return experiments, stores
+
+
+def _card(system: System, spec: Spec, name: str, is_model: bool, settings: EvalSettings) -> SystemCard:
+    return SystemCard(
+        name=name,
+        spec=spec.text,
+        fingerprint=system.fingerprint,
+        is_model=is_model,
+        option_budget=None if system.decoupled else settings.option_budget,
+        trained_on=system.trained_on,
+        questions=dict(system.questions) if system.questions else None,
+        hardware=system.hardware,
+    )
+
+
+def _run_system(system: System, store: Store, experiments: Sequence[Experiment]) -> None:
+    terminal = console(stderr=True)
+    for experiment in experiments:
+        assert experiment.design is not None
+        logger.info(
+            "%s on %s: %s questions", store.card.name, experiment.name, f"{len(experiment.design.items):,}"
+        )
+        with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as progress:
+            task = progress.add_task("", total=len(experiment.design.items))
+            for done in run_experiment(experiment, system, store):
+                progress.advance(task, done)
+
+
+def _free_memory() -> None:
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+
+
+def _saved_stores(out: Path, specs: Sequence[Spec]) -> list[Store]:
+    saved = {store.card.spec: store for store in Store.saved_in(out)}
+    absent = [spec.text for spec in specs if spec.text not in saved]
+    if absent or not saved:
+        raise JevaError(
+            f"{out} holds no predictions{f' of {absent[0]}' if absent else ''}. Run without --rescore first."
+        )
+    return [saved[spec.text] for spec in specs] or list(saved.values())
+
+
+def _insist_on_answers(results: Results) -> None:
+    """A file that the user's own model cannot read is the user's to mend, so it is not just a count."""
+    for problem in results.experiments[0].systems[results.systems[0].name].problems:
+        if problem.status == "unsupported":
+            raise JevaError(
+                f"{problem.first_place}: {problem.first_reason} "
+                f"(Requests refused: {problem.count:,}. The results count them as wrong.)"
+            )

@@ -1,0 +1,46 @@
+"""The `decision` pipeline of transformers."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from transformers import pipeline
+
+from jeva.evaluation.baselines.pretrained import (
+    context_length,
+    describe_hardware,
+    model_fingerprint,
+    placement,
+)
+from jeva.evaluation.baselines.wire import QUESTION_NAME, from_wire, to_wire
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems import Failed, Prediction, Request, System, Unsupported
+from jeva.model.backbone import _opening
+
+
+class DecisionPipeline(System):
+    def __init__(self, decide: Any) -> None:
+        self._pipeline = decide
+        self.fingerprint = model_fingerprint(decide.model, decide.tokenizer, asdict(decide.decision_config))
+        self.hardware = describe_hardware(decide.model.device, decide.model.dtype)
+        self._context = context_length(decide.model, decide.tokenizer)
+
+    def decide(self, request: Request) -> Prediction:
+        try:
+            # Stage by stage, because the pipeline does not check the length itself.
+            inputs = self._pipeline.preprocess(to_wire(request))
+            length = max(prompt["input_ids"].shape[-1] for prompt, _ in inputs["prompts"])
+            if length > self._context:
+                raise Unsupported(f"a prompt of {length:,} tokens, and a context of {self._context:,}")
+            answers = self._pipeline.postprocess(self._pipeline.forward(inputs))
+        except ValueError as error:
+            raise Unsupported(str(error)) from None
+        except torch.OutOfMemoryError:
+            raise Failed("out of memory") from None
+        return from_wire(request.question, answers[QUESTION_NAME])
+
+
+def load(name: str, settings: EvalSettings) -> DecisionPipeline:
+    device, dtype = placement(settings)
+    with _opening(name) as location:
+        return DecisionPipeline(pipeline("decision", model=location, device=device, dtype=dtype))

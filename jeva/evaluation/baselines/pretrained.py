@@ -1,0 +1,70 @@
+"""What the baselines that run a transformers model have in common."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems import digest
+from jeva.model.backbone import _opening, check_weight_names, hash_weights
+from jeva.model.hardware import pick_device, pick_dtype
+
+TOKENS_AT_ONCE = 8192
+
+
+def placement(settings: EvalSettings) -> tuple[torch.device, torch.dtype]:
+    device = pick_device(settings.device)
+    return device, pick_dtype(settings.dtype, device)
+
+
+def load_pretrained(auto_class: Any, name: str, settings: EvalSettings) -> Any:
+    device, dtype = placement(settings)
+    with _opening(name) as location:
+        model, report = auto_class.from_pretrained(location, dtype=dtype, output_loading_info=True)
+    check_weight_names(name, report["missing_keys"], [])
+    return model.to(device).eval()
+
+
+def model_fingerprint(model: Any, tokenizer: Any, *settings: Any) -> str:
+    """From the contents, because a folder or a hub id can hold another model tomorrow."""
+    weights = hash_weights(model.named_parameters())
+    vocabulary = tokenizer.get_vocab(), tokenizer.chat_template
+    return digest([weights, model.config.to_json_string(), vocabulary, model.device.type, *settings])
+
+
+def describe_hardware(device: torch.device, dtype: torch.dtype) -> str:
+    precision = str(dtype).removeprefix("torch.")
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, {precision}"
+    return f"{platform.machine()} {device.type}, threads: {torch.get_num_threads()}, {precision}"
+
+
+def context_length(model: Any, tokenizer: Any) -> int:
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    return min(tokenizer.model_max_length, positions or tokenizer.model_max_length)
+
+
+def length_sorted_chunks(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Positions, grouped so that a padded chunk fits the token budget and is mostly not padding."""
+    chunk: list[int] = []
+    for position in sorted(range(len(lengths)), key=lambda position: lengths[position]):
+        length = lengths[position]
+        if chunk and (length * (len(chunk) + 1) > TOKENS_AT_ONCE or length > 1.25 * lengths[chunk[0]] + 4):
+            yield chunk
+            chunk = []
+        chunk.append(position)
+    if chunk:
+        yield chunk
+
+
+def padded_batches(tokenizer: Any, encoded: Any, device: torch.device) -> Iterator[tuple[list[int], Any]]:
+    """A tokenizer's unpadded output as right-padded batches, each with its rows' positions."""
+    for chunk in length_sorted_chunks([len(ids) for ids in encoded["input_ids"]]):
+        rows = {name: [values[position] for position in chunk] for name, values in encoded.items()}
+        yield chunk, tokenizer.pad(rows, padding_side="right", return_tensors="pt").to(device)
+
+
+def count_truncated(encoded: Any) -> int:
+    return sum(bool(encoding.overflowing) for encoding in encoded.encodings or [])

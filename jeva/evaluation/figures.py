@@ -1,0 +1,162 @@
+"""The figures that experiments are made of. `glossary.py` says what each one means."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jeva.evaluation.experiments import Item
+from jeva.evaluation.grading import Outcome, right_answers
+from jeva.metrics import statistics
+
+FALSE_ALARM_RATE = 0.05
+
+Outcomes = Sequence[Outcome]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One system's work on one experiment. Each variant has an outcome for every item."""
+
+    outcomes: Mapping[str, Outcomes]
+    seconds: Mapping[str, Sequence[float]]
+
+
+class Measure(NamedTuple):
+    statistic: statistics.Statistic | float
+    """A plain number gets no interval."""
+    rows: int
+
+
+Figures = dict[str, Measure]
+Groups = dict[str, Figures]
+"""Figures by condition. The condition "" is the experiment as a whole."""
+
+
+def column(outcomes: Outcomes, name: str) -> np.ndarray:
+    return np.array([getattr(outcome, name) for outcome in outcomes], dtype=float)
+
+
+def note(outcomes: Outcomes, name: str) -> np.ndarray:
+    return np.array([outcome.notes.get(name, np.nan) for outcome in outcomes], dtype=float)
+
+
+def among(values: np.ndarray, condition: ArrayLike) -> np.ndarray:
+    return np.where(condition, values, np.nan)
+
+
+def select(outcomes: Outcomes, wanted: Sequence[bool]) -> list[Outcome]:
+    blank = Outcome()
+    return [outcome if keep else blank for outcome, keep in zip(outcomes, wanted, strict=True)]
+
+
+def measure(metric: Callable[..., statistics.Statistic], *columns: np.ndarray) -> Measure:
+    return Measure(metric(*columns), int(np.isfinite(np.sum(columns, axis=0)).sum()))
+
+
+def average(values: np.ndarray) -> Measure:
+    return measure(statistics.mean, values)
+
+
+def accuracy_figures(outcomes: Outcomes) -> Figures:
+    right, answered, kept = column(outcomes, "right"), column(outcomes, "answered"), note(outcomes, "kept")
+    tried = (answered == 1).any()  # a system that answered nothing has no accuracy
+    return {
+        "accuracy": average(among(right, tried)),
+        "top1_accuracy": average(among(column(outcomes, "top_right"), tried)),
+        "kept": average(kept),
+        "accuracy_kept": average(among(right, kept == 1)),
+        "answered": average(answered),
+    }
+
+
+def none_figures(outcomes: Outcomes) -> Figures:
+    unanswerable, abstains = column(outcomes, "unanswerable"), column(outcomes, "abstains")
+    scores = column(outcomes, "none_score")
+    return {
+        "none_auroc": measure(statistics.auroc, scores, unanswerable),
+        "caught_at_5": measure(
+            lambda *rows: statistics.recall_at(*rows, FALSE_ALARM_RATE), scores, unanswerable
+        ),
+        "none_caught": average(among(abstains, unanswerable == 1)),
+        "false_alarms": average(among(abstains, unanswerable == 0)),
+    }
+
+
+def probability_figures(outcomes: Outcomes) -> Figures:
+    confidence, right = column(outcomes, "confidence"), column(outcomes, "right")
+    return {
+        "brier": average(column(outcomes, "brier")),
+        "nll": average(column(outcomes, "nll")),
+        "calibration_error": measure(statistics.calibration_error, confidence, right),
+        "mae": average(column(outcomes, "error")),
+        "rmse": measure(statistics.root_mean_square, column(outcomes, "error")),
+    }
+
+
+def cost_figures(sheet: Sheet, variant: str) -> Figures:
+    notes = {
+        name: average(note(sheet.outcomes[variant], name))
+        for name in ("option_slots", "candidates", "cap_binds")
+    }
+    return {**notes, "latency_ms": milliseconds(sheet, variant)}
+
+
+def milliseconds(sheet: Sheet, variant: str) -> Measure:
+    return Measure(1000 * median_seconds(sheet, variant), len(sheet.seconds.get(variant, ())))
+
+
+def median_seconds(sheet: Sheet, variant: str) -> float:
+    return median(sheet.seconds.get(variant) or [math.nan])
+
+
+def compare(variants: Sequence[Outcomes], difference: Callable[[Outcome, Outcome], float]) -> np.ndarray:
+    """Each item's largest difference from its first variant, where all of two or more were answered."""
+    return np.array(
+        [
+            max(difference(first, other) for other in others)
+            if others and all(outcome.status == "answered" for outcome in (first, *others))
+            else np.nan
+            for first, *others in zip(*variants, strict=True)
+        ],
+        dtype=float,
+    )
+
+
+def changed(first: Outcome, second: Outcome) -> float:
+    return first.choice != second.choice
+
+
+def probability_gaps(first: Outcome, second: Outcome) -> list[float]:
+    labels = first.probabilities.keys() | second.probabilities.keys()
+    return [abs(first.probabilities.get(label, 0) - second.probabilities.get(label, 0)) for label in labels]
+
+
+def total_variation(first: Outcome, second: Outcome) -> float:
+    return math.fsum(probability_gaps(first, second)) / 2
+
+
+def right_in_all(variants: Sequence[Outcomes]) -> Measure:
+    right = np.min([column(outcomes, "right") for outcomes in variants], axis=0)
+    return average(among(right, all((column(outcomes, "answered") == 1).any() for outcomes in variants)))
+
+
+def majority_is_right(items: Sequence[Item]) -> np.ndarray:
+    """Whether always giving each question's commonest right answer would be right on each item."""
+    answers = [right_answers(item.first) for item in items]
+    counts: dict[str, Counter[str | None]] = defaultdict(Counter)
+    for item, right in zip(items, answers, strict=True):
+        counts[item.name].update(right)
+    commonest = {name: count.most_common(1)[0][0] for name, count in counts.items() if count}
+    return np.array(
+        [
+            commonest[item.name] in right if right else np.nan
+            for item, right in zip(items, answers, strict=True)
+        ],
+        dtype=float,
+    )

@@ -1,0 +1,136 @@
+"""One saved prediction against its gold."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import nan
+
+from jeva.decisions import Choice, Noul, Question, Score
+from jeva.decisions.questions import allows_none, option_text
+from jeva.evaluation.experiments import Case
+from jeva.evaluation.store import Saved, Status
+
+NLL_FLOOR = 1e-12
+
+
+@dataclass
+class Outcome:
+    """A number is NaN where it does not apply. In `choice` and `probabilities`, None is none."""
+
+    status: Status | None = None
+    """None when the item has no such variant."""
+    reason: str | None = None
+    choice: str | None = None
+    probabilities: Mapping[str | None, float] = field(default_factory=dict)
+    notes: Mapping[str, float] = field(default_factory=dict)
+    answered: float = nan
+    right: float = nan
+    top_right: float = nan
+    confidence: float = nan
+    unanswerable: float = nan
+    abstains: float = nan
+    none_score: float = nan
+    brier: float = nan
+    nll: float = nan
+    error: float = nan
+
+
+def right_answers(case: Case) -> list[str | None]:
+    """The gold's labels. Gold that has only probabilities or a score counts its likeliest outcomes."""
+    if case.gold is None:
+        return []
+    if case.gold.labels is not None:
+        return list(case.gold.labels) or [None]
+    target = _target(case)
+    return [label for label, mass in target.items() if mass == max(target.values())]
+
+
+def grade(case: Case, saved: Saved) -> Outcome:
+    question, right = case.question, right_answers(case)
+    outcome = Outcome(saved.status, saved.reason, notes=saved.notes, answered=saved.status == "answered")
+    if right:  # a request without an answer is wrong, not left out
+        outcome.right = 0.0
+    if right and allows_none(question):
+        outcome.unanswerable = right == [None]
+        outcome.top_right = nan if outcome.unanswerable else 0.0
+    if saved.top is None:
+        return outcome
+
+    none = (saved.none or 0.0) if allows_none(question) else 0.0
+    probabilities: dict[str | None, float] = {
+        label: (1 - none) * share for label, share in saved.shares.items()
+    }
+    probabilities[None] = none
+    choice = None if saved.abstains else saved.top
+    outcome.confidence = probabilities[choice]
+    outcome.choice = _original(case, choice)
+    outcome.probabilities = {_original(case, label): p for label, p in probabilities.items()}
+    if allows_none(question):
+        outcome.abstains = saved.abstains
+        scores = saved.none, saved.doubt, 1 - saved.shares[saved.top]
+        outcome.none_score = next(score for score in scores if score is not None)
+    if right:
+        meanings = {_meaning(question, label) for label in right}
+        outcome.right = _meaning(question, choice) in meanings
+        if outcome.unanswerable == 0:
+            outcome.top_right = _meaning(question, saved.top) in meanings
+        outcome.brier, outcome.nll = _proper_scores(case, probabilities)
+        outcome.error = _error(case, saved.shares)
+    return outcome
+
+
+def _original(case: Case, label: str | None) -> str | None:
+    return None if label is None else case.original_labels.get(label, label)
+
+
+def _meaning(question: Question, label: str | None) -> str | None:
+    """Options of a Choice that have the same text are one answer."""
+    if label is not None and isinstance(question, Choice):
+        return option_text(label, question.criteria[label])
+    return label
+
+
+def _target(case: Case) -> dict[str | None, float]:
+    assert case.gold is not None
+    target: dict[str | None, float] = dict(case.gold.target(case.question).mass.items())
+    if (shortfall := 1 - math.fsum(target.values())) > 1e-9:
+        target[None] = shortfall
+    return target
+
+
+def _proper_scores(case: Case, probabilities: Mapping[str | None, float]) -> tuple[float, float]:
+    """Brier score and negative log-likelihood. Several right answers count as one outcome."""
+    assert case.gold is not None
+    question, target = case.question, _target(case)
+    merged = {}
+    if case.gold.target(question).any_of:
+        meanings = [_meaning(question, label) for label in target]
+        merged = dict.fromkeys(meanings, meanings[0])
+    predicted: dict[str | None, float] = defaultdict(float)
+    wanted: dict[str | None, float] = defaultdict(float)
+    for totals, masses in ((predicted, probabilities), (wanted, target)):
+        for label, mass in masses.items():
+            meaning = _meaning(question, label)
+            totals[merged.get(meaning, meaning)] += mass
+    nll = -math.fsum(mass * math.log(max(predicted[meaning], NLL_FLOOR)) for meaning, mass in wanted.items())
+    brier = math.fsum((mass - wanted[meaning]) ** 2 for meaning, mass in predicted.items())
+    # By custom, the Brier score of a yes/no question counts one side.
+    return brier / 2 if isinstance(question, Noul) else brier, nll
+
+
+def _error(case: Case, shares: Mapping[str, float]) -> float:
+    """The distance of a Noul's probability, or of a Score's expected value, from the gold's."""
+    assert case.gold is not None
+    question = case.question
+    if isinstance(question, Choice):
+        return nan
+    levels = question.level_values if isinstance(question, Score) else [0.0, 1.0]
+    values = dict(zip(question.options, levels, strict=True))
+    target = case.gold.target(question)
+    expected = math.fsum(values[label] * share for label, share in shares.items())
+    if case.gold.score is not None:
+        return abs(expected - case.gold.score)
+    if target.any_of:
+        return min(abs(expected - values[label]) for label in target.mass)
+    return abs(expected - math.fsum(values[label] * mass for label, mass in target.mass.items()))

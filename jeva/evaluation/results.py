@@ -1,0 +1,90 @@
+"""What `results.json` holds. The terminal table and the report are drawn from this alone."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from jeva.disk import read_versioned_json
+from jeva.settings import validate
+
+FORMAT_VERSION = 1
+
+
+class Estimate(BaseModel):
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+class Figure(Estimate):
+    rows: int
+    difference: Estimate | None = None
+    """This system's figure less the first system's, paired by resample."""
+
+
+class Mistake(BaseModel):
+    place: str
+    state: str
+    question: str
+    gold: str
+    choice: str
+    confidence: float
+
+
+class Problem(BaseModel):
+    status: str
+    count: int
+    first_place: str
+    first_reason: str
+
+
+class SystemResult(BaseModel):
+    trained: Literal["trained", "not trained", "training unknown"]
+    requests: int
+    problems: list[Problem]
+    roc: list[tuple[float, float]]
+    reliability: list[tuple[float, float]]
+    worst: list[Mistake]
+
+
+class ExperimentResult(BaseModel):
+    name: str
+    suite: str
+    part: str
+    description: str
+    source: dict[str, Any]
+    notes: list[str]
+    ran: bool
+    items: int = 0
+    systems: dict[str, SystemResult] = Field(default_factory=dict)
+    figures: dict[str, dict[str, dict[str, Figure]]] = Field(default_factory=dict)
+    """By condition, figure and system. The condition "" is the experiment as a whole."""
+
+
+class SystemInfo(BaseModel):
+    name: str
+    spec: str
+    fingerprint: str
+    hardware: str
+    option_budget: int | None
+    truncated: int
+
+
+class SuiteInfo(BaseModel):
+    version: int
+    description: str
+    published: list[str]
+
+
+class Results(BaseModel):
+    format_version: int = FORMAT_VERSION
+    jeva_version: str
+    target: str
+    settings: dict[str, Any]
+    systems: list[SystemInfo]
+    suites: dict[str, SuiteInfo]
+    experiments: list[ExperimentResult]
+
+
+def read_results(path: Path) -> Results:
+    return validate(Results, read_versioned_json(path, FORMAT_VERSION), str(path))

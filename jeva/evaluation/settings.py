@@ -1,0 +1,19 @@
+"""The settings of one evaluation. Each is a flag of `jeva eval`."""
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from jeva.settings import Settings
+
+
+class EvalSettings(Settings):
+    limit: PositiveInt | None = None
+    only: list[str] = Field(default_factory=list)
+    split: str = "test"
+    orders: PositiveInt = 3
+    timed: NonNegativeInt | None = None
+    device: str | None = None
+    dtype: str | None = None
+    truncate: bool = False
+    option_budget: PositiveInt | None = None
+    max_candidates: PositiveInt | None = None
+    concurrency: PositiveInt = 4

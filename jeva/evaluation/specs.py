@@ -1,0 +1,71 @@
+"""A spec names a system: wrappers, outermost first, then a kind and an id, as in `runoff:lm:ID`."""
+
+import pkgutil
+from dataclasses import dataclass
+
+from jeva.errors import JevaError, excerpt, suggestion
+from jeva.evaluation import workarounds, wrappers
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems import System
+
+WRAPPERS: dict[str, type[wrappers.Wrapper]] = {
+    "listwise": wrappers.Listwise,
+    "sorted": wrappers.Sorted,
+    "cyclic": wrappers.Cyclic,
+    "pointwise": wrappers.Pointwise,
+    "runoff": wrappers.Runoff,
+    "none-option": workarounds.NoneOption,
+    "none-noul": workarounds.NoneNoul,
+    "arbitrary-labels": workarounds.ArbitraryLabels,
+    "divide-empty": workarounds.DivideEmptyState,
+    "ignore-labels": workarounds.IgnoreLabels,
+    "flag-disagreement": workarounds.FlagDisagreement,
+}
+
+# Imported on use: an endpoint, or scoring saved predictions, needs no torch.
+LOADERS = {
+    "jeva": "export:load",
+    "lm": "language_model:load",
+    "pipeline": "pipeline:load",
+    "embedding": "embedding:load",
+    "cross-encoder": "cross_encoder:load",
+    "http": "endpoint:load",
+    "https": "endpoint:load",
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    text: str
+    wrappers: tuple[str, ...]
+    kind: str
+    location: str
+
+    def load(self, settings: EvalSettings) -> System:
+        load = pkgutil.resolve_name(f"jeva.evaluation.baselines.{LOADERS[self.kind]}")
+        return self.wrap(load(self.location, settings), settings)
+
+    def wrap(self, system: System, settings: EvalSettings) -> System:
+        if self.wrappers:
+            system = wrappers.Memo(system)
+        for name in reversed(self.wrappers):
+            if name == "runoff":
+                system = wrappers.Runoff(system, settings.max_candidates)
+            else:
+                system = WRAPPERS[name](system)
+        return system
+
+
+def parse_spec(text: str) -> Spec:
+    names = []
+    word, _, rest = text.partition(":")
+    while word in WRAPPERS:
+        names.append(word)
+        word, _, rest = rest.partition(":")
+    if word not in LOADERS or not rest:
+        hint = f" {suggestion(word, [*LOADERS, *WRAPPERS])}" if word and word not in LOADERS else ""
+        raise JevaError(
+            f"--baseline {excerpt(text, 120)}: expected wrappers, then a kind of system and its id, "
+            f"as in runoff:lm:ID or embedding:ID.{hint}"
+        )
+    return Spec(text, tuple(names), word, f"{word}:{rest}" if word in ("http", "https") else rest)

@@ -1,0 +1,178 @@
+"""A system's folder in an evaluation: every prediction, as it arrives, and what is known of the system.
+
+Predictions are kept by the system's fingerprint and keyed by the whole request, so neither another
+model nor another setting can meet them. Times are kept apart, and each run replaces them.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from jeva.decisions import Choice, ChoiceAnswer, Question, make_answer
+from jeva.disk import check_format_version, read_versioned_json, write_text
+from jeva.errors import JevaError
+from jeva.evaluation.experiments import Case
+from jeva.evaluation.systems import Failed, Prediction, Reply, Unanswered, digest
+from jeva.evaluation.wrappers import option_slots
+from jeva.settings import validate
+
+FORMAT_VERSION = 1
+SAVED_OPTIONS = 100
+
+Status = Literal["answered", "unsupported", "failed", "unasked"]
+
+
+class Saved(BaseModel):
+    """One line of a predictions file."""
+
+    key: str
+    status: Status = "answered"
+    reason: str | None = None
+    top: str | None = None
+    abstains: bool = False
+    shares: dict[str, float] = Field(default_factory=dict)
+    """Of a large Choice, only the likeliest options and the right ones."""
+    none: float | None = None
+    doubt: float | None = None
+    notes: dict[str, float] = Field(default_factory=dict)
+
+
+class SystemCard(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: str
+    spec: str
+    fingerprint: str
+    is_model: bool = False
+    option_budget: int | None = None
+    trained_on: list[dict[str, Any]] | None = None
+    questions: dict[str, Question] | None = None
+    hardware: str = ""
+    truncated: int = 0
+    seconds: dict[str, dict[str, list[float]]] = Field(default_factory=dict)
+    """By experiment, then by variant."""
+
+
+class Store:
+    def __init__(self, folder: Path, card: SystemCard) -> None:
+        self.folder, self.card = folder, card
+        self._path = folder / f"predictions-{card.fingerprint}.jsonl"
+        self._saved, self._ends_mid_line = _read_predictions(self._path)
+
+    @classmethod
+    def open(cls, out: Path, card: SystemCard) -> "Store":
+        """The store of a system that is about to run."""
+        slug = re.sub(r"[^A-Za-z0-9]+", "-", card.spec).strip("-")[-80:]
+        folder = out / "systems" / f"{slug}-{digest(card.spec)[:6]}"
+        if (folder / "system.json").exists() and (last := _read_card(folder)).fingerprint == card.fingerprint:
+            card.truncated, card.seconds = last.truncated, last.seconds
+        store = cls(folder, card)
+        store.save_card()
+        return store
+
+    @classmethod
+    def saved_in(cls, out: Path) -> list["Store"]:
+        """Every system that has run into `out`, each as it last ran; models come before baselines."""
+        folders = sorted(path.parent for path in out.glob("systems/*/system.json"))
+        return sorted(
+            (cls(folder, _read_card(folder)) for folder in folders), key=lambda s: not s.card.is_model
+        )
+
+    def get(self, case: Case) -> Saved:
+        budget, count = self.card.option_budget, len(case.question.options)
+        if budget is not None and count > budget:
+            return Saved(
+                key=case.key, status="unsupported", reason=f"more than the budget of {budget} options"
+            )
+        return self._saved.get(case.key) or Saved(
+            key=case.key, status="unasked", reason="no saved prediction"
+        )
+
+    def needs(self, case: Case) -> bool:
+        return self.get(case).status in ("unasked", "failed")
+
+    def add(self, cases: list[Case], replies: list[Reply]) -> None:
+        lines = [_to_saved(case, reply) for case, reply in zip(cases, replies, strict=True)]
+        if not self._path.exists():
+            write_text(
+                self._path, json.dumps({"format_version": FORMAT_VERSION, "spec": self.card.spec}) + "\n"
+            )
+        text = "".join(line.model_dump_json(exclude_defaults=True) + "\n" for line in lines)
+        try:
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write("\n" * self._ends_mid_line + text)
+        except OSError as error:
+            raise JevaError(
+                f"Cannot write {self._path}: {error.strerror}. The same command resumes."
+            ) from None
+        self._ends_mid_line = False
+        self._saved.update({line.key: line for line in lines})
+
+    def save_card(self) -> None:
+        write_text(self.folder / "system.json", self.card.model_dump_json(indent=2) + "\n")
+
+
+def _read_card(folder: Path) -> SystemCard:
+    path = folder / "system.json"
+    return validate(SystemCard, read_versioned_json(path, FORMAT_VERSION), str(path))
+
+
+def _read_predictions(path: Path) -> tuple[dict[str, Saved], bool]:
+    """The predictions by key, and whether a stopped run left half a line at the end."""
+    if not path.exists():
+        return {}, False
+    saved = {}
+    with path.open("rb") as file:
+        line = file.readline()
+        try:
+            version = json.loads(line)["format_version"]
+        except (ValueError, LookupError, TypeError):
+            version = None
+        check_format_version(version, FORMAT_VERSION, path)
+        for line in file:
+            try:
+                prediction = Saved.model_validate_json(line)
+            except ValidationError:
+                continue  # its request counts as unasked, so the next run asks it
+            saved[prediction.key] = prediction
+    return saved, not line.endswith(b"\n")
+
+
+def _to_saved(case: Case, reply: Reply) -> Saved:
+    if (
+        isinstance(reply, Prediction)
+        and not np.isfinite([*reply.shares, reply.none or 0, reply.doubt or 0]).all()
+    ):
+        reply = Failed("the answer is not a number; try --dtype float32")
+    if isinstance(reply, Unanswered):
+        return Saved(key=case.key, status=reply.status, reason=str(reply))
+    question = case.question
+    shares = dict(zip(question.options, reply.shares.tolist(), strict=True))
+    top, abstains = max(shares, key=shares.__getitem__), False
+    if isinstance(question, Choice):
+        choice = _choice(question, shares, reply.none or 0.0)
+        top, abstains = choice or _choice(question, shares, 0.0) or "", choice is None
+        if len(shares) > SAVED_OPTIONS:
+            edge = np.partition(reply.shares, -SAVED_OPTIONS - 1)[-SAVED_OPTIONS - 1]
+            wanted = {top, *(case.gold.target(question).mass if case.gold else ())}
+            shares = {label: share for label, share in shares.items() if share > edge or label in wanted}
+    notes = {**reply.notes, "option_slots": option_slots(question, reply)}
+    return Saved(
+        key=case.key,
+        top=top,
+        abstains=abstains,
+        shares=shares,
+        none=reply.none,
+        doubt=reply.doubt,
+        notes=notes,
+    )
+
+
+def _choice(question: Choice, shares: Mapping[str, float], none: float) -> str | None:
+    answer = make_answer(question, list(shares.values()), none)
+    assert isinstance(answer, ChoiceAnswer)
+    return answer.choice

@@ -1,0 +1,70 @@
+"""How good are the answers, for each type of question? This is also what a file or a source gets."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from jeva.decisions import Choice, Record
+from jeva.evaluation import figures
+from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.figures import Figures, Groups, Sheet
+from jeva.evaluation.grading import right_answers
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.suites.order import flip_figures, in_orders, order_name
+from jeva.evaluation.suites.part import Draw, Part, Row
+
+GIVEN = order_name("", 0)
+
+
+class Answers(Part):
+    options: PositiveInt | None = None
+    flip_rows: NonNegativeInt = 0
+
+    needs: ClassVar[str] = "gold"
+
+    def accepts(self, name: str, record: Record) -> bool:
+        return name in record.gold
+
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+        items, reorderings_left = [], self.flip_rows
+        for row in rows:
+            case = self._case(row)
+            reorder = (
+                reorderings_left > 0 and isinstance(case.question, Choice) and len(case.question.criteria) > 1
+            )
+            reorderings_left -= reorder
+            items.append(row.item(in_orders(case, settings.orders if reorder else 1)))
+        types = [item.first.question.type for item in items]
+        majority = figures.majority_is_right(items)
+
+        def of_rows(sheet: Sheet, wanted: list[bool]) -> Figures:
+            outcomes = figures.select(sheet.outcomes[GIVEN], wanted)
+            always_commonest = figures.average(figures.among(majority, wanted))
+            return figures.accuracy_figures(outcomes) | {"majority_class": always_commonest}
+
+        def of_type(sheet: Sheet, kind: str) -> Figures:
+            wanted = [other == kind for other in types]
+            outcomes = figures.select(sheet.outcomes[GIVEN], wanted)
+            result = of_rows(sheet, wanted) | figures.none_figures(outcomes)
+            if kind == "choice" and self.flip_rows:
+                result["flip_rate"] = flip_figures(sheet, settings.orders)["flip_rate"]
+            return result | figures.probability_figures(outcomes)
+
+        def measure(sheet: Sheet) -> Groups:
+            cost = figures.cost_figures(sheet, GIVEN)
+            if len(set(types)) == 1:
+                return {"": of_type(sheet, types[0]) | cost}
+            overall = of_rows(sheet, [True] * len(items))
+            del overall["top1_accuracy"]  # only choices have it
+            return {"": overall | cost, **{kind: of_type(sheet, kind) for kind in sorted(set(types))}}
+
+        return Design(items, measure, main=GIVEN, timed=[GIVEN])
+
+    def _case(self, row: Row) -> Case:
+        question = row.case.question
+        if self.options and isinstance(question, Choice) and len(question.criteria) > self.options:
+            return Draw(row, self.options).case(
+                self.options, right_options=1, allow_null=None in right_answers(row.case)
+            )
+        return row.case

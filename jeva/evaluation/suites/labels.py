@@ -1,0 +1,133 @@
+"""Does the system decide by the definitions and the state, or by the labels?
+
+The conditions follow Azizi, Baghaei Potraghloo and Pedram, arXiv 2610.02586.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
+from jeva.evaluation import figures
+from jeva.evaluation.experiments import Case, Design, Item
+from jeva.evaluation.figures import Groups, Sheet
+from jeva.evaluation.grading import right_answers
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.suites.part import Part, Row
+from jeva.evaluation.systems import once_per_question
+from jeva.evaluation.workarounds import arbitrary_labels
+from jeva.metrics.statistics import auroc
+
+ALIGNED, EMPTY, OTHER = "aligned", "empty state", "another state"
+RENAMINGS = ("arbitrary", "exchanged", "misleading")
+WITHOUT_DEFINITIONS = ("labels only", "neither")
+
+
+class Labels(Part):
+    needs: ClassVar[str] = "a choice or a noul with two or more options, each with a definition"
+    needs_gold: ClassVar[bool] = False
+
+    def accepts(self, name: str, record: Record) -> bool:
+        question = record.questions[name]
+        return (
+            not isinstance(question, Score) and len(question.options) > 1 and all(question.options.values())
+        )
+
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+        items = []
+        for number, row in enumerate(rows):
+            cases = {
+                name: _relabelled(row.case, name) for name in (ALIGNED, *RENAMINGS, *WITHOUT_DEFINITIONS)
+            }
+            cases[EMPTY] = replace(cases[ALIGNED], state="")
+            if (other := _another_state(rows, number)) is not None:
+                cases[OTHER] = replace(cases[ALIGNED], state=other)
+            items.append(row.item(cases))
+        return Design(items, _measure_labels, main=ALIGNED)
+
+
+def _another_state(rows: Sequence[Row], number: int) -> Content | None:
+    """From the rows before where possible, so that a larger sample asks the same."""
+    for position in (
+        *range(number - 1, max(number - 50, -1), -1),
+        *range(number + 1, min(number + 50, len(rows))),
+    ):
+        if rows[position].case.state != rows[number].case.state:
+            return rows[position].case.state
+    return None
+
+
+@once_per_question
+def _renamed(question: Choice | Noul, condition: str) -> tuple[Choice, dict[str, str], dict[str, str]]:
+    """The question under a condition, with maps from its old labels to its new ones and back."""
+    labels = list(question.options)
+    letters = arbitrary_labels(len(labels))
+    names = {
+        "arbitrary": letters,
+        "exchanged": letters[1:] + letters[:1],
+        "misleading": labels[1:] + labels[:1],
+        "neither": letters,
+    }.get(condition, labels)
+    definitions = [None] * len(labels) if condition in WITHOUT_DEFINITIONS else question.options.values()
+    renamed = Choice(
+        instructions=question.instructions,
+        criteria=dict(zip(names, definitions, strict=True)),
+        allow_null=getattr(question, "allow_null", False),
+    )
+    return renamed, dict(zip(labels, names, strict=True)), dict(zip(names, labels, strict=True))
+
+
+def _relabelled(case: Case, condition: str) -> Case:
+    question, new, old = _renamed(case.question, condition)
+    gold = case.gold and Gold(tuple(new[label] for label in right_answers(case) if label is not None))
+    return Case(case.state, question, gold, original_labels=old)
+
+
+def _measure_labels(sheet: Sheet) -> Groups:
+    aligned, groups = sheet.outcomes[ALIGNED], {}
+    for condition in (ALIGNED, *RENAMINGS, *WITHOUT_DEFINITIONS, EMPTY, OTHER):
+        outcomes = sheet.outcomes[condition]
+        groups[condition] = group = figures.accuracy_figures(outcomes)
+        del group["top1_accuracy"]
+        if condition != ALIGNED:
+            group["changed"] = figures.average(figures.compare([aligned, outcomes], figures.changed))
+        if condition in RENAMINGS:
+            group["two_call_distance"] = figures.average(
+                figures.compare([aligned, outcomes], figures.total_variation)
+            )
+    groups[ALIGNED] |= {
+        "state_blindness": figures.average(
+            1 - figures.compare([aligned, sheet.outcomes[EMPTY]], figures.changed)
+        ),
+        "confidence_auroc": figures.measure(
+            auroc, figures.column(aligned, "confidence"), figures.column(aligned, "right")
+        ),
+    }
+    del groups[EMPTY]["changed"]  # it is state_blindness over again
+    return groups
+
+
+class Negation(Part):
+    needs: ClassVar[str] = 'two nouls named "plain" and "negated"'
+    needs_gold: ClassVar[bool] = False
+
+    def accepts(self, name: str, record: Record) -> bool:
+        pair = ("plain", "negated")
+        return name in pair and all(isinstance(record.questions.get(side), Noul) for side in pair)
+
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+        items = [
+            Item(first.place, "negated", {first.name: first.case, second.name: second.case})
+            for first, second in zip(rows[::2], rows[1::2], strict=True)
+        ]
+        return Design(items, _measure_negation, main="negated")
+
+
+def _measure_negation(sheet: Sheet) -> Groups:
+    pair = [sheet.outcomes["plain"], sheet.outcomes["negated"]]
+    ignored = 1 - figures.compare(pair, figures.changed)
+    return {
+        "": {"both_right": figures.right_in_all(pair), "negation_ignored": figures.average(ignored)},
+        "plain": figures.accuracy_figures(pair[0]),
+        "negated": figures.accuracy_figures(pair[1]),
+    }

@@ -1,0 +1,109 @@
+"""Does the system notice when no option is right?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from random import Random
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from jeva.decisions import Choice, Record
+from jeva.decisions.questions import allows_none, option_text
+from jeva.evaluation import figures
+from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.figures import Figures, Groups, Outcomes, Sheet
+from jeva.evaluation.grading import right_answers
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.suites.answers import GIVEN
+from jeva.evaluation.suites.part import Draw, Part, Row, counts_that_fit, has_right_option, options_group
+from jeva.evaluation.systems import once_per_question, sorted_labels
+
+
+class OpenSet(Part):
+    """Without `options`, rows are asked as they are. With them, some rows lose their right options."""
+
+    options: list[PositiveInt] = Field(default_factory=list)
+    wrong_options: Literal["random", "nearest"] = "random"
+    unanswerable: float = Field(0.2, gt=0, lt=1)
+
+    needs: ClassVar[str] = "a choice with gold that allows none, or that has options to draw from"
+
+    def accepts(self, name: str, record: Record) -> bool:
+        if self.options:
+            return has_right_option(name, record) and len(record.questions[name].options) > 2
+        return name in record.gold and allows_none(record.questions[name])
+
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+        return self._drawn(rows) if self.options else _as_given(rows)
+
+    def _drawn(self, rows: Sequence[Row]) -> Design:
+        counts = counts_that_fit(self.options, rows, spare=1)
+        groups = [options_group(count) for count in counts]
+
+        def cases(row: Row) -> dict[str, Case]:
+            ranked = (
+                _nearest(row.choice)(right_answers(row.case)[0]) if self.wrong_options == "nearest" else None
+            )
+            draw = Draw(row, counts[-1], ranked)
+            removed = draw.has_wrong_options and Random(f"{row.seed} none").random() < self.unanswerable
+            drawn = (draw.case(count, right_options=0 if removed else 1, allow_null=True) for count in counts)
+            return dict(zip(groups, drawn, strict=True))
+
+        def measure(sheet: Sheet) -> Groups:
+            result = {group: _figures(sheet.outcomes[group]) for group in groups}
+            for group in groups:
+                if len(groups) > 1:
+                    result[group] |= _carried(sheet.outcomes[groups[0]], sheet.outcomes[group])
+                result[group] |= figures.cost_figures(sheet, group)
+            return result
+
+        return Design([row.item(cases(row)) for row in rows], measure, main=groups[-1], timed=groups)
+
+
+def _as_given(rows: Sequence[Row]) -> Design:
+    single = [len(row.choice.criteria) == 1 for row in rows]
+
+    def measure(sheet: Sheet) -> Groups:
+        outcomes = sheet.outcomes[GIVEN]
+        groups = {"": _figures(outcomes) | figures.cost_figures(sheet, GIVEN)}
+        if any(single) and not all(single):  # the number of options alone may give the answer away
+            groups["rows with one option"] = _figures(figures.select(outcomes, single))
+        return groups
+
+    return Design([row.item({GIVEN: row.case}) for row in rows], measure, main=GIVEN, timed=[GIVEN])
+
+
+def _figures(outcomes: Outcomes) -> Figures:
+    return figures.accuracy_figures(outcomes) | figures.none_figures(outcomes)
+
+
+def _carried(fewest: Outcomes, outcomes: Outcomes) -> Figures:
+    """The none figures with a threshold that was set on the smallest option sets."""
+    answerable = figures.among(
+        figures.column(fewest, "none_score"), figures.column(fewest, "unanswerable") == 0
+    )
+    if np.isnan(answerable).all():
+        return {}
+    threshold = np.nanquantile(answerable, 1 - figures.FALSE_ALARM_RATE, method="inverted_cdf")
+    rethought = [
+        replace(outcome, abstains=outcome.none_score > threshold) if outcome.status == "answered" else outcome
+        for outcome in outcomes
+    ]
+    carried = figures.none_figures(rethought)
+    return {"carried_caught": carried["none_caught"], "carried_false_alarms": carried["false_alarms"]}
+
+
+@once_per_question
+def _nearest(question: Choice) -> Callable[[str], list[str]]:
+    """Ranks the options by likeness to one of them. Shared letter sequences favour no system under test."""
+    labels = sorted_labels(question)
+    texts = [f" {option_text(label, question.criteria[label])}  " for label in labels]
+    vectors = TfidfVectorizer(analyzer="char", ngram_range=(1, 5), sublinear_tf=True).fit_transform(texts)
+
+    def ranked(label: str) -> list[str]:
+        likeness = (vectors @ vectors[labels.index(label)].T).toarray()[:, 0]
+        return [labels[index] for index in np.argsort(-likeness, kind="stable")]
+
+    return ranked

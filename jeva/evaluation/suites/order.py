@@ -1,0 +1,116 @@
+"""Does the decision depend on the order of the options?"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import Field, PositiveInt
+
+from jeva.decisions import Choice, Gold, Record
+from jeva.errors import JevaError
+from jeva.evaluation import figures
+from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.figures import Figures, Groups, Sheet
+from jeva.evaluation.grading import right_answers
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.suites.part import (
+    Data,
+    Draw,
+    Part,
+    Row,
+    counts_that_fit,
+    has_right_option,
+    options_group,
+    reordered,
+)
+from jeva.evaluation.systems import once_per_question, with_options
+
+
+def order_name(group: str, number: int) -> str:
+    return f"{group} order {number}".strip()
+
+
+def in_orders(case: Case, orders: int, group: str = "") -> dict[str, Case]:
+    others = [replace(case, question=reordered(case.question, number)) for number in range(1, orders)]
+    return {order_name(group, number): variant for number, variant in enumerate([case, *others])}
+
+
+def flip_figures(sheet: Sheet, orders: int, group: str = "") -> Figures:
+    variants = [sheet.outcomes[order_name(group, number)] for number in range(orders)]
+    return {
+        "flip_rate": figures.average(figures.compare(variants, figures.changed)),
+        "all_orders_accuracy": figures.right_in_all(variants),
+        "total_variation": figures.average(figures.compare(variants, figures.total_variation)),
+    }
+
+
+class Order(Part):
+    commonest_classes: PositiveInt | None = None
+    options: list[PositiveInt] = Field(default_factory=list)
+
+    needs: ClassVar[str] = "a choice of two or more options"
+    needs_gold: ClassVar[bool] = False
+
+    def prepare(self, data: Data) -> Data:
+        if self.commonest_classes is None:
+            return data
+        golds = (gold for record in data.training_records() for gold in record.gold.values())
+        counts = Counter(label for gold in golds for label in gold.labels or ())
+        kept = frozenset(sorted(counts, key=lambda label: (-counts[label], label))[: self.commonest_classes])
+        records = [_with_classes(record, kept) for record in data.records]
+        places = [place for place, record in zip(data.places, records, strict=True) if record.questions]
+        return replace(data, records=[record for record in records if record.questions], places=places)
+
+    def accepts(self, name: str, record: Record) -> bool:
+        question = record.questions[name]
+        several = isinstance(question, Choice) and len(question.criteria) > 1
+        return several and (not self.options or has_right_option(name, record))
+
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+        if settings.orders < 2:
+            raise JevaError("The order suite compares orders, so it needs --orders 2 or more.")
+        counts = counts_that_fit(self.options, rows) if self.options else []
+        groups = [options_group(count) for count in counts] or [""]
+
+        def cases(row: Row) -> dict[str, Case]:
+            if not counts:
+                return in_orders(_forced(row.case), settings.orders)
+            draw, variants = Draw(row, counts[-1]), {}
+            for count, group in zip(counts, groups, strict=True):
+                variants |= in_orders(draw.case(count, right_options=1), settings.orders, group)
+            return variants
+
+        def measure(sheet: Sheet) -> Groups:
+            return {
+                group: figures.accuracy_figures(sheet.outcomes[order_name(group, 0)])
+                | flip_figures(sheet, settings.orders, group)
+                | figures.cost_figures(sheet, order_name(group, 0))
+                for group in groups
+            }
+
+        given = [order_name(group, 0) for group in groups]
+        return Design([row.item(cases(row)) for row in rows], measure, main=given[-1], timed=given)
+
+
+def _forced(case: Case) -> Case:
+    """Without none where an option is right: a system that always says none would never flip."""
+    if None in right_answers(case):
+        return case
+    return replace(case, question=_without_none(case.question))
+
+
+@once_per_question
+def _without_none(question: Choice) -> Choice:
+    return question.model_copy(update={"allow_null": False})
+
+
+@once_per_question
+def _only_classes(question: Choice, kept: frozenset[str]) -> Choice:
+    return with_options(question, [label for label in question.criteria if label in kept])
+
+
+def _with_classes(record: Record, kept: frozenset[str]) -> Record:
+    names = [name for name, gold in record.gold.items() if gold.labels and kept.issuperset(gold.labels)]
+    questions = {name: _only_classes(record.questions[name], kept) for name in names}
+    return replace(record, questions=questions, gold={name: Gold(record.gold[name].labels) for name in names})

@@ -1,0 +1,145 @@
+"""What every part of a suite has: a source, a sample of its questions, and ways to draw options."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import ClassVar, NamedTuple
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from jeva.decisions import Choice, Gold, Record
+from jeva.decisions.questions import option_text
+from jeva.evaluation.experiments import Case, Design, Item
+from jeva.evaluation.grading import right_answers
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems import once_per_question, question_key, sorted_labels, with_options
+from jeva.settings import Settings
+
+
+@dataclass(frozen=True)
+class Data:
+    records: Sequence[Record]
+    places: Sequence[str]
+    training_records: Callable[[], Sequence[Record]]
+
+
+class Row(NamedTuple):
+    """One question of one record."""
+
+    place: str
+    name: str
+    case: Case
+    seed: str
+
+    @property
+    def choice(self) -> Choice:
+        assert isinstance(self.case.question, Choice)
+        return self.case.question
+
+    def item(self, cases: dict[str, Case]) -> Item:
+        return Item(self.place, self.name, cases)
+
+
+class Part(Settings):
+    """A subclass is a kind of experiment, and its fields are the keys of a part in a suite's YAML."""
+
+    kind: str
+    source: str | None = None
+    description: str = ""
+    rows: PositiveInt | None = None
+    timed: NonNegativeInt = 5
+
+    needs: ClassVar[str]
+    """What `accepts` asks for, in words."""
+    needs_gold: ClassVar[bool] = True
+
+    def prepare(self, data: Data) -> Data:
+        return data
+
+    @abstractmethod
+    def accepts(self, name: str, record: Record) -> bool:
+        """Whether the experiment can use this question of this record."""
+
+    @abstractmethod
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design: ...
+
+    def timed_items(self, settings: EvalSettings, items: int) -> int:
+        return self.timed if settings.timed is None else settings.timed
+
+    def sample(self, data: Data, limit: int | None) -> tuple[list[Row], int]:
+        """A seeded sample that any larger limit begins with, and a count of the questions passed over."""
+        order = list(range(len(data.records)))
+        Random(0).shuffle(order)
+        usable, passed_over = [], 0
+        for index in order:
+            record = data.records[index]
+            names = [name for name in record.questions if self.accepts(name, record)]
+            passed_over += len(record.questions) - len(names)
+            if names:
+                usable.append((index, record, names))
+        size = min(limit or len(usable), self.rows or len(usable))
+        return [
+            Row(
+                data.places[index],
+                name,
+                Case(record.state, record.questions[name], record.gold.get(name)),
+                f"{index} {name}",
+            )
+            for index, record, names in usable[:size]
+            for name in names
+        ], passed_over
+
+
+def has_right_option(name: str, record: Record) -> bool:
+    """Whether this is a Choice whose gold is one of its options."""
+    question = record.questions[name]
+    return isinstance(question, Choice) and any(right_answers(Case("", question, record.gold.get(name))))
+
+
+def counts_that_fit(counts: Sequence[int], rows: Sequence[Row], spare: int = 0) -> list[int]:
+    """Those numbers of options that every row can supply, or else the most that they all can."""
+    most = min(len(row.choice.criteria) for row in rows) - spare
+    return sorted({count for count in counts if count <= most}) or [max(most, 1)]
+
+
+def options_group(count: int) -> str:
+    return f"{count} options"
+
+
+class Draw:
+    """Nested option sets for one row. No wrong option is, or reads like, a right one."""
+
+    def __init__(self, row: Row, most: int, ranked: Sequence[str] | None = None) -> None:
+        """Wrong options are taken from the front of `ranked`, or at random."""
+        self._row = row
+        self._right = [label for label in right_answers(row.case) if label is not None]
+        criteria = row.choice.criteria
+        if ranked is None:
+            ranked = Random(row.seed).sample(_canonical(row.choice), len(criteria))
+        right_texts = {option_text(label, criteria[label]) for label in self._right}
+        wrong = (label for label in ranked if option_text(label, criteria[label]) not in right_texts)
+        self._wrong = [label for label, _ in zip(wrong, range(most), strict=False)]
+
+    def case(self, count: int, *, right_options: int, allow_null: bool = False) -> Case:
+        right = self._right[:right_options]
+        labels = right + self._wrong[: count - len(right)]
+        Random(f"{self._row.seed} {count}").shuffle(labels)
+        question = with_options(self._row.choice, labels, allow_null=allow_null)
+        return Case(self._row.case.state, question, Gold(tuple(right)))
+
+    @property
+    def has_wrong_options(self) -> bool:
+        return bool(self._wrong)
+
+
+_canonical = once_per_question(sorted_labels)
+
+
+@once_per_question
+def reordered(question: Choice, number: int) -> Choice:
+    """Order 1 is the reverse, and later ones are random. Rows that share a question share these."""
+    labels = list(reversed(question.criteria))
+    if number > 1:
+        Random(f"{question_key(question)} {number}").shuffle(labels)
+    return with_options(question, labels)

@@ -1,0 +1,84 @@
+"""What does remembering options save, and does it change any answer?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from jeva.decisions import Record
+from jeva.decisions.questions import option_text
+from jeva.evaluation import figures
+from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.figures import Figures, Groups, Measure, Sheet
+from jeva.evaluation.runner import PRIMING
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.suites.part import Draw, Part, Row, has_right_option
+
+COLD = "0% known"
+
+
+class Reuse(Part):
+    """Before each request the memory is emptied, then shown some of the options with another state."""
+
+    options: PositiveInt
+    known: list[Annotated[int, Field(gt=0, le=100)]] = Field(default_factory=lambda: [50, 100])
+    max_characters: PositiveInt | None = None
+
+    needs: ClassVar[str] = "a choice whose gold is one of its options"
+
+    def accepts(self, name: str, record: Record) -> bool:
+        return has_right_option(name, record)
+
+    def timed_items(self, settings: EvalSettings, items: int) -> int:
+        return items  # the memory is only arranged for a timed request
+
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+        percents = {f"{percent}% known": percent for percent in sorted({0, *self.known})}
+
+        def cases(row: Row) -> dict[str, Case]:
+            case = self._shortened(Draw(row, self.options).case(self.options, right_options=1))
+            labels = Random(f"{row.seed} known").sample(
+                list(case.question.options), len(case.question.options)
+            )
+            return {
+                name: replace(case, known_options=tuple(labels[: math.ceil(len(labels) * percent / 100)]))
+                for name, percent in percents.items()
+            }
+
+        def measure(sheet: Sheet) -> Groups:
+            return {name: _figures(sheet, name) for name in percents}
+
+        return Design([row.item(cases(row)) for row in rows], measure, main=COLD, timed=list(percents))
+
+    def _shortened(self, case: Case) -> Case:
+        if self.max_characters is None:
+            return case
+        criteria = {
+            label: option_text(label, value)[: self.max_characters]
+            for label, value in case.question.options.items()
+        }
+        return replace(case, question=case.question.model_copy(update={"criteria": criteria}))
+
+
+def _figures(sheet: Sheet, name: str) -> Figures:
+    latency = figures.milliseconds(sheet, name)
+    result = figures.accuracy_figures(sheet.outcomes[name]) | {"latency_ms": latency}
+    if name == COLD:
+        return result
+    pair = [sheet.outcomes[COLD], sheet.outcomes[name]]
+    gaps = figures.compare(pair, lambda cold, warm: max(figures.probability_gaps(cold, warm)))
+    gaps = gaps[np.isfinite(gaps)]
+    cold_encodings, encodings = (figures.note(outcomes, "encodings") for outcomes in pair)
+    return result | {
+        "speedup": Measure(
+            figures.median_seconds(sheet, COLD) / figures.median_seconds(sheet, name), latency.rows
+        ),
+        "priming_ms": figures.milliseconds(sheet, PRIMING.format(variant=name)),
+        "encodings_saved": figures.average(1 - encodings / figures.among(cold_encodings, cold_encodings > 0)),
+        "changed": figures.average(figures.compare(pair, figures.changed)),
+        "largest_difference": Measure(float(gaps.max()) if len(gaps) else math.nan, len(gaps)),
+    }

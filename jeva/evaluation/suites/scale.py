@@ -1,0 +1,46 @@
+"""How do accuracy and latency hold as the same queries get more options?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import Field, PositiveInt
+
+from jeva.decisions import Record
+from jeva.evaluation import figures
+from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.figures import Groups, Sheet
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.suites.part import Draw, Part, Row, counts_that_fit, has_right_option, options_group
+
+
+class Scale(Part):
+    """Every size has the same right options. Latency is with no option remembered."""
+
+    options: list[PositiveInt] = Field(min_length=1)
+
+    needs: ClassVar[str] = "a choice whose gold is one of its options"
+
+    def accepts(self, name: str, record: Record) -> bool:
+        return has_right_option(name, record)
+
+    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+        counts = counts_that_fit(self.options, rows)
+        groups = [options_group(count) for count in counts]
+
+        def cases(row: Row) -> dict[str, Case]:
+            draw = Draw(row, counts[-1])
+            drawn = (draw.case(count, right_options=max(1, counts[0] // 2)) for count in counts)
+            return {group: replace(case, known_options=()) for group, case in zip(groups, drawn, strict=True)}
+
+        def measure(sheet: Sheet) -> Groups:
+            by_size = {
+                g: figures.accuracy_figures(sheet.outcomes[g]) | figures.cost_figures(sheet, g)
+                for g in groups
+            }
+            return {
+                "": {"all_sizes_accuracy": figures.right_in_all([sheet.outcomes[g] for g in groups])},
+                **by_size,
+            }
+
+        return Design([row.item(cases(row)) for row in rows], measure, main=groups[0], timed=groups)
