@@ -1,9 +1,11 @@
 """`jeva data`: see how a file is read, or print it as records."""
 
+import io
 import json
 import os
 import sys
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,6 +15,8 @@ from jeva.errors import JevaError, raise_problems
 
 if TYPE_CHECKING:
     from jeva.data.check import Preview
+    from jeva.data.user_data import LoadedData
+    from jeva.decisions import Question
 
 app = typer.Typer(help="Check, convert and fetch data.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -28,7 +32,8 @@ def check(
         str | None, typer.Option(metavar="FILE", help="An evaluation file to search for the same texts.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Whose tokenizer, templates and limits to use.")
+        str | None,
+        typer.Option(metavar="MODEL", help="Use this model's tokenizer, limits and remembered question."),
     ] = None,
     text_column: flags.TextColumn = None,
     label_column: flags.LabelColumn = None,
@@ -47,10 +52,17 @@ def check(
     from jeva.data.check_display import print_report
     from jeva.data.readers.files import display_name
 
-    report = check_file(flags.user_data(file, context), against, lambda: _load_preview(model))
+    report = check_file(
+        flags.user_data(file, context),
+        partial(_load_preview, model),
+        questions=_remembered_questions(model) if model else None,
+        against=against,
+    )
     if as_json:
         _write_lines([json.dumps(report, indent=2, ensure_ascii=False)])
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the letters of a user's text
+            sys.stdout.reconfigure(errors="backslashreplace")
         print_report(report)
     if report["problems"]:
         raise JevaError(
@@ -58,10 +70,19 @@ def check(
         )
 
 
-def _load_preview(model: str | None) -> "Preview":
+def _remembered_questions(model: str) -> dict[str, "Question"] | None:
+    from jeva.artifacts.opening import open_model
+    from jeva.decisions import parse_question
+
+    questions = open_model(model).facts.questions
+    return {name: parse_question(question) for name, question in questions.items()} if questions else None
+
+
+def _load_preview(model: str | None, data: "LoadedData") -> "Preview":
     from jeva.inference.texts import TextPreview
 
-    return TextPreview(model)
+    # Training on rows that all share one question leaves that question out of the text.
+    return TextPreview(model, reads_question=data.questions is None)
 
 
 @app.command()

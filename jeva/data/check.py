@@ -29,18 +29,22 @@ class Preview(Protocol):
 
 
 def check_file(
-    settings: UserData, against: str | None, load_preview: Callable[[], Preview]
+    settings: UserData,
+    load_preview: Callable[[LoadedData], Preview],
+    *,
+    questions: Mapping[str, Question] | None = None,
+    against: str | None = None,
 ) -> dict[str, Any]:
     """Whatever goes wrong with the file or the tokenizer goes into the report."""
     try:
-        data = inspect_user_data(settings)
+        data = inspect_user_data(settings, questions)
     except JevaError as error:
         data = LoadedData([], [], None, [], [str(error)])
     evaluation = None if against is None or not data.records else _read_evaluation(against, settings, data)
     preview = None
     if data.records:
         try:
-            preview = load_preview()
+            preview = load_preview(data)
         except JevaError as error:
             data.notes.append(f"No token counts or examples, as no tokenizer could be loaded: {error}")
     return check_data(data, preview, evaluation)

@@ -185,6 +185,12 @@ def _ask_table(
 
     finder = ColumnFinder(table, reading)
     needs_labels = gold == "required" or not asking.has_options
+    if needs_labels and len(table.columns) == 1:
+        raise JevaError(
+            f"{reading.name} has a single column, so it has no labels. "
+            + ("Add a label column" if gold == "required" else "Pass --options to say what to choose from")
+            + ", or check --delimiter."
+        )
     columns = finder.find(
         settings.text_column, settings.label_column, guess_label=needs_labels or gold == "checked"
     )

@@ -12,9 +12,7 @@ QUESTION_NAME = "decision"
 
 
 def is_authors_row(row: dict[str, Any]) -> bool:
-    return "questions" not in row and (
-        "decision_type" in row or ("state" in row and "question" in row and "options" in row)
-    )
+    return "questions" not in row and len(row.keys() & {"state", "question", "options", "decision_type"}) >= 3
 
 
 def record_from_authors_row(row: dict[str, Any]) -> dict[str, Any]:

@@ -29,9 +29,14 @@ class ColumnFinder:
         self.table, self.reading = table, reading
         self.keys = [column_key(name) for name in table.columns]
         self.taken: set[int] = set()
+        self.has_known_name = any(
+            not self._holds_own_name(position)
+            for position in self._named({*TEXT_NAMES, *LABEL_NAMES, *ID_NAMES})
+        )
 
     def find(self, text_flags: Sequence[str], label_flag: str | None, *, guess_label: bool) -> Columns:
         """Without `guess_label`, a label column that is not plain to see is left alone."""
+        self.has_known_name |= bool(text_flags or label_flag)
         text = {name: self._flagged(name, "--text-column") for name in text_flags}
         label = None if label_flag is None else self._flagged(label_flag, "--label-column")
         identifier = next((found[0] for name in ID_NAMES if (found := self._named({name}))), None)
@@ -119,15 +124,21 @@ class ColumnFinder:
         values = self._values(position)
         return 2 * sum(map(reads_as_prose, values)) > len(values) and 2 * len(set(values)) > len(values)
 
+    def _holds_own_name(self, position: int) -> bool:
+        return any(cells[position] == self.table.columns[position] for _, cells in self.table.rows)
+
     def _check_is_name(self, position: int) -> None:
         """In a file with no header, the first row would be lost as one."""
         name = self.table.columns[position]
-        is_value = any(cell_text(cells[position]) == name for _, cells in self.table.rows)
-        if not name.isdigit() and (is_value or reads_as_prose(name)):
+        if self.has_known_name or name == str(position + 1):
+            return
+        if len(self.table.columns) == 1:
+            self.reading.warn(f"Took {excerpt(name)} as the header. If it is a row, pass --header-line 0.")
+        if reads_as_prose(name) or self._holds_own_name(position):
             raise JevaError(
                 f"{self.reading.name}: {excerpt(name)} looks like data, not a column name. "
                 "Add a header such as text,label, or pass --header-line 0. "
-                "If it is a name, pass --text-column and --label-column."
+                "If it is a name, pass --text-column."
             )
 
     def _missing(self, role: str, flag: str) -> JevaError:

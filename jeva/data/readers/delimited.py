@@ -15,7 +15,8 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "comma
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 
-_SAMPLE_CHARACTERS = 20_000
+_SAMPLE_CHARACTERS = 16_000
+_MOST_RESTARTS = 20
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -32,20 +33,21 @@ def read_delimited(text: str, reading: Reading, layout: Layout) -> Grid:
 def _best_delimiter(text: str, layout: Layout) -> str:
     """The one that gives a header with known names, and rows as wide as that header."""
 
-    def merit(delimiter: str) -> tuple[int, bool, float]:
-        grid = _sample_grid(text, delimiter)
+    def merit(delimiter: str) -> tuple[int, bool, float, int]:
+        grid, faults = _sample(text, delimiter)
         if not grid:
-            return 0, False, 0.0
-        header, *rows = (cells for _, cells in grid[find_header(grid, layout) :])
-        fit = sum(len(cells) == len(header) for cells in rows) / len(rows) if rows else 1.0
-        return layout.names_found(header), len(header) > 1 and fit >= 0.5, fit
+            return 0, False, 0.0, 0
+        skipped = find_header(grid, layout)
+        header, *rows = (cells for _, cells in grid[skipped:])
+        fit = (1 + sum(len(cells) == len(header) for cells in rows)) / (1 + len(rows) + faults)
+        return layout.names_found(header), len(header) > 1 and fit > 0.5, fit, -skipped
 
     return max(DELIMITERS, key=merit)
 
 
 def names_in_header(text: str, layout: Layout) -> int:
     """How many of the wanted columns the text names, if it is read as a table."""
-    grid = _sample_grid(text, _best_delimiter(text, layout))
+    grid, _ = _sample(text, _best_delimiter(text, layout))
     if not grid:
         return 0
     names = layout.names_found(grid[find_header(grid, layout)][1])
@@ -55,21 +57,27 @@ def names_in_header(text: str, layout: Layout) -> int:
     return layout.names_found(grid[0][1]) if is_even else 0  # a sentence may begin "Question, ..."
 
 
-def _sample_grid(text: str, delimiter: str) -> Grid:
-    return _split(text[:_SAMPLE_CHARACTERS], delimiter, Reading("sample"))
+def _sample(text: str, delimiter: str) -> tuple[Grid, int]:
+    """The first rows, and how many more could not be split."""
+    reading = Reading("sample")
+    return _split(text[:_SAMPLE_CHARACTERS], delimiter, reading), len(reading.problems)
 
 
 def _split(text: str, delimiter: str, reading: Reading) -> Grid:
     lines = io.StringIO(text).readlines()
     if delimiter == "\t" and _quotes_are_text(lines):
         rows = ((number, line.split("\t")) for number, line in enumerate(lines, start=1))
-        return _tidy(rows)
-    return _tidy(_quoted_rows(lines, delimiter, reading))
+        return _tidy(rows, reading)
+    return _tidy(_quoted_rows(lines, delimiter, reading), reading)
 
 
-def _tidy(rows: Iterator[tuple[int, list[str]]]) -> Grid:
-    tidied = ((number, [cell_text(cell) for cell in cells]) for number, cells in rows)
-    return [(number, cells) for number, cells in tidied if any(cells)]
+def _tidy(rows: Iterator[tuple[int, list[str]]], reading: Reading) -> Grid:
+    grid = []
+    for number, cells in rows:
+        check_shape(reading.name, 0, len(cells))
+        if any(cells := [cell_text(cell) for cell in cells]):
+            grid.append((number, cells))
+    return grid
 
 
 def _quotes_are_text(lines: list[str]) -> bool:
@@ -92,7 +100,7 @@ def _is_quoted(cell: str) -> bool:
 def _quoted_rows(lines: list[str], delimiter: str, reading: Reading) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     padded_quote = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
-    start = 0
+    start = restarts = 0
     while start < len(lines):
         line = lines[start]
         if '"' not in line:  # most lines, and several times faster
@@ -103,7 +111,11 @@ def _quoted_rows(lines: list[str], delimiter: str, reading: Reading) -> Iterator
                 trimmed = (padded_quote.sub('"', lines[i]) for i in range(start, len(lines)))
                 cells, length, fault = _quoted_row(trimmed, delimiter)
             if fault:
-                reading.reject(start + 1, fault)
+                restarts += 1
+                if restarts <= _MOST_RESTARTS:  # each may scan the rest of the file again
+                    length = 1
+                lost = f". Lines up to {start + length} could not be read" if length > 1 else ""
+                reading.reject(start + 1, fault + lost)
         yield start + 1, cells
         start += length
 
@@ -116,4 +128,8 @@ def _quoted_row(lines: Iterator[str], delimiter: str) -> tuple[list[str], int, s
     except csv.Error as error:
         if "field limit" in str(error):
             return [], reader.line_num, f"is longer than the limit of {MAX_ROW_CHARACTERS:,} characters a row"
-        return [], 1, 'has a quote that is not closed where its cell ends. Inside quotes, write " as ""'
+        return (
+            [],
+            reader.line_num,
+            'has a quote that is not closed where its cell ends. Inside quotes, write " as ""',
+        )

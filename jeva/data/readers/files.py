@@ -29,6 +29,7 @@ _BYTE_ORDER_MARKS = {
 _NOT_WESTERN = re.compile(
     rb"[\x80-\x9f\xa1-\xff]{4}|[a-z][\x83\x86-\x8f\x98\x9b\x9f\xa1-\xa8\xb9\xb3\xbc-\xde][a-z]"
 )
+_UTF8_ACCENT_OR_QUOTE = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
 
 def locate(name: Path | str) -> Path:
@@ -100,7 +101,10 @@ def decode(data: bytes, reading: Reading, encoding: str | None = None) -> str:
             "Save it as CSV, xlsx, JSON Lines or Parquet, or pass its --encoding."
         )
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.lstrip("\ufeff").replace("\n\ufeff", "\n")  # joined files have a mark at each seam
+    text = text.lstrip("\ufeff").replace("\n\ufeff", "\n")  # joined files have a mark at each seam
+    if text.startswith("```") and text.rstrip().endswith("\n```"):  # pasted with its Markdown fence
+        return text[text.index("\n") : text.rindex("```")]
+    return text
 
 
 def _marked_encoding(data: bytes) -> str | None:
@@ -125,7 +129,7 @@ def _unmarked_utf16(data: bytes) -> str | None:
 
 def _decode_as_western(data: bytes, error: UnicodeDecodeError, reading: Reading, guess: bool) -> str:
     # A file with some sound UTF-8 in it is damaged or mixed, and no one code page reads it.
-    if guess and data.decode("utf-8", "ignore").isascii():
+    if guess and not _UTF8_ACCENT_OR_QUOTE.search(data):
         text = data.decode("cp1252", "replace")
         if "\ufffd" not in text and not _NOT_WESTERN.search(data):
             reading.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")

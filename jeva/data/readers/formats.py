@@ -20,7 +20,8 @@ def read_file(name: str, reading: Reading, layout: Layout, *, allow_plain_text: 
     text = decode(data, reading, layout.encoding)
     if suffix in JSON_SUFFIXES or looks_like_json(text):
         return read_json_rows(text, reading)
-    if allow_plain_text and suffix not in TABLE_SUFFIXES and not names_in_header(text, layout):
+    has_tabs = 2 * text.count("\t") > text.count("\n") + 1
+    if allow_plain_text and not (suffix in TABLE_SUFFIXES or has_tabs or names_in_header(text, layout)):
         return _read_plain_text(text, reading)
     return table_from_grid(read_delimited(text, reading, layout), reading, layout)
 

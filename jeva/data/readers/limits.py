@@ -6,7 +6,8 @@ MIB = 2**20
 MAX_FILE_BYTES = 4096 * MIB
 MAX_ROW_CHARACTERS = 32_000_000
 MAX_ROWS = 10_000_000
-MAX_COLUMNS = 2_000
+MAX_COLUMNS = 16_384
+MAX_CELLS = 50_000_000
 MAX_UNPACKING_RATIO = 200
 FREELY_UNPACKED_BYTES = 32 * MIB
 
@@ -32,3 +33,5 @@ def check_shape(name: str, rows: int, columns: int = 0) -> None:
         raise LimitError(f"{name} has more than the limit of {MAX_ROWS:,} rows. Split it.")
     if columns > MAX_COLUMNS:
         raise LimitError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Remove unused ones.")
+    if rows * columns > MAX_CELLS:
+        raise LimitError(f"{name} has more than the limit of {MAX_CELLS:,} cells. Remove unused columns.")

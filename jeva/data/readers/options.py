@@ -1,5 +1,6 @@
 """Options files: a table, a mapping, a list, an MCP tools/list reply or OpenAI function JSON."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -76,19 +77,28 @@ def _read_entries(name: str, reading: Reading, layout: Layout) -> Entries:
             return _from_items(read_json_rows(text, reading), reading)
         return _from_value(value, reading)
     if suffix not in TABLE_SUFFIXES and "\t" not in text and names_in_header(text, layout) < 2:
-        return _from_grid([(number, [line]) for number, line in filled_lines(text, reading)], reading, layout)
+        return _from_list(list(filled_lines(text, reading)), ("label", "option", "name"))
     return _from_grid(read_delimited(text, reading, layout), reading, layout)
 
 
+def _from_list(labels: list[tuple[int, str]], headings: Collection[str]) -> Entries:
+    first = column_key(labels[0][1]) if labels else ""
+    has_heading = first in headings or first.removesuffix("s") in headings
+    return [(number, label, None) for number, label in labels[1 if has_heading else 0 :]]
+
+
 def _from_grid(grid: Grid, reading: Reading, layout: Layout) -> Entries:
-    if not grid:
-        return []
-    if not layout.names_found(grid[find_header(grid, layout)][1]):
-        first = list(filter(None, grid[0][1]))
-        is_list = all(sum(map(bool, cells)) == 1 for _, cells in grid)
-        if not is_list and not (len(first) == 2 and reads_as_prose(first[1])):
+    filled = [(number, list(filter(None, cells))) for number, cells in grid]
+    if all(len(cells) == 1 for _, cells in filled):
+        return _from_list([(number, cells[0]) for number, cells in filled], _LABEL_COLUMNS)
+    header = filled[find_header(grid, layout)][1]
+    could_be_option = len(header) == 2 and reads_as_prose(header[1])
+    if not (names := layout.names_found(header)):
+        if not could_be_option:
             raise _unnamed_columns(reading)
         layout = replace(layout, header_line=0)
+    elif names == 1 and could_be_option:
+        reading.warn(f"Took the row of {excerpt(header[0])} as the header, and not as an option.")
     return _from_table(table_from_grid(grid, reading, layout), reading)
 
 

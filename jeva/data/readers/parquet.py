@@ -3,11 +3,12 @@
 import json
 from typing import Any
 
-from jeva.data.readers.limits import check_shape, check_size
+from jeva.data.readers.limits import MIB, check_shape, check_size
 from jeva.data.readers.reading import Reading, Rows
 from jeva.errors import JevaError
 
 _BATCH_ROWS = 256
+_BATCH_BYTES = 512 * MIB
 
 
 def is_parquet(data: bytes) -> bool:
@@ -33,8 +34,8 @@ def _read(data: bytes, name: str) -> list[dict[str, Any]]:
     file = pq.ParquetFile(pa.BufferReader(data))
     metadata, schema = file.metadata, file.schema_arrow
     check_shape(name, metadata.num_rows, len(schema.names))
-    groups = (metadata.row_group(index) for index in range(metadata.num_row_groups))
-    check_size(sum(group.total_byte_size for group in groups), len(data), name)
+    group_sizes = [metadata.row_group(index).total_byte_size for index in range(metadata.num_row_groups)]
+    check_size(sum(group_sizes), len(data), name)
     if len(set(schema.names)) < len(schema.names):
         raise JevaError(f"{name} has two columns of one name.")
     if "questions" in schema.names and pa.types.is_struct(schema.field("questions").type):
@@ -44,9 +45,11 @@ def _read(data: bytes, name: str) -> list[dict[str, Any]]:
         )
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features")
     rows, size = [], 0
-    for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-        size += batch.nbytes  # a dictionary stores a repeated value once, so the declared size can be small
-        check_size(size, max(len(data), 2**20), name)
+    # A repeated value is stored once, so any row may be as large as its whole group claims to be.
+    batch_rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max([1, *group_sizes])))
+    for batch in file.iter_batches(batch_rows, use_threads=False):
+        size += batch.nbytes
+        check_size(size, max(len(data), MIB), name)
         rows += batch.to_pylist()
     return with_class_names(rows, features or {})
 

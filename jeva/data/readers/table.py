@@ -13,7 +13,8 @@ from jeva.errors import JevaError, excerpt
 # The rows of a sheet or a delimited file that are not blank, by line number.
 Grid = list[tuple[int, list[str]]]
 
-HEADER_SEARCH_ROWS = 30
+_HEADER_SEARCH_ROWS = 30
+_TITLE_ROWS = 4
 
 
 @dataclass
@@ -45,19 +46,22 @@ class Layout:
 
 def find_header(grid: Grid, layout: Layout) -> int:
     """The position of the first row that names the wanted columns or else is about as wide as the table."""
-    top = [cells for _, cells in grid[:HEADER_SEARCH_ROWS]]
+    top = [cells for _, cells in grid[:_HEADER_SEARCH_ROWS]]
     found = [layout.names_found(cells) for cells in top]
     widths = [sum(map(bool, cells)) for cells in top]
     if max(found) > 1:
         return found.index(max(found))
-    # One name alone may be chance, in a row of data, so it counts only where a header could be.
     usual_width = median_low(widths)
-    if usual_width == 1:
-        return next((index for index, count in enumerate(found[:2]) if count and widths[0] == 1), 0)
+    for index, cells in enumerate(top[: _TITLE_ROWS + 1]):
+        # One name alone may be a label, such as "question", but then it tends to be in other rows too.
+        if found[index] and 2 * widths[index] > usual_width:
+            names = {cell for cell in cells if layout.names_found([cell])}
+            if index == 0 or sum(not names.isdisjoint(other) for _, other in grid) == 1:
+                return index
     return next(
         index
         for index, cells in enumerate(top)
-        if 2 * widths[index] > usual_width or found[index] or (not cells[0] and len(cells) == usual_width)
+        if 2 * widths[index] > usual_width or (not cells[0] and len(cells) == usual_width)
     )
 
 

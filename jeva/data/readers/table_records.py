@@ -7,6 +7,7 @@ from typing import Any
 
 from jeva.data.readers.columns import Columns
 from jeva.data.readers.labels import SPREADSHEET_ERRORS, GoldReader, labels_in, usual_spellings
+from jeva.data.readers.limits import check_row_length
 from jeva.data.readers.names import cell_text
 from jeva.data.readers.reading import Reading
 from jeva.data.readers.table import Table
@@ -116,6 +117,7 @@ def _state(cells: list[Any], columns: Columns) -> Content:
     try:
         if not any(parts.values()):
             raise JevaError("the text is blank. Fill it in, or delete the row")
+        check_row_length(sum(map(len, parts.values())))
         for part in parts.values():
             if isinstance(part, str) and part in SPREADSHEET_ERRORS:
                 raise JevaError(f"the text is the spreadsheet error {part}")

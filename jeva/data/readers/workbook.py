@@ -55,7 +55,8 @@ def _read_sheets(data: bytes, name: str, wanted: str | None) -> dict[str, Grid]:
 
 def _grid(sheet: Any, name: str, packed_size: int) -> Grid:
     sheet.reset_dimensions()  # some writers declare a wrong extent, which would hide rows
-    grid, size = [], 0
+    grid: Grid = []
+    size = 0
     for number, row in enumerate(sheet.iter_rows(), start=1):
         if number > _EXCEL_ROWS:
             raise LimitError(f"{name} has more rows than Excel's limit of {_EXCEL_ROWS:,}.")
@@ -63,10 +64,10 @@ def _grid(sheet: Any, name: str, packed_size: int) -> Grid:
         size += len(row) + sum(map(len, filled.values()))  # many cells may share one stored string
         check_size(size, packed_size, name)
         if any(filled.values()):
-            check_shape(name, number, max(filled) + 1)
+            check_shape(name, len(grid), max(filled) + 1)
             grid.append((number, [filled.get(index, "") for index in range(max(filled) + 1)]))
     width = max((len(cells) for _, cells in grid), default=0)
-    check_size(width * len(grid), packed_size, name)
+    check_shape(name, len(grid), width)
     return [(number, cells + [""] * (width - len(cells))) for number, cells in grid]
 
 

@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from jeva.data.readers.options import read_options
+from jeva.errors import JevaError
+
+DEFINED = {"007": "Spies, and their gadgets", "no": None}
+OBJECTS = [{"name": label, "description": text} for label, text in DEFINED.items()]
+TOOLS = [{"name": "getWeather_v2", "description": "Today's forecast"}, {"name": "PDFReader"}]
+MCP = {"tools": [{**tool, "inputSchema": {"type": "object"}} for tool in TOOLS]}
+NESTED = [{"type": "function", "function": tool} for tool in TOOLS]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("o.csv", 'Label,Definition\n007,"Spies, and their gadgets"\nno,\n'),
+        ("o.csv", "id;description;name\n1;Spies, and their gadgets;007\n2;;no\n"),
+        ("o.csv", "Name;Beschreibung\n007;Spies, and their gadgets\nno;\n"),
+        ("o.tsv", "007\tSpies, and their gadgets\nno\t\n"),
+        ("o.yaml", "007: Spies, and their gadgets\nno:\n"),
+        ("o.yaml", "options:\n- 007: Spies, and their gadgets\n- no\n"),
+        ("o.json", json.dumps(DEFINED, indent=1)),
+        ("o.json", json.dumps({"options": OBJECTS})),
+        ("o.jsonl", "\n".join(map(json.dumps, OBJECTS))),
+    ],
+)
+def test_definitions_are_taken_as_given(files, name, content):
+    assert read_options(files.write(name, content)) == DEFINED
+
+
+def test_workbooks_and_parquet(files):
+    book = files.xlsx(queues=[["Queue", "Description"], *DEFINED.items()])
+    assert read_options(files.write("o.xlsx", book)) == DEFINED
+    assert read_options(files.write("o.parquet", files.parquet(OBJECTS))) == DEFINED
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("o.txt", "team\nlost, stolen\n\ncategory\n"),
+        ("o.csv", 'label\nteam\n"lost, stolen"\ncategory\n'),
+        ("o.json", '["team", "lost, stolen", "category"]'),
+        ("o.yaml", "- team\n- lost, stolen\n- category\n"),
+    ],
+)
+def test_plain_lists(files, name, content):
+    assert read_options(files.write(name, content)) == dict.fromkeys(["team", "lost, stolen", "category"])
+
+
+@pytest.mark.parametrize(
+    "tools",
+    [
+        MCP,
+        MCP["tools"],
+        {"jsonrpc": "2.0", "id": 1, "result": MCP},
+        NESTED,
+        {"model": "any", "tools": NESTED},
+        [{"type": "function", **tool} for tool in TOOLS],
+        {"functions": TOOLS},
+    ],
+)
+def test_a_tool_is_defined_by_its_name_and_description(files, tools):
+    assert read_options(files.write("tools.json", json.dumps(tools))) == {
+        "getWeather_v2": "get Weather v2: Today's forecast",
+        "PDFReader": "PDF Reader",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        (
+            "o.csv",
+            "label,description\na,one\na,two\n,three\n",
+            r"(?s)line 3: 'a' is listed again.*line 4: .*no label",
+        ),
+        ("o.csv", "Kürzel,Zweck\na,one\n", "Name them label and description"),
+        ("o.json", '{"a": "one", "a": "two"}', "'a' is repeated"),
+        ("o.json", '{"jsonrpc": "2.0", "error": {"code": -32601}}', "no result.tools"),
+        ("o.json", '{"tools": [{"type": "web_search"}]}', "entry 1: the option has no label"),
+        ("o.json", "[]", "no options"),
+        ("o.yaml", "a: one\na: two\n", "line 2.*repeated"),
+        ("o.yaml", "a: &x [1, 2]\nb: [*x, *x]\n", "aliases"),
+    ],
+)
+def test_faults(files, name, content, message):
+    with pytest.raises(JevaError, match=message):
+        read_options(files.write(name, content))
