@@ -12,6 +12,14 @@ class LimitError(JevaError):
     """Well-formed input that is too long, too large or too deep."""
 
 
+class EchoedError(JevaError):
+    """A fault that another rank of the run is already reporting."""
+
+
+class Stopped(KeyboardInterrupt):
+    """A run was told to stop, and has saved its place."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known word, or the first few of them."""
     names = list(known)

@@ -47,3 +47,19 @@ def jeva_command(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    from jeva import train
+
+    overrides = {"train.max_steps": 6, "checkpoint.every_steps": 3, "optimizer.encoder_rate": 1e-2}
+    return train("tiny-qwen35", overrides, out=tmp_path_factory.mktemp("tiny") / "run")
+
+
+@pytest.fixture(scope="session")
+def tiny_export(tiny_run):
+    from jeva import export
+
+    export(tiny_run, tiny_run.parent / "model")
+    return tiny_run.parent / "model"

@@ -8,7 +8,8 @@ from importlib.util import find_spec
 
 import typer
 
-from jeva.errors import JevaError
+from jeva.errors import EchoedError, JevaError
+from jeva.terminal import printable
 
 VERBS = ["quickstart", "train", "export", "predict", "eval", "calibrate", "data", "serve", "doctor"]
 
@@ -39,9 +40,10 @@ def main(arguments: list[str] | None = None) -> None:
     # The deepspeed launcher puts this flag before the verb. It also sets LOCAL_RANK, which we read.
     arguments = [argument for argument in arguments if not argument.startswith("--local_rank=")]
     try:
-        build_app()(arguments, prog_name="jeva")
+        build_app()(arguments, prog_name="jeva", obj=arguments)
     except JevaError as error:
-        print(f"error: {error}", file=sys.stderr)
+        if not isinstance(error, EchoedError):
+            print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
 
 
@@ -49,12 +51,14 @@ class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         # Looked up on each call, because a progress bar swaps the stream while it is drawn.
-        print(prefix + record.getMessage(), file=sys.stderr)
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
 def _show_only_our_messages() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("jeva")
     logger.handlers = [_StandardError()]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

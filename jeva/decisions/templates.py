@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from jeva.decisions.content import Content, render_content
@@ -82,9 +83,7 @@ class OptionSet:
         self.slots = {
             label: slot_of[text.body] for label, text in zip(question.options, rendered, strict=True)
         }
-        self.counts = [0] * len(self.texts)  # how many labels share each text
-        for slot in self.slots.values():
-            self.counts[slot] += 1
+        self.counts = np.bincount(list(self.slots.values()))  # how many labels share each text
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -13,6 +13,7 @@ from accelerate import init_empty_weights
 from safetensors import SafetensorError
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.utils.hub import cached_file, extract_commit_hash
 
 from jeva.errors import JevaError
 from jeva.model import hardware
@@ -51,9 +52,16 @@ def load_config(name: str, revision: str | None = None) -> Any:
         config = AutoConfig.from_pretrained(location, revision=revision)
     if config.is_encoder_decoder:
         raise JevaError(f"{name!r} is an encoder-decoder model. Use an encoder, or a decoder.")
-    text_config = config.get_text_config()
-    text_config._commit_hash = getattr(config, "_commit_hash", None)
-    return text_config
+    return config.get_text_config()
+
+
+def resolve_commit(name: str, revision: str | None) -> str | None:
+    """The hub commit that `name` loads from now; a folder has none."""
+    if name.startswith(RANDOM_PREFIX):
+        return None
+    with _opening(name) as location:
+        config_file = cached_file(location, "config.json", revision=revision)
+    return None if Path(name).is_dir() else extract_commit_hash(config_file, None) or revision
 
 
 def load_tokenizer(name: str, revision: str | None = None) -> Any:

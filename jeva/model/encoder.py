@@ -1,5 +1,6 @@
 """One pooled vector for each text, whatever else is in the batch."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ class TextEncoder(nn.Module):
         config = backbone.config
         self.width: int = config.hidden_size
         self.is_causal = any(getattr(module, "is_causal", False) for module in backbone.modules())
-        self.packs = config.model_type in PACKABLE and config._attn_implementation == "sdpa"
+        self.packs = config.model_type in PACKABLE and config._attn_implementation in ("sdpa", "eager")
         # RoBERTa spends two positions on an offset.
         self._max_width = getattr(config, "max_position_embeddings", 2**20) - 2
 
@@ -47,9 +48,9 @@ class TextEncoder(nn.Module):
 
     def _encode_chunk(self, texts: Sequence[TokenIds], chunk: Chunk) -> Tensor:
         ids, seats, positions = self._lay_out(texts, chunk)
+        inputs: dict[str, Any]
         if any(len(row) > 1 for row in chunk.rows):
-            mask = seats[:, None, :, None] == seats[:, None, None, :]  # [R, 1, T, T]
-            inputs = {"attention_mask": mask.tril() if self.is_causal else mask, "position_ids": positions}
+            inputs = {"attention_mask": self._block_mask(seats), "position_ids": positions}
         else:
             # Under a causal mask no token sees the padding to its right.
             inputs = {} if self.is_causal else {"attention_mask": (seats >= 0).long()}
@@ -57,18 +58,25 @@ class TextEncoder(nn.Module):
             inputs["use_cache"] = False
         return self._pool(self.backbone(input_ids=ids, **inputs).last_hidden_state, seats, chunk)
 
-    def encode_continuations(self, prefix: TokenIds, endings: Sequence[TokenIds]) -> Tensor:
-        """[N, E] for `prefix` joined to each ending, reading it once. For a causal encoder, without gradients."""
+    def encode_continuations(self, prefix: TokenIds, endings: Sequence[TokenIds], fan_out: int) -> Tensor:
+        """[N, E] for `prefix` joined to each ending, reading it once. It cannot be trained through."""
         assert self.is_causal and self.pooling == "last"
-        chunk = Chunk([[index] for index in range(len(endings))], max(map(len, endings)))
-        ids, seats, _ = self._lay_out(endings, chunk)
-        cache = self.backbone(input_ids=ids.new_tensor([prefix]), use_cache=True).cache
-        cache.reorder_cache(ids.new_zeros(len(endings)))  # the one fan-out that recurrent layers support
-        hidden = self.backbone(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
-        return self._pool(hidden, seats, chunk)
+        shared = self.backbone(
+            input_ids=torch.tensor([prefix], device=self.backbone.device), use_cache=True
+        ).cache
+        pooled = []
+        for start in range(0, len(endings), fan_out):
+            group = endings[start : start + fan_out]
+            chunk = Chunk([[index] for index in range(len(group))], max(map(len, group)))
+            ids, seats, _ = self._lay_out(group, chunk)
+            cache = copy.deepcopy(shared) if start + fan_out < len(endings) else shared  # reading changes it
+            cache.reorder_cache(ids.new_zeros(len(group)))  # the one fan-out that recurrent layers support
+            hidden = self.backbone(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
+            pooled.append(self._pool(hidden, seats, chunk))
+        return torch.cat(pooled)
 
     def _lay_out(self, texts: Sequence[TokenIds], chunk: Chunk) -> tuple[Tensor, ...]:
-        """Token ids, seats and positions, each [R, T]. A seat is a text's place in its row; padding has -1."""
+        """Ids, seats and positions, each [R, T]. A seat is a text's place in its row; padding has -1."""
         ids, seats, positions = layout = np.zeros((3, len(chunk.rows), chunk.width), dtype=np.int64)
         ids[:], seats[:] = self.pad_id, -1
         counting = np.arange(chunk.width)
@@ -80,6 +88,14 @@ class TextEncoder(nn.Module):
                 ids[span], seats[span], positions[span] = texts[index], seat, counting[:length]
                 start += length
         return torch.from_numpy(layout).to(self.backbone.device).unbind()
+
+    def _block_mask(self, seats: Tensor) -> Tensor:
+        """[R, 1, T, T], added to attention logits so that a token sees only its own text."""
+        visible = seats[:, None, :, None] == seats[:, None, None, :]
+        if self.is_causal:
+            visible = visible.tril()
+        dtype = self.backbone.dtype
+        return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
 
     def _pool(self, hidden: Tensor, seats: Tensor, chunk: Chunk) -> Tensor:
         seat_count = max(map(len, chunk.rows))

@@ -23,15 +23,16 @@ class Decision(NamedTuple):
     coverage_logits: Tensor | None  # [B], None without the gate
 
 
+def raw_temperature(temperature: float, floor: float) -> Tensor:
+    above = max(temperature - floor, 1e-8)
+    return torch.tensor([above + math.log(-math.expm1(-above))])  # softplus, inverted
+
+
 class Temperature(nn.Module):
     def __init__(self, start: float, floor: float) -> None:
         super().__init__()
         self.floor = floor
-        self.raw = nn.Parameter(self.raw_for(start))
-
-    def raw_for(self, temperature: float) -> Tensor:
-        above = max(temperature - self.floor, 1e-8)
-        return torch.tensor([above + math.log(-math.expm1(-above))])  # softplus, inverted
+        self.raw = nn.Parameter(raw_temperature(start, floor))
 
     def forward(self) -> Tensor:
         return self.floor + F.softplus(self.raw)
@@ -110,7 +111,7 @@ class DecisionHead(nn.Module):
         return F.normalize(self.option_projection(pooled), dim=-1)
 
     def option_features(self, options: Tensor) -> list[Tensor]:
-        """All that a decision needs of the options, each [P, D]: vectors, then each block's keys and values."""
+        """What a decision needs of the options, each [P, D]: vectors, then each block's keys and values."""
         features = [options]
         for block in self.blocks:
             assert isinstance(block, SetAttentionBlock)

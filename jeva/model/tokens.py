@@ -40,8 +40,11 @@ class TextTokenizer:
             if limit > readable:
                 raise JevaError(f"model.max_{role}_tokens is {limit}, but the encoder reads only {readable}.")
 
-    def __call__(self, texts: Sequence[Text], role: Role, *, truncate: bool = False) -> list[Tokens]:
-        limit = self.limits[role]
+    def __call__(
+        self, texts: Sequence[Text], role: Role, *, truncate: bool = False, limit: int | None = None
+    ) -> list[Tokens]:
+        """`limit` may tighten the model's own."""
+        limit = min(limit or self.limits[role], self.limits[role])
         endings = list({text.after for text in texts})
         ending_ids = dict(zip(endings, self._encode(endings), strict=True))
         tokenized = []
@@ -49,7 +52,7 @@ class TextTokenizer:
             start, end = self._opening + ids, ending_ids[text.after] + self._closing
             excess = max(0, len(start) + len(end) - limit)
             if excess:
-                self._check_can_cut(text, role, len(ids), excess, truncate)
+                self._check_can_cut(text, role, len(ids), limit, excess, truncate)
                 start = start[:-excess]
             tokenized.append(Tokens(tuple(start + end) or (self.pad_id,), len(start), excess))
         return tokenized
@@ -64,12 +67,13 @@ class TextTokenizer:
     def _encode(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)]
 
-    def _check_can_cut(self, text: Text, role: Role, length: int, excess: int, truncate: bool) -> None:
-        limit = self.limits[role]
+    def _check_can_cut(
+        self, text: Text, role: Role, length: int, limit: int, excess: int, truncate: bool
+    ) -> None:
         fault = f"the {role} {excerpt(text.body)} takes {limit + excess:,} tokens, and the limit is {limit:,}"
         if length - excess <= len(self._encode([text.before])[0]):
             raise LimitError(
                 f"{fault}. The question or template alone fills that, and is never cut: shorten it."
             )
         if not truncate:
-            raise LimitError(f"{fault}. Shorten it, or ask for truncation (--truncate, truncate=True).")
+            raise LimitError(f"{fault}. Shorten it, or ask for truncation (--truncate).")

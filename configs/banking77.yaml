@@ -1,0 +1,10 @@
+# A single-question router over BANKING77's 77 intents. It reads the bare message: a question that
+# never changes would double the cost and blur the mean.
+model:
+  encoder: sentence-transformers/all-MiniLM-L6-v2
+  templates: {state: "{state}"}
+
+stages:
+  - {name: intents, sources: {banking77: 1}, epochs: 4, options: [77, 77]}
+
+validation: {rows: 1000}

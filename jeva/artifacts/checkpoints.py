@@ -1,0 +1,136 @@
+"""Run checkpoints: whole tensors by parameter name, so they do not depend on ranks or on DeepSpeed."""
+
+import hashlib
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from torch import Tensor
+
+from jeva.artifacts.saved import Facts, SavedModel, read_tensors, write_tensors
+from jeva.disk import NewerFormatError, atomic_path, read_versioned_json, to_json
+from jeva.errors import JevaError
+from jeva.model.config import ModelConfig
+from jeva.settings import validate
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+STATE = "checkpoint.json"
+
+
+class Validation(BaseModel):
+    step: int
+    label: str  # the stage that had just ended, or the step
+    ends_stage: bool
+    tasks: dict[str, dict[str, Any]]
+
+
+class CheckpointState(BaseModel):
+    format_version: int = FORMAT_VERSION
+    step: int  # with the recipe's seed, this is the curriculum position and the whole random state
+    finished: bool = False
+    model: ModelConfig
+    tokenizer: str | None = None
+    base_hash: str
+    recipe: dict[str, Any]
+    data: dict[str, str]  # a fingerprint for each split of each source
+    facts: Facts
+    validations: list[Validation] = []
+    truncated: int = 0
+    metrics_bytes: int = 0
+    sha256: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    state: CheckpointState
+
+    def tensors(self, part: str) -> dict[str, Tensor]:
+        """`part` is weights, optimizer or mined."""
+        return read_tensors(self.folder / f"{part}.safetensors")
+
+    def verify(self) -> None:
+        for name, expected in self.state.sha256.items():
+            if not (self.folder / name).is_file() or _sha256(self.folder / name) != expected:
+                raise JevaError(f"{self.folder / name} is missing or does not match its checksum.")
+
+    def as_model(self) -> SavedModel:
+        state = self.state
+        return SavedModel(
+            self.folder, state.model, self.tensors("weights"), state.facts, state.tokenizer, state.base_hash
+        )
+
+
+def checkpoint_folder(run: Path, step: int) -> Path:
+    return run / "checkpoints" / f"step-{step:06d}"
+
+
+def step_of(folder: Path) -> int:
+    return int(folder.name.removeprefix("step-"))
+
+
+def checkpoint_folders(run: Path) -> list[Path]:
+    """Oldest first."""
+    folders = [folder for folder in run.glob("checkpoints/*") if re.fullmatch(r"step-\d+", folder.name)]
+    return sorted(folders, key=step_of)
+
+
+def write_checkpoint(run: Path, state: CheckpointState, parts: dict[str, dict[str, Tensor]]) -> None:
+    with atomic_path(checkpoint_folder(run, state.step)) as folder:
+        folder.mkdir()
+        for part, tensors in parts.items():
+            write_tensors(folder / f"{part}.safetensors", tensors)
+        sums = {path.name: _sha256(path) for path in sorted(folder.iterdir())}
+        values = state.model_copy(update={"sha256": sums}).model_dump(mode="json")
+        (folder / STATE).write_text(to_json(values), encoding="utf-8")
+
+
+def read_checkpoint(folder: Path, *, verify: bool = True) -> Checkpoint:
+    path = folder / STATE
+    checkpoint = Checkpoint(
+        folder, validate(CheckpointState, read_versioned_json(path, FORMAT_VERSION), str(path))
+    )
+    if verify:
+        checkpoint.verify()
+    return checkpoint
+
+
+def newest_checkpoint(run: Path) -> Checkpoint | None:
+    """The newest one that is whole. It is an error if there are some, and none is."""
+    folders = checkpoint_folders(run)
+    for folder in reversed(folders):
+        try:
+            return read_checkpoint(folder)
+        except NewerFormatError:
+            raise
+        except JevaError as error:
+            if folder == folders[0]:
+                raise JevaError(
+                    f"{run} has no whole checkpoint: {error} Restore one, or use another --out."
+                ) from None
+            logger.warning("The checkpoint %s is damaged, so an earlier one is used: %s", folder.name, error)
+    return None
+
+
+def best_step(validations: list[Validation]) -> int | None:
+    """The highest mean accuracy, among the validations that cover the most tasks."""
+
+    def merit(validation: Validation) -> tuple[int, float, int]:
+        return (
+            len(validation.tasks),
+            sum(task["accuracy"] or 0 for task in validation.tasks.values()),
+            validation.step,
+        )
+
+    trained = [validation for validation in validations if validation.step > 0]
+    return max(trained, key=merit).step if trained else None
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,105 @@
+"""The export folder: `jeva.json`, `head.safetensors`, and either `encoder/` or `adapter/`."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from torch import Tensor
+
+from jeva import __version__
+from jeva.artifacts.adapters import read_adapter, write_adapter
+from jeva.artifacts.model_card import model_card
+from jeva.artifacts.saved import Facts, SavedModel, read_tensors, write_tensors
+from jeva.disk import read_versioned_json, to_json
+from jeva.errors import JevaError
+from jeva.model.config import ModelConfig
+from jeva.model.network import Network
+from jeva.settings import validate
+
+FORMAT_VERSION = 1
+MANIFEST = "jeva.json"
+HEAD = "head.safetensors"
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    written_by: str = f"jeva {__version__}"
+    model: ModelConfig
+    dtype: str
+    base_hash: str | None = None  # of the encoder that an adapter-only export needs
+    facts: Facts
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / MANIFEST).is_file():
+        raise JevaError(
+            f"{folder} exists and is not an export, so it will not be replaced. Choose another --out."
+        )
+    if not overwrite:
+        raise JevaError(f"{folder} already holds an export. Choose another --out, or pass --overwrite.")
+
+
+def write_export(
+    folder: Path, network: Network, facts: Facts, *, adapter_base_hash: str | None = None
+) -> None:
+    """Write a merged network or, given its base's hash, only its adapter."""
+    config, backbone = network.settings, network.encoder.backbone
+    folder.mkdir()
+    if adapter_base_hash:
+        write_adapter(folder / "adapter", network)
+    else:
+        config = config.model_copy(update={"encoder": "encoder", "revision": None, "tuning": "frozen"})
+        try:
+            # Under its own class's names, and not those of the checkpoint that it was cut from.
+            backbone.save_pretrained(folder / "encoder", max_shard_size="2GB", save_original_format=False)
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+    network.tokenize.pretrained.save_pretrained(folder / ("adapter" if adapter_base_hash else "encoder"))
+    dtype = str(backbone.dtype).removeprefix("torch.")
+    manifest = Manifest(model=config, dtype=dtype, base_hash=adapter_base_hash, facts=facts)
+    write_head(folder, manifest, network.head.state_dict())
+
+
+def write_head(folder: Path, manifest: Manifest, head: dict[str, Tensor]) -> None:
+    """Everything but the encoder, which is all that calibration changes."""
+    facts = Facts(
+        **{**manifest.facts.model_dump(), **_without_paths(manifest.facts.model_dump(include=_PATH_HOLDERS))}
+    )
+    manifest = manifest.model_copy(update={"facts": facts})
+    write_tensors(folder / HEAD, head)
+    (folder / MANIFEST).write_text(to_json(manifest.model_dump(mode="json")), encoding="utf-8")
+    (folder / "README.md").write_text(model_card(manifest.model, facts), encoding="utf-8")
+
+
+_PATH_HOLDERS = {"base_model", "recipe", "trained_on", "validation"}
+
+
+def _without_paths(value: Any) -> Any:
+    """An export travels, and the folders of the machine that made it are nobody's business."""
+    if isinstance(value, dict):
+        return {_without_paths(key): _without_paths(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_paths(item) for item in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    return validate(Manifest, read_versioned_json(path, FORMAT_VERSION), str(path))
+
+
+def read_export(folder: Path) -> SavedModel:
+    manifest = read_manifest(folder)
+    config, facts = manifest.model, manifest.facts
+    weights = {f"head.{name}": weight for name, weight in read_tensors(folder / HEAD).items()}
+    if manifest.base_hash:
+        weights |= read_adapter(folder / "adapter")[1]
+        tokenizer = str((folder / "adapter").resolve())
+        return SavedModel(folder, config, weights, facts, tokenizer, manifest.base_hash, manifest.dtype)
+    if not (folder / "encoder").is_dir():
+        raise JevaError(f"{folder} has no encoder folder. Copy the whole export.")
+    config = config.model_copy(update={"encoder": str((folder / "encoder").resolve())})
+    return SavedModel(folder, config, weights, facts, dtype=manifest.dtype, owns_encoder=True)

@@ -1,0 +1,81 @@
+"""The README of an export, in the hub's model card format."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import yaml
+
+from jeva.artifacts.saved import Facts
+from jeva.model.config import ModelConfig
+
+
+def model_card(config: ModelConfig, facts: Facts) -> str:
+    header: dict[str, object] = {"library_name": "jeva", "tags": ["decision-model", "system-one"]}
+    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", facts.base_model or ""):
+        header["base_model"] = facts.base_model
+    sections = [
+        f"---\n{yaml.safe_dump(header)}---",
+        f"# {_literal(facts.name)}",
+        "A decision model that answers Choice, Noul and Score questions about a state, after Li and Wang "
+        "(arXiv 2610.18773). It was made with jeva, an independent implementation, from "
+        f"{_literal(facts.base_model or 'an unnamed encoder')}, whose licence applies to these weights too.",
+        '```python\nfrom jeva import Choice, Jeva\n\nmodel = Jeva.from_pretrained("path/to/this/folder")\n'
+        'question = Choice(instructions="Who handles this?", criteria={"billing": "Charges and refunds"}, '
+        'allow_null=True)\nprint(model.system_one("I was charged twice.", {"team": question}).answers)\n```',
+        _calibration(facts),
+    ]
+    if not config.templates.reads_question:
+        sections.append(
+            "It is a single-question model: it reads the state and the options, and not the question."
+        )
+    if facts.trained_on:
+        columns = ("name", "origin", "licence", "labelled_by")
+        rows = ([source.get(column) or "not stated" for column in columns] for source in facts.trained_on)
+        sections += ["## Training data", _table(["Source", "Origin", "Licence", "Labelled by"], rows)]
+    if facts.validation:
+        figures = (
+            [
+                name,
+                result["rows"],
+                _percent(result["accuracy"]),
+                _percent(result["majority"]),
+                _percent(result["none_auroc"]),
+            ]
+            for name, result in facts.validation.items()
+        )
+        sections += [
+            "## Measured figures",
+            "On validation rows, which also served for calibration, before merging. These are not test figures.",
+            _table(["Source", "Rows", "Top-1 accuracy", "Majority class", "None AUROC"], figures),
+        ]
+    if facts.recipe:
+        recipe = yaml.safe_dump(facts.recipe, sort_keys=False, allow_unicode=True)
+        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", recipe)))
+        sections += ["## Recipe", f"{fence}yaml\n{recipe}{fence}"]
+    return "\n\n".join(sections) + "\n"
+
+
+def _calibration(facts: Facts) -> str:
+    fitted = facts.calibration
+    if fitted is None:
+        return "**Uncalibrated:** its temperatures and none threshold were not fitted on held-out rows."
+    if fitted.false_alarm is None:
+        return f"Its temperatures and none threshold were fitted on {fitted.rows:,} held-out rows."
+    return (
+        f"Its none threshold was set for {fitted.false_alarm:.1%} false alarms, "
+        f"on {fitted.rows:,} rows with {fitted.option_count:,} options."
+    )
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def _literal(text: object) -> str:
+    """Names come from users, and must not be read as Markdown or HTML."""
+    return re.sub(r"([\\`*_\[\]<>|#!&~$])", r"\\\1", " ".join(str(text).split()))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *([_literal(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

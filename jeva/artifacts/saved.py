@@ -1,0 +1,89 @@
+"""A model as read from any layout on disk, before its encoder is loaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from jeva.decisions import Question, parse_question
+from jeva.errors import JevaError
+from jeva.model.backbone import hash_backbone, load_backbone, load_tokenizer
+from jeva.model.config import ModelConfig
+from jeva.model.network import Network
+
+
+class Calibration(BaseModel):
+    """How the temperatures and the none threshold were last fitted."""
+
+    rows: int
+    false_alarm: float | None = None  # set by `jeva calibrate`, with the two fields below
+    option_count: int | None = None
+    option_checksums: list[int] = []
+
+
+class Facts(BaseModel):
+    """What a model knows about itself."""
+
+    name: str = "jeva"
+    base_model: str | None = None
+    step: int | None = None
+    questions: dict[str, Any] | None = None  # asked when a request brings none
+    wordings: list[str] | None = None  # all that a single-question model was trained to answer
+    calibration: Calibration | None = None
+    trained_on: list[dict[str, Any]] | None = None
+    validation: dict[str, dict[str, Any]] = {}
+    recipe: dict[str, Any] | None = None
+
+    def remembered_questions(self) -> dict[str, Question] | None:
+        return {name: parse_question(raw) for name, raw in (self.questions or {}).items()} or None
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    origin: Path
+    config: ModelConfig
+    weights: dict[str, Tensor]  # those that `config.tuning` trains, named as in `Network`
+    facts: Facts
+    tokenizer: str | None = None  # None is the encoder's own
+    base_hash: str | None = None
+    dtype: str = "float32"
+    owns_encoder: bool = False
+
+    def load_tokenizer(self) -> Any:
+        return load_tokenizer(self.tokenizer or self.config.encoder, self.config.revision)
+
+    def load_backbone(self, dtype: torch.dtype, device: torch.device, *, dropout: bool = False) -> Any:
+        name, revision = self.config.encoder, self.config.revision
+        backbone = load_backbone(
+            name, revision, dtype=dtype, device=device, dropout=dropout, exact=self.owns_encoder
+        )
+        # float16 rounds differently from the bfloat16 that the hash is taken in.
+        if self.base_hash and dtype != torch.float16 and hash_backbone(backbone) != self.base_hash:
+            raise JevaError(f"The weights of {name} are no longer those that {self.origin} was trained on.")
+        return backbone
+
+    def build(self, dtype: torch.dtype, device: torch.device) -> Network:
+        network = Network(self.config, self.load_backbone(dtype, device), self.load_tokenizer())
+        network.load_trainable(self.weights, self.origin)
+        return network.eval()
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise JevaError(f"Cannot read {path}: {error}") from None
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    try:
+        save_file(
+            {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path, metadata
+        )
+    except SafetensorError as error:  # how it reports a full disk
+        raise OSError(str(error)) from error

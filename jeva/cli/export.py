@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jeva.cli.model_flags import Overwrite
+
+
+def run(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or one checkpoint's.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write.")],
+    checkpoint: Annotated[
+        str | None, typer.Option(metavar="STEP", help="A step, or best. Default: the last.")
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Default: float32, or bfloat16 from a billion parameters."),
+    ] = None,
+    adapter_only: Annotated[
+        bool, typer.Option("--adapter-only", help="Name the base model instead of merging.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Merge a run's adapter and write a self-contained model."""
+    from jeva.inference.export import export
+
+    export(run, out, checkpoint=checkpoint, dtype=dtype, adapter_only=adapter_only, overwrite=overwrite)

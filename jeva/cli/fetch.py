@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def run(name: Annotated[str, typer.Argument(metavar="RECIPE_OR_SUITE")]) -> None:
+    """Put the sources and models of a recipe or suite under JEVA_DATA_DIR, for offline machines."""
+    from jeva.artifacts.fetching import fetch
+    from jeva.evaluation.api import suite_needs
+    from jeva.settings import preset_names, read_yaml
+    from jeva.training.recipe import OWN_SOURCE
+    from jeva.training.recipe_files import load_recipe
+
+    is_suite_file = Path(name).is_file() and not {"stages", "extends"} & read_yaml(Path(name)).keys()
+    if is_suite_file or name in ("all", *preset_names("eval")):
+        fetch(suite_needs(name), [])
+    else:
+        recipe = load_recipe(name)
+        model = (
+            (recipe.start_from, None) if recipe.start_from else (recipe.model.encoder, recipe.model.revision)
+        )
+        fetch([source for source in recipe.sources if source != OWN_SOURCE], [model])

@@ -1,0 +1,43 @@
+import json
+import logging
+from typing import Annotated
+
+import typer
+
+from jeva.cli import data_flags as flags
+from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
+
+logger = logging.getLogger(__name__)
+
+
+def run(
+    context: typer.Context,
+    model: Model,
+    file: Annotated[str, typer.Argument(metavar="FILE", help=flags.FILE_HELP)],
+    device: Device = None,
+    dtype: Dtype = None,
+    truncate: Truncate = False,
+    memory: Memory = None,
+    text_column: flags.TextColumn = None,
+    options: flags.Options = None,
+    question: flags.QuestionText = None,
+    split: flags.Split = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    delimiter: flags.Delimiter = None,
+    header_line: flags.HeaderLine = None,
+    skip_bad_rows: flags.SkipBadRows = False,
+) -> None:
+    """Print one line of JSON, with an id and answers, for each record or row."""
+    from jeva.inference.files import load_model_and_data
+
+    settings = flags.user_data(file, context)
+    loaded, data = load_model_and_data(
+        model, settings, need_gold=False, device=device, dtype=dtype, truncate=truncate
+    )
+    if memory:
+        loaded.load_memory(memory)
+    for record, response in zip(data.records, loaded.predict(data.records), strict=True):
+        print(json.dumps({"id": record.id, "answers": response.model_dump(mode="json")["answers"]}))
+    if loaded.truncated:
+        logger.warning("%d texts were truncated.", loaded.truncated)

@@ -1,0 +1,117 @@
+"""Turning examples into rows: choosing a wording, wrong options, and whether to remove the answer."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jeva.data.tasks import Example, Task
+from jeva.decisions import Choice
+from jeva.decisions.questions import allows_none
+from jeva.decisions.templates import OptionSet, Templates, Text
+
+NOTHING = np.zeros(0, dtype=np.int64)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One question as the model will see it. Options are slots in a set that rows share."""
+
+    source: str
+    state: Text
+    option_set: OptionSet
+    slots: np.ndarray  # ascending
+    mass: np.ndarray  # the target for each of `slots`
+    any_of: bool
+    allow_none: bool
+
+
+class Sampling(NamedTuple):
+    options: tuple[int, int]
+    none_rate: float = 0.0
+    vary_wording: bool = False
+
+
+def draw_rows(
+    task: Task,
+    indices: Sequence[int],
+    templates: Templates,
+    sampling: Sampling,
+    rng: np.random.Generator,
+    mined: Mapping[int, np.ndarray] | None = None,
+) -> list[Row]:
+    """Rows that share a question draw from one small pool, which keeps a step's distinct options few."""
+    by_question = defaultdict(list)
+    for position, index in enumerate(indices):
+        by_question[id(task[index].question)].append(position)
+
+    rows = {}
+    for positions in by_question.values():
+        examples = [task[indices[position]] for position in positions]
+        option_set = task.option_set(examples[0].question, templates)
+        targets = [target_slots(example, option_set) for example in examples]
+        hard = [(mined or {}).get(indices[position], NOTHING) for position in positions]
+        pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
+        for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
+            slots, mass = _draw_options(example, option_set, target, wrong, pool, sampling, rng)
+            question = example.question
+            wordings = task.wordings.get(example.name) if sampling.vary_wording else None
+            wording = wordings[rng.integers(len(wordings))] if wordings else question.instructions
+            state = templates.render_state(example.state, question.type, wording)
+            any_of = example.gold.target(question).any_of and bool(mass.any())
+            rows[position] = Row(task.name, state, option_set, slots, mass, any_of, allows_none(question))
+    return [rows[position] for position in range(len(indices))]
+
+
+def target_slots(example: Example, option_set: OptionSet) -> dict[int, float]:
+    """Mass by slot. Labels with one text share a slot, so a twin of the answer is never drawn as wrong."""
+    mass: dict[int, float] = defaultdict(float)
+    for label, share in example.gold.target(example.question).mass.items():
+        mass[option_set.slots[label]] += share
+    return mass
+
+
+def _shared_pool(
+    size: int, targets: list[dict[int, float]], mined: list[np.ndarray], most: int, rng: np.random.Generator
+) -> np.ndarray:
+    needed = most + max(map(len, targets))
+    if size <= needed:
+        return np.arange(size)
+    answers = np.array([slot for target in targets for slot in target], dtype=np.int64)
+    encoded_anyway = np.unique(np.concatenate([answers, *mined]))
+    extra = np.setdiff1d(rng.choice(size, needed, replace=False), encoded_anyway, assume_unique=True)
+    return np.concatenate([encoded_anyway, extra[: max(needed - len(encoded_anyway), most // 4)]])
+
+
+def _draw_options(
+    example: Example,
+    option_set: OptionSet,
+    target: dict[int, float],
+    mined: np.ndarray,
+    pool: np.ndarray,
+    sampling: Sampling,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    question, is_soft = example.question, example.gold.probabilities is not None
+    right = np.array(sorted(target), dtype=np.int64)
+    if not isinstance(question, Choice):  # a scale is never thinned
+        slots = np.arange(len(option_set))
+    else:
+        fewest, most = sampling.options
+        count = int(rng.integers(fewest, most + 1)) if question.allow_null else most
+        can_remove = question.allow_null and not is_soft and len(right) < len(option_set)
+        if can_remove and rng.random() < sampling.none_rate:
+            kept = NOTHING
+        elif is_soft or len(option_set) <= count:
+            kept = right
+        else:
+            kept = rng.permutation(right)[: max(1, count // 2)]
+        candidates = np.concatenate([mined, rng.permutation(pool[~np.isin(pool, mined)])])
+        wrong = candidates[~np.isin(candidates, right)][: max(0, count - len(kept))]
+        slots, right = np.sort(np.concatenate([kept, wrong])), kept
+
+    mass = np.zeros(len(slots), dtype=np.float32)
+    mass[np.searchsorted(slots, right)] = [target[slot] for slot in right]
+    return slots, mass if is_soft or not len(right) else mass / mass.sum()

@@ -1,0 +1,43 @@
+"""One stage of a curriculum, as a recipe states it."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from jeva.settings import Settings
+
+
+class Stage(Settings):
+    name: str
+    sources: dict[str, PositiveFloat] = Field(min_length=1)
+    steps: NonNegativeInt | None = None
+    epochs: PositiveFloat | None = None
+    replay: float = Field(default=0.0, ge=0, lt=1)
+
+    options: tuple[PositiveInt, PositiveInt] = (16, 128)
+    none_rate: float = Field(default=0.2, ge=0, lt=1)
+    mined_options: NonNegativeInt = 0
+    max_state_tokens: PositiveInt | None = None
+    max_option_tokens: PositiveInt | None = None
+
+    rate_scale: PositiveFloat = 1.0
+    warmup: float = Field(default=0.06, ge=0, le=1)
+    decay: Literal["linear", "cosine", "constant"] = "linear"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.steps is not None and self.epochs is not None:
+            raise ValueError("give steps or epochs, not both; null clears either")
+        if self.options[0] > self.options[1]:
+            raise ValueError("options: write the range as [fewest, most]")
+        return self
+
+    def rate_factor(self, position: int, length: int) -> float:
+        """What the base learning rates are multiplied by, `position` steps into the stage."""
+        warmup_steps = math.ceil(self.warmup * length)
+        if position < warmup_steps:
+            return self.rate_scale * (position + 1) / warmup_steps
+        progress = (position - warmup_steps) / (length - warmup_steps)
+        remaining = {"linear": 1 - progress, "cosine": (1 + math.cos(math.pi * progress)) / 2, "constant": 1}
+        return self.rate_scale * remaining[self.decay]

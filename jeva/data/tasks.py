@@ -1,0 +1,86 @@
+"""A task is one split of one source, seen as a flat list of questions that have gold."""
+
+import hashlib
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from jeva.decisions import Content, Gold, Question, Record, render_content
+from jeva.decisions.questions import allows_none
+from jeva.decisions.templates import OptionSet, Templates
+
+SHARED_SET_SIZE = 16  # smaller option sets are cheaper to render again than to keep
+
+
+class Example(NamedTuple):
+    state: Content
+    name: str
+    question: Question
+    gold: Gold
+
+
+class Task:
+    def __init__(
+        self,
+        name: str,
+        records: Sequence[Record],
+        wordings: Mapping[str, list[Content]] | None = None,
+        places: Sequence[str] | None = None,
+    ) -> None:
+        self.name, self.records, self.wordings, self._places = name, records, wordings or {}, places
+        self._record_of = array("q")
+        self._question_names: list[str] = []
+        self._uses: Counter[int] = Counter()
+        self._option_sets: dict[tuple[int, Templates], OptionSet] = {}
+        self.without_gold = 0
+        for index, record in enumerate(records):
+            self.without_gold += len(record.questions) - len(record.gold)
+            for question_name in record.gold:
+                self._record_of.append(index)
+                self._question_names.append(question_name)
+                self._uses[id(record.questions[question_name])] += 1
+
+    def __len__(self) -> int:
+        return len(self._record_of)
+
+    def __getitem__(self, index: int) -> Example:
+        record, name = self.records[self._record_of[index]], self._question_names[index]
+        return Example(record.state, name, record.questions[name], record.gold[name])
+
+    def __iter__(self) -> Iterator[Example]:
+        return map(self.__getitem__, range(len(self)))
+
+    def place(self, index: int) -> str:
+        """Where a user can find an example."""
+        position = self._record_of[index]
+        if self._places is not None:
+            return self._places[position]
+        return f"{self.name}, record {self.records[position].id or position + 1}"
+
+    def option_set(self, question: Question, templates: Templates) -> OptionSet:
+        """Rendered once where many rows share it."""
+        key = id(question), templates
+        if key in self._option_sets:
+            return self._option_sets[key]
+        options = OptionSet(question, templates)
+        if self._uses[id(question)] > 1 and len(options) >= SHARED_SET_SIZE:
+            self._option_sets[key] = options
+        return options
+
+    def questions(self) -> list[Question]:
+        """Each distinct question object, the most used first."""
+        distinct = {id(example.question): example.question for example in self}
+        return [distinct[key] for key, _ in self._uses.most_common()]
+
+    def fingerprint(self) -> str:
+        """Changes with anything that training could see, and not with ids or file names."""
+        digest = hashlib.sha256(repr(sorted(self.wordings.items())).encode())
+        question_digests: dict[int, bytes] = {}
+        for state, _, question, gold in self:
+            if id(question) not in question_digests:
+                content = question.type, question.instructions, question.options, allows_none(question)
+                question_digests[id(question)] = hashlib.sha256(repr(content).encode()).digest()
+            digest.update(question_digests[id(question)])
+            digest.update(repr((render_content(state), tuple(gold.target(question)))).encode())
+        return digest.hexdigest()[:16]

@@ -1,0 +1,86 @@
+"""From records to the head's verdicts, a batch at a time."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import torch
+from scipy.special import expit
+from torch import Tensor
+
+from jeva.decisions import Question, Record
+from jeva.decisions.templates import OptionSet, Text
+from jeva.inference.cautions import Cautions
+from jeva.inference.memory import OptionMemory
+from jeva.inference.reading import Reader
+
+BATCH_RECORDS = 64
+
+
+class Verdict(NamedTuple):
+    """The head's view of one question."""
+
+    shares: list[float]  # q, in the order of the question's options
+    coverage_logit: float
+    state_tokens: int
+
+    @property
+    def null_probability(self) -> float:
+        return float(expit(-self.coverage_logit))
+
+
+class Judge:
+    def __init__(self, reader: Reader, memory: OptionMemory, cautions: Cautions) -> None:
+        self.reader, self._memory, self._cautions = reader, memory, cautions
+
+    def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, Verdict]]]:
+        waiting = iter(records)
+        known: dict[Text, Tensor] = {}  # for this call, whatever the memory can hold
+        while batch := list(islice(waiting, BATCH_RECORDS)):
+            yield from zip(batch, self._judge_batch(batch, known), strict=True)
+
+    @torch.inference_mode()
+    def _judge_batch(self, records: list[Record], known: dict[Text, Tensor]) -> list[dict[str, Verdict]]:
+        templates, head = self.reader.network.settings.templates, self.reader.network.head
+        questions: dict[int, Question] = {}
+        askers: dict[int, list[tuple[int, str, Text]]] = defaultdict(list)
+        for index, record in enumerate(records):
+            for name, question in record.questions.items():
+                questions[id(question)] = question
+                text = templates.render_state(record.state, question.type, question.instructions)
+                askers[id(question)].append((index, name, text))
+
+        # Texts are sorted before they are batched, so the order they came in cannot reach the arithmetic.
+        texts = sorted({text for group in askers.values() for _, _, text in group})
+        row_of = {text: row for row, text in enumerate(texts)}
+        states, lengths = self.reader.states(texts)
+        option_sets = {key: OptionSet(question, templates) for key, question in questions.items()}
+        self.learn_options([text for options in option_sets.values() for text in options.texts], known)
+
+        verdicts: list[dict[str, Verdict]] = [{} for _ in records]
+        for key, options in option_sets.items():
+            self._cautions.check(questions[key], options)
+            rows = [row_of[text] for _, _, text in askers[key]]
+            features = torch.stack([known[text] for text in options.texts]).split(head.width, dim=1)
+            counts = states.new_tensor(options.counts)
+            decision = head(states[rows], list(features), counts.expand(len(rows), -1))
+            shares = (decision.log_shares.double().softmax(-1) / counts)[
+                :, list(options.slots.values())
+            ].tolist()
+            logits = decision.coverage_logits
+            coverage = [math.inf] * len(rows) if logits is None else logits.tolist()
+            for position, (index, name, _) in enumerate(askers[key]):
+                verdicts[index][name] = Verdict(shares[position], coverage[position], lengths[rows[position]])
+        return verdicts
+
+    @torch.inference_mode()
+    def learn_options(self, texts: list[Text], known: dict[Text, Tensor]) -> None:
+        """Add to `known` the features of `texts`, from memory or else from the encoder."""
+        wanted = [text for text in dict.fromkeys(texts) if text not in known]
+        known |= self._memory.recall(wanted)
+        if new := sorted(text for text in wanted if text not in known):
+            encoded = dict(zip(new, self.reader.options(new), strict=True))
+            self._memory.store(encoded.items())
+            known |= encoded

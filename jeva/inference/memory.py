@@ -1,0 +1,90 @@
+"""Option memory: what the model computed for each option text, kept for any later set that holds it."""
+
+import json
+import sys
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from jeva.artifacts.saved import write_tensors
+from jeva.decisions.templates import Text
+from jeva.disk import atomic_path, check_format_version
+from jeva.errors import JevaError
+
+FORMAT_VERSION = 1
+ENTRY_OVERHEAD = 700  # bytes of a tensor object, a key and a place in the table
+
+
+class OptionMemory:
+    """Thread-safe, and bounded in bytes: the least recently used entries go first. It holds no answers."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
+        self.bytes = self.hits = self.misses = 0
+        self._entries: OrderedDict[Text, Tensor] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def recall(self, texts: Sequence[Text]) -> dict[Text, Tensor]:
+        found = {}
+        with self._lock:
+            for text in texts:
+                if (features := self._entries.get(text)) is not None:
+                    self._entries.move_to_end(text)
+                    found[text] = features
+            self.hits += len(found)
+            self.misses += len(texts) - len(found)
+        return found
+
+    def store(self, entries: Iterable[tuple[Text, Tensor]]) -> None:
+        with self._lock:
+            for text, features in entries:
+                if text not in self._entries and _size(text, features) <= self.max_bytes:
+                    self._entries[text] = features.clone()  # a view would keep its whole batch alive
+                    self.bytes += _size(text, features)
+                    while self.bytes > self.max_bytes:
+                        self.bytes -= _size(*self._entries.popitem(last=False))
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+            self.bytes = 0
+
+
+def _size(text: Text, features: Tensor) -> int:
+    return features.nbytes + sys.getsizeof(text.body) + ENTRY_OVERHEAD
+
+
+def write_memory_file(path: Path, entries: dict[Text, Tensor], fingerprint: str) -> None:
+    texts = torch.frombuffer(bytearray(json.dumps(list(entries)).encode()), dtype=torch.uint8)
+    tensors = {"texts": texts, "features": torch.stack(list(entries.values()))}
+    with atomic_path(path) as scratch:
+        write_tensors(scratch, tensors, {"format_version": str(FORMAT_VERSION), "model": fingerprint})
+
+
+def load_memory_file(path: Path, memory: OptionMemory, fingerprint: str, device: torch.device) -> None:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            check_format_version(int(metadata.get("format_version", 0)), FORMAT_VERSION, path)
+            if metadata.get("model") != fingerprint:
+                raise JevaError(f"{path} was made by another model, template or dtype. Precompute it again.")
+            texts = [Text(*parts) for parts in json.loads(file.get_tensor("texts").numpy().tobytes())]
+            entries = list(zip(texts, file.get_tensor("features").to(device), strict=True))
+    except JevaError:
+        raise
+    except (OSError, ValueError, SafetensorError) as error:
+        raise JevaError(f"Cannot read {path} as option memory: {error}") from None
+    needed = sum(_size(*entry) for entry in entries)
+    if needed > memory.max_bytes:
+        raise JevaError(
+            f"{path} needs {needed:,} bytes of option memory, and memory_bytes is {memory.max_bytes:,}."
+        )
+    memory.store(entries)

@@ -1,0 +1,159 @@
+"""The Jeva class: a loaded model that answers System One requests."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from jeva.artifacts.opening import open_model
+from jeva.artifacts.saved import Facts, SavedModel
+from jeva.decisions import (
+    Answer,
+    Choice,
+    Content,
+    Question,
+    Record,
+    Response,
+    Usage,
+    make_answer,
+    parse_question,
+    parse_record,
+)
+from jeva.decisions.questions import option_text
+from jeva.decisions.templates import OptionSet, Text
+from jeva.errors import JevaError
+from jeva.inference.cautions import Cautions
+from jeva.inference.judge import Judge
+from jeva.inference.memory import OptionMemory, load_memory_file, write_memory_file
+from jeva.inference.reading import Reader
+from jeva.model.backbone import hash_weights
+from jeva.model.hardware import pick_device, pick_dtype
+from jeva.model.lora import merge_lora
+from jeva.model.network import Network
+
+DEFAULT_MEMORY_BYTES = 2**30
+
+Options = Mapping[str, Content | None] | Sequence[str]
+
+
+def load_network(saved: SavedModel, device: str | None, dtype: str | None) -> Network:
+    place = pick_device(device)
+    network = saved.build(pick_dtype(dtype or saved.dtype, place), place)
+    if network.encoder.backbone.dtype == torch.float32:  # in half precision, merging rounds updates away
+        merge_lora(network.encoder.backbone)
+    return network
+
+
+class Jeva:
+    """Make one with `from_pretrained`. It may be shared between threads."""
+
+    def __init__(
+        self,
+        network: Network,
+        facts: Facts,
+        *,
+        truncate: bool = False,
+        memory_bytes: int = DEFAULT_MEMORY_BYTES,
+    ) -> None:
+        self._network = network.eval()
+        self.memory = OptionMemory(memory_bytes)
+        self._judge = Judge(Reader(network, truncate), self.memory, Cautions(facts))
+        self.name, self.trained_on = facts.name, facts.trained_on
+        self.questions = facts.remembered_questions()
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        path_or_hub_id: str | Path,
+        *,
+        device: str | None = None,
+        dtype: str | None = None,
+        truncate: bool = False,
+        memory_bytes: int = DEFAULT_MEMORY_BYTES,
+    ) -> Self:
+        """Load an export, a run or the authors' checkpoint, by default in the dtype that it was saved in."""
+        saved = open_model(path_or_hub_id)
+        network = load_network(saved, device, dtype)
+        return cls(network, saved.facts, truncate=truncate, memory_bytes=memory_bytes)
+
+    def system_one(self, state: Content, questions: Mapping[str, Any] | None = None) -> Response:
+        """Answer `questions` about `state`; by default, those that the model remembers from training."""
+        return next(self.predict([{"state": state, "questions": questions}]))
+
+    def predict(self, records: Iterable[Record | Mapping[str, Any] | str]) -> Iterator[Response]:
+        """Answer records or bare texts in batches. Each distinct option is encoded once in the call."""
+        for record, verdicts in self._judge(map(self._as_record, records)):
+            answers: dict[str, Answer] = {
+                name: make_answer(question, verdicts[name].shares, verdicts[name].null_probability)
+                for name, question in record.questions.items()
+            }
+            usage = Usage(input_tokens=sum(verdict.state_tokens for verdict in verdicts.values()))
+            yield Response(model=self.name, answers=answers, usage=usage)
+
+    def rank(
+        self,
+        state: Content,
+        options: Options | None = None,
+        *,
+        instructions: Content | None = None,
+        top_k: int | None = None,
+    ) -> list[tuple[str, float]]:
+        """Labels with their probabilities, best first, leaving none aside."""
+        question = self._choice(options, instructions)
+        _, verdicts = next(self._judge([self._as_record({"state": state, "questions": {"rank": question}})]))
+        shares = dict(zip(question.options, verdicts["rank"].shares, strict=True))
+        ranked = sorted(
+            shares, key=lambda label: (-shares[label], option_text(label, question.options[label]), label)
+        )
+        return [(label, shares[label]) for label in ranked[:top_k]]
+
+    def precompute(self, options: Options | None = None, *, path: str | Path | None = None) -> None:
+        """Encode a Choice's options into memory now and, given a `path`, into a file for `load_memory`."""
+        known: dict[Text, Tensor] = {}
+        self._judge.learn_options(
+            OptionSet(self._choice(options, None), self._network.settings.templates).texts, known
+        )
+        if path is not None:
+            write_memory_file(Path(path), known, self.fingerprint)
+
+    def load_memory(self, path: str | Path) -> None:
+        load_memory_file(Path(path), self.memory, self.fingerprint, self._network.device)
+
+    @property
+    def truncated(self) -> int:
+        """How many texts have been cut to fit."""
+        return self._judge.reader.truncated
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between any two models that could answer differently, and survives moving the folder."""
+        config = self._network.settings
+        settings = config.pooling, config.head.heads, config.head.unit_state, config.head.min_temperature
+        texts = config.templates.state, config.templates.option, config.templates.option_style
+        limits = sorted(self._network.tokenize.limits.items())
+        identity = repr((settings, texts, limits, hash_weights(self._network.named_parameters())))
+        return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+    def _choice(self, options: Options | None, instructions: Content | None) -> Question:
+        remembered = next((one for one in (self.questions or {}).values() if isinstance(one, Choice)), None)
+        if isinstance(options, str) or (options is None and remembered is None):
+            raise JevaError("Give options: a list of labels, or a mapping from label to definition.")
+        if remembered:
+            options = remembered.criteria if options is None else options
+            instructions = instructions or remembered.instructions
+        criteria = options if isinstance(options, Mapping) else dict.fromkeys(options or ())
+        return parse_question({"type": "choice", "instructions": instructions, "criteria": criteria})
+
+    def _as_record(self, request: Record | Mapping[str, Any] | str) -> Record:
+        if isinstance(request, Record):
+            return request
+        values = {"state": request} if isinstance(request, str) else dict(request)
+        if values.get("questions") is None:
+            if not self.questions:
+                raise JevaError("This model remembers no question, so each request must bring its own.")
+            values["questions"] = self.questions
+        return parse_record(values)

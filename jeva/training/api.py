@@ -1,0 +1,92 @@
+"""Starting or resuming a run."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from jeva.errors import Stopped
+from jeva.training.batches import Batcher
+from jeva.training.engine import Engine
+from jeva.training.launch import stop_requests
+from jeva.training.loop import Trainer
+from jeva.training.mining import mined_from_tensors
+from jeva.training.preparation import build_network, first_state, prepare
+from jeva.training.ranks import Ranks, world_size
+from jeva.training.recipe import Recipe
+from jeva.training.recipe_files import load_recipe
+from jeva.training.reporting import Reporter, check_tracker
+from jeva.training.resuming import check_same_run
+from jeva.training.run_folder import RunFolder
+from jeva.training.step import StepModule
+from jeva.training.zero import deepspeed_config, import_deepspeed
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    recipe: str | Path, overrides: Mapping[str, Any] | None = None, *, out: str | Path | None = None
+) -> Path:
+    """Train a recipe, given by name or path, and return the run's folder. Calling it again resumes.
+
+    `overrides` maps dotted keys to values. After SIGTERM or Ctrl-C, it saves and raises `Stopped`.
+    """
+    loaded = load_recipe(recipe, overrides)
+    folder = loaded.default_folder() if out is None else Path(out)
+    run_recipe(loaded, folder)
+    return folder
+
+
+def run_recipe(recipe: Recipe, out: Path) -> None:
+    deepspeed = deepspeed_config(recipe, world_size())
+    zero_stage = deepspeed["zero_optimization"]["stage"] if deepspeed else None
+    check_tracker(recipe.tracking)
+    if deepspeed:
+        import_deepspeed()
+    ranks, folder = Ranks(distributed=deepspeed is not None), RunFolder(out)
+
+    with ExitStack() as cleanup:
+        cleanup.callback(folder.release)
+        checkpoint = ranks.on_main(folder.claim)
+        with ranks.together():
+            setup = prepare(recipe, checkpoint.state.model if checkpoint else None)
+            network, base_hash = build_network(setup, ranks.device, zero_stage)
+            module = StepModule(network, recipe.train, ranks, lockstep=zero_stage == 3)
+            state = first_state(setup, base_hash)
+            if checkpoint:
+                check_same_run(checkpoint.state, state, out)
+                state = checkpoint.state.model_copy(update={"recipe": state.recipe})
+                network.load_trainable(checkpoint.tensors("weights"), checkpoint.folder)
+        if any(other != (state.data, base_hash) for other in ranks.gather((state.data, base_hash))):
+            raise ranks.fail(
+                "The ranks read different data or base weights. Give every machine the same copies."
+            )
+        if state.finished:
+            logger.info("%s has already finished its %d steps.", out, state.step)
+            return
+
+        engine = Engine(module.train(), recipe, ranks, deepspeed)
+        cleanup.callback(engine.close)
+        batcher = Batcher(network.tokenize, recipe.train.truncate, ranks.index, ranks.count)
+        if checkpoint:
+            logger.info("Resuming %s after step %d.", out, state.step)
+            losses, _, _ = engine.module(batcher(setup.plan.rows(1, {})[:1]))
+            engine.update(
+                losses.sum(), rate_factor=0
+            )  # it changes no weight, and makes the optimiser's state
+            engine.load_moments(checkpoint.tensors("optimizer"), state.step)
+
+        reporter = None
+        with ranks.together():
+            if ranks.is_main:
+                reporter = cleanup.enter_context(
+                    Reporter(folder, engine.accelerator, state, setup.plan.schedule.steps)
+                )
+        mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
+        trainer = Trainer(setup, ranks, module, engine, batcher, folder, reporter, state, mined)
+        trainer.run(cleanup.enter_context(stop_requests()))
+
+    if not state.finished:
+        raise Stopped(f"Stopped and saved after step {state.step}. The same command resumes.")
+    logger.info("Finished %d steps. The run is in %s.", state.step, out)

@@ -1,0 +1,119 @@
+"""Sharing a global batch among the ranks, and turning one rank's share into arrays."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jeva.data.sampling import Row
+from jeva.data.stages import Stage
+from jeva.decisions.templates import Text
+from jeva.model.encoder import TokenIds
+from jeva.model.tokens import Role, TextTokenizer, Tokens
+
+TOKEN_CACHE_SIZE = 4_000_000  # tokens
+
+
+class Share(NamedTuple):
+    """The texts that one rank encodes. No text is in two ranks' shares."""
+
+    states: list[TokenIds]
+    options: list[TokenIds]
+    option_columns: list[int]  # where those options go in the global pool
+    pool_size: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    share: Share
+    rows: list[Row]  # this rank's questions
+    positions: list[int]  # theirs in the global batch
+    state_of_row: list[int]
+    columns: np.ndarray  # [P], the part of the global pool that these questions use
+    row_columns: list[np.ndarray]  # each row's options, as indices into `columns`
+    counts: np.ndarray  # [B, P]
+    mass: np.ndarray  # [B, P]
+    truncated: int
+
+
+def balance(lengths: Sequence[int], ranks: int) -> list[int]:
+    """A rank for each text: longest first, each to the rank with the fewest tokens so far."""
+    owners = [0] * len(lengths)
+    loads = [(0, rank) for rank in range(ranks)]
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        load, owners[index] = loads[0]
+        heapq.heapreplace(loads, (load + lengths[index], owners[index]))
+    return owners
+
+
+class Batcher:
+    """Every rank works out the whole batch, so they agree on the shares without talking."""
+
+    def __init__(self, tokenize: TextTokenizer, truncate: bool, rank: int = 0, ranks: int = 1) -> None:
+        self._tokenize, self._truncate, self._rank, self._ranks = tokenize, truncate, rank, ranks
+        self._cache: dict[tuple[Role, int | None], dict[Text, Tokens]] = defaultdict(dict)
+        self._cached_tokens = 0
+
+    def __call__(self, rows: Sequence[Row], stage: Stage | None = None) -> Batch:
+        states = list(dict.fromkeys(row.state for row in rows))
+        options, pool_columns = _pool_options(rows)
+        share, state_indices, truncated = self.share(states, options, stage)
+
+        local_state = {states[index]: local for local, index in enumerate(state_indices)}
+        positions = [position for position, row in enumerate(rows) if row.state in local_state]
+        mine = [rows[position] for position in positions]
+        # A rank with no questions keeps one column, so that it still runs the head.
+        columns = np.unique(np.concatenate([pool_columns[position] for position in positions] or [[0]]))
+        row_columns = [np.searchsorted(columns, pool_columns[position]) for position in positions]
+        counts, mass = np.zeros((2, len(mine), len(columns)), dtype=np.float32)
+        for index, (row, places) in enumerate(zip(mine, row_columns, strict=True)):
+            counts[index, places], mass[index, places] = row.option_set.counts[row.slots], row.mass
+        state_of_row = [local_state[row.state] for row in mine]
+        return Batch(share, mine, positions, state_of_row, columns, row_columns, counts, mass, truncated)
+
+    def share(
+        self, states: list[Text], options: list[Text], stage: Stage | None
+    ) -> tuple[Share, list[int], int]:
+        """This rank's share, which of `states` are in it, and how many texts of all were truncated."""
+        state_tokens = self._tokens(states, "state", stage.max_state_tokens if stage else None)
+        option_tokens = self._tokens(options, "option", stage.max_option_tokens if stage else None)
+        owners = balance([len(text.ids) for text in state_tokens + option_tokens], self._ranks)
+        my_states = [index for index in range(len(states)) if owners[index] == self._rank]
+        my_options = [index for index in range(len(options)) if owners[len(states) + index] == self._rank]
+        share = Share(
+            [state_tokens[index].ids for index in my_states],
+            [option_tokens[index].ids for index in my_options],
+            my_options,
+            len(options),
+        )
+        return share, my_states, sum(text.cut > 0 for text in state_tokens + option_tokens)
+
+    def _tokens(self, texts: list[Text], role: Role, limit: int | None) -> list[Tokens]:
+        if self._cached_tokens > TOKEN_CACHE_SIZE:
+            self._cache.clear()
+            self._cached_tokens = 0
+        known = self._cache[role, limit]
+        if new := [text for text in texts if text not in known]:
+            tokens = self._tokenize(new, role, truncate=self._truncate, limit=limit)
+            known.update(zip(new, tokens, strict=True))
+            self._cached_tokens += sum(len(text.ids) for text in tokens)
+        return [known[text] for text in texts]
+
+
+def _pool_options(rows: Sequence[Row]) -> tuple[list[Text], list[np.ndarray]]:
+    """The distinct option texts, and each row's options as indices into them."""
+    by_set = defaultdict(list)
+    for position, row in enumerate(rows):
+        by_set[id(row.option_set)].append(position)
+    pool: dict[Text, int] = {}
+    columns = {}
+    for positions in by_set.values():
+        texts = rows[positions[0]].option_set.texts
+        used = np.unique(np.concatenate([rows[position].slots for position in positions]))
+        places = np.array([pool.setdefault(texts[slot], len(pool)) for slot in used.tolist()])
+        for position in positions:
+            columns[position] = places[np.searchsorted(used, rows[position].slots)]
+    return list(pool), [columns[position] for position in range(len(rows))]

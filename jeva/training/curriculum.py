@@ -1,0 +1,150 @@
+"""Loading a recipe's data and laying out its steps. Every fault is found here, before any weights load."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jeva.data.plan import BatchPlan
+from jeva.data.schedule import Schedule, lay_out_stages, stage_lengths
+from jeva.data.sources import Source, load_source
+from jeva.data.stages import Stage
+from jeva.data.tasks import Task
+from jeva.decisions import Question, render_content
+from jeva.decisions.templates import Templates, Text
+from jeva.errors import JevaError, LimitError, raise_problems
+from jeva.model.tokens import Role, TextTokenizer
+from jeva.training.own_data import load_own_tasks, suitable_steps
+from jeva.training.recipe import OWN_SOURCE, Recipe
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Curriculum:
+    training: dict[str, Task]  # by the name that stages use
+    validation: dict[str, list[Task]]
+    cards: list[dict[str, Any]]
+    questions: Mapping[str, Question] | None  # set when every row is asked the same
+
+    def plan(self, recipe: Recipe, templates: Templates) -> BatchPlan:
+        sizes = {name: len(task) for name, task in self.training.items()}
+        settings = recipe.train
+        stages = [self._with_length(stage, settings.batch_size) for stage in recipe.stages]
+        spans = lay_out_stages(stages, stage_lengths(stages, sizes, settings.batch_size, settings.max_steps))
+        schedule = Schedule(spans, sizes, recipe.seed, settings.batch_size, settings.group_size)
+        return BatchPlan(self.training, schedule, templates, recipe.seed)
+
+    def _with_length(self, stage: Stage, batch_size: int) -> Stage:
+        if stage.steps is not None or stage.epochs is not None:
+            return stage
+        questions = sum(len(self.training[name]) for name in stage.sources)
+        return stage.model_copy(update={"steps": suitable_steps(questions, batch_size)})
+
+    def fingerprints(self) -> dict[str, str]:
+        prints = {f"{task.name} (train)": task.fingerprint() for task in self.training.values()}
+        held_out = (task for tasks in self.validation.values() for task in tasks)
+        return prints | {f"{task.name} (validation)": task.fingerprint() for task in held_out}
+
+    def wordings(self) -> list[str]:
+        """Every way that a question is put in training."""
+        asked = [question.instructions for task in self.training.values() for question in task.questions()]
+        asked += [
+            wording
+            for task in self.training.values()
+            for group in task.wordings.values()
+            for wording in group
+        ]
+        return list(dict.fromkeys(render_content(wording) for wording in asked if wording is not None))
+
+
+def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
+    """The recipe's sources, and a line for everything that they lack."""
+    sources, missing = {}, []
+    for name in recipe.sources:
+        if name != OWN_SOURCE:
+            try:
+                sources[name] = load_source(name)
+                missing += sources[name].missing(["train", "validation"])
+            except JevaError as error:
+                missing.append(str(error))
+    if len({source.name for source in sources.values()}) < len(sources):
+        missing.append("two sources have the same file name: rename one, so that results tell them apart.")
+    return sources, missing
+
+
+def load_curriculum(
+    recipe: Recipe, sources: Mapping[str, Source], remembered: Mapping[str, Any] | None
+) -> Curriculum:
+    training, validation = {}, {}
+    for name, source in sources.items():
+        training[name] = Task(source.name, source.records("train"), source.wordings)
+        validation[name] = [Task(source.name, source.records("validation"))]
+    cards = [source.card() for source in sources.values()]
+    if recipe.data is not None:
+        own = load_own_tasks(recipe.data, remembered, recipe.seed, recipe.validation.rows)
+        training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
+        cards.append({"name": Path(recipe.data.file).name, "origin": "the user's own data"})
+
+    for task in training.values():
+        if not len(task):
+            raise JevaError(f"The source {task.name} has no question with gold.")
+        if task.without_gold:
+            logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
+    return Curriculum(training, validation, cards, _common_questions(validation))
+
+
+def _common_questions(validation: Mapping[str, list[Task]]) -> Mapping[str, Question] | None:
+    asked = [record.questions for tasks in validation.values() for task in tasks for record in task.records]
+    return asked[0] if all(questions is asked[0] or questions == asked[0] for questions in asked) else None
+
+
+def check_lengths(curriculum: Curriculum, plan: BatchPlan, tokenize: TextTokenizer, truncate: bool) -> None:
+    """List every text that does not fit, so that none can end the run hours in."""
+    problems: list[str] = []
+    for name, training in curriculum.training.items():
+        stages = [span.stage for span in plan.schedule.spans if name in span.mixture]
+        for task in (training, *curriculum.validation[name]):
+            for role in ("state", "option"):
+                tighter = [getattr(stage, f"max_{role}_tokens") for stage in stages if task is training]
+                limit = min([tokenize.limits[role], *filter(None, tighter)])
+                problems += _over_long(task, plan.templates, role, tokenize, limit, truncate)
+    problems = list(dict.fromkeys(problems))
+    if len(problems) > 200:
+        problems[200:] = [f"and {len(problems) - 200:,} more."]
+    raise_problems("Over-long text", problems)
+
+
+def _over_long(
+    task: Task, templates: Templates, role: Role, tokenize: TextTokenizer, limit: int, truncate: bool
+) -> Iterator[str]:
+    texts = _states(task, templates) if role == "state" else _options(task, templates)
+    if truncate:  # then only the text around the body can fail to fit
+        texts = iter(
+            {text._replace(body="a"): (index, text._replace(body="a")) for index, text in texts}.values()
+        )
+    # No token is shorter than a byte, so most texts need no tokenising.
+    suspects = ((index, text) for index, text in texts if len(str(text).encode()) + 8 > limit)
+    while batch := list(islice(suspects, 1024)):
+        for (index, text), length in zip(batch, tokenize.count([text for _, text in batch]), strict=True):
+            try:
+                if length > limit:
+                    tokenize([text], role, truncate=truncate, limit=limit)
+            except LimitError as error:
+                yield f"{task.place(index)}: {error}"
+
+
+def _states(task: Task, templates: Templates) -> Iterator[tuple[int, Text]]:
+    for index, (state, name, question, _) in enumerate(task):
+        for wording in task.wordings.get(name) or [question.instructions]:
+            yield index, templates.render_state(state, question.type, wording)
+
+
+def _options(task: Task, templates: Templates) -> Iterator[tuple[int, Text]]:
+    seen = set()
+    for index, example in enumerate(task):
+        if id(example.question) not in seen:
+            seen.add(id(example.question))
+            yield from ((index, text) for text in templates.render_options(example.question))

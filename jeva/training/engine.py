@@ -1,0 +1,123 @@
+"""Updating parameters and reading them back whole, with or without DeepSpeed."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from accelerate import Accelerator, DeepSpeedPlugin
+from accelerate.state import AcceleratorState
+from torch import Tensor
+from transformers.integrations.deepspeed import unset_hf_deepspeed_config
+
+from jeva.training.optimizer import build_optimizer
+from jeva.training.ranks import Ranks
+from jeva.training.recipe import Recipe
+from jeva.training.step import StepModule
+
+MOMENTS = ("exp_avg", "exp_avg_sq")
+TEMPERATURES = {
+    "set": "head.blocks.0.temperature.raw",
+    "decision": "head.temperature.raw",
+    "coverage": "head.coverage.temperature.raw",
+}
+
+
+class Engine:
+    """Call `module` for a step's forward pass. Every rank must make the same calls in the same order."""
+
+    def __init__(
+        self, module: StepModule, recipe: Recipe, ranks: Ranks, deepspeed: dict[str, Any] | None
+    ) -> None:
+        self._ranks, self._clip_norm = ranks, recipe.optimizer.clip_norm
+        self._parameters = module.network.trainable()
+        self._shapes = {name: parameter.shape for name, parameter in self._parameters.items()}
+        self._stage = deepspeed["zero_optimization"]["stage"] if deepspeed else None
+        self._moments = MOMENTS if recipe.optimizer.name == "adamw" else ()
+        self._floor = module.network.settings.head.min_temperature
+        self._optimizer = build_optimizer(module.network, recipe.optimizer)
+        self._rates = [group["lr"] for group in self._optimizer.param_groups]
+
+        self.accelerator = Accelerator(
+            deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=deepspeed, zero3_init_flag=False)
+            if deepspeed
+            else None,
+            mixed_precision="no",  # it would cast the head too
+            log_with="wandb" if recipe.tracking.wandb else None,
+        )
+        self.module, _ = self.accelerator.prepare(module, self._optimizer)
+        unset_hf_deepspeed_config()  # or ZeRO-3 would partition any model that is loaded later
+
+        assert self.accelerator.num_processes == ranks.count, "accelerate does not see every rank"
+        assert not deepspeed or type(self.module).__name__ == "DeepSpeedEngine", (
+            "accelerate ignored DeepSpeed"
+        )
+        assert all(parameter.dtype == torch.float32 for parameter in self._parameters.values())
+
+    def update(self, loss: Tensor, rate_factor: float) -> float | None:
+        """`loss` is this rank's part of the global mean. Returns the gradient's norm before clipping."""
+        for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
+            group["lr"] = rate * rate_factor
+        self.accelerator.backward(loss * self._ranks.count)  # DeepSpeed averages the ranks, then steps
+        if self._stage is not None:
+            norm = self.module.get_global_grad_norm()
+            return None if norm is None else float(norm)
+        norm = torch.nn.utils.clip_grad_norm_(
+            self._parameters.values(), self._clip_norm or math.inf, foreach=True
+        )
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return float(norm)
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: self._whole(name, None) for name in self._parameters}
+
+    def temperatures(self) -> dict[str, float]:
+        present = {label: name for label, name in TEMPERATURES.items() if name in self._parameters}
+        return {
+            label: self._floor + float(F.softplus(self._whole(name, None))) for label, name in present.items()
+        }
+
+    def moments(self) -> dict[str, Tensor]:
+        return {f"{name}/{key}": self._whole(name, key) for name in self._parameters for key in self._moments}
+
+    def _whole(self, name: str, moment: str | None) -> Tensor:
+        parameter = self._parameters[name]
+        if not self._stage:
+            whole = self._optimizer.state[parameter][moment] if moment else parameter
+        else:
+            from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state
+
+            whole = (
+                safe_get_full_optimizer_state(parameter, moment)
+                if moment
+                else safe_get_full_fp32_param(parameter)
+            )
+        return whole.detach().cpu().view(self._shapes[name])
+
+    def load_moments(self, moments: Mapping[str, Tensor], step: int) -> None:
+        """Call it after one update: the optimiser's state, and ZeRO's views of it, do not exist before."""
+        for name in self._parameters:
+            for key in self._moments:
+                self._set_moment(name, key, moments[f"{name}/{key}"])
+        for state in self._optimizer.state.values():
+            if "step" in state:
+                state["step"].fill_(step)
+
+    def _set_moment(self, name: str, key: str, value: Tensor) -> None:
+        parameter = self._parameters[name]
+        if not self._stage:
+            self._optimizer.state[parameter][key].copy_(value)
+            return
+        from deepspeed.utils import safe_set_full_optimizer_state, safe_set_local_optimizer_state
+
+        if self._stage < 3:
+            safe_set_full_optimizer_state(parameter, value, key)
+        else:  # there, setting the full state fails unless the ranks divide its size
+            padded = F.pad(value.flatten(), (0, -value.numel() % self._ranks.count))
+            safe_set_local_optimizer_state(parameter, padded.chunk(self._ranks.count)[self._ranks.index], key)
+
+    def close(self) -> None:
+        self.accelerator.free_memory()
+        AcceleratorState._reset_state(reset_partial_state=True)  # it is global, and another run may follow

@@ -1,0 +1,192 @@
+"""The training loop. It is the same for one process, for ZeRO 1 to 3, and for many machines."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from jeva.artifacts.checkpoints import CheckpointState, Validation
+from jeva.artifacts.saved import Calibration
+from jeva.data.plan import Mined
+from jeva.data.schedule import Span, generator
+from jeva.errors import JevaError
+from jeva.training.batches import Batcher
+from jeva.training.calibration import Samples, calibrated_weights
+from jeva.training.engine import Engine
+from jeva.training.mining import mine, mined_to_tensors
+from jeva.training.preparation import Setup
+from jeva.training.ranks import Ranks
+from jeva.training.reporting import Reporter
+from jeva.training.run_folder import RunFolder
+from jeva.training.scoring import Scorer
+from jeva.training.step import StepModule
+from jeva.training.validation import validate_task, warn_if_degenerate
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Trainer:
+    setup: Setup
+    ranks: Ranks
+    module: StepModule
+    engine: Engine
+    batcher: Batcher
+    folder: RunFolder
+    reporter: Reporter | None  # on the main rank
+    state: CheckpointState
+    mined: Mined
+    _fault: JevaError | None = field(default=None, init=False)
+
+    def run(self, stop: threading.Event) -> None:
+        recipe, plan, state = self.setup.recipe, self.setup.plan, self.state
+        scorer, last_step = Scorer(self.engine, self.batcher, self.ranks), plan.schedule.steps
+        samples: Samples = []
+        if state.step == 0 and (recipe.validation.at_start or last_step == 0):
+            samples = self._validate(
+                scorer, plan.schedule.spans[-1], "untrained" if not recipe.start_from else "start"
+            )
+
+        for step in range(state.step + 1, last_step + 1):
+            span = plan.schedule.span_of(step)
+            if step == span.start + 1:
+                self.mined |= mine(span, plan, scorer, recipe.mining)
+
+            stopping = self._train_step(step, span, stop)
+            state.step = step
+
+            validating = step == span.end or step % (recipe.validation.every_steps or math.inf) == 0
+            if validating:
+                samples = self._validate(
+                    scorer, span, span.stage.name if step == span.end else f"step {step}"
+                )
+            if step < last_step and (stopping or validating or step % recipe.checkpoint.every_steps == 0):
+                self._save(self.engine.weights())
+                if stopping:
+                    return
+
+        self._finish(samples)
+
+    def _train_step(self, step: int, span: Span, stop: threading.Event) -> bool:
+        """One update. Returns whether any rank has been asked to stop."""
+        began = time.perf_counter()
+        rows = self.setup.plan.rows(step, self.mined)
+        batch = self.batcher(rows, span.stage)
+        # Dropout is a function of the step too, so there is no random state to save.
+        torch.manual_seed(
+            generator(self.setup.recipe.seed, "dropout", step, self.ranks.index).integers(2**62)
+        )
+        losses, _, _ = self.engine.module(batch)
+
+        # One exchange carries the losses, the token counts and any wish to stop.
+        sizes = Counter(row.source for row in rows)
+        local = dict.fromkeys(sizes, 0.0)
+        for row, loss in zip(batch.rows, losses.tolist(), strict=True):
+            local[row.source] += loss
+        news = [
+            self.module.tokens,
+            self.module.padded_tokens,
+            stop.is_set(),
+            self._fault is not None,
+            *local.values(),
+        ]
+        totals = self.ranks.sum(torch.tensor(news, dtype=torch.float64, device=self.ranks.device))
+        tokens, padded, stopping, faults, *source_losses = totals.tolist()
+        if faults:
+            self._raise_fault()
+        self._require_finite(sum(source_losses), "loss", step)
+
+        rate_factor = span.stage.rate_factor(step - span.start - 1, span.length)
+        gradient_norm = self.engine.update(losses.sum() / len(rows), rate_factor)
+        self._require_finite(gradient_norm or 0, "gradient", step)
+
+        seconds = time.perf_counter() - began
+        self.state.truncated += batch.truncated
+        line = {
+            "step": step,
+            "stage": span.stage.name,
+            "loss": sum(source_losses) / len(rows),
+            "source_loss": {
+                name: total / sizes[name] for name, total in zip(sizes, source_losses, strict=True)
+            },
+            "rate_factor": rate_factor,
+            "gradient_norm": gradient_norm,
+            "temperatures": self.engine.temperatures(),
+            "distinct_options": batch.share.pool_size,
+            "truncated": batch.truncated,
+            "padding_share": 1 - tokens / padded if padded else 0.0,
+            "tokens_per_second": tokens / seconds,
+            "rows_per_second": len(rows) / seconds,
+        }
+        self._report(line)
+        return stopping > 0
+
+    def _validate(self, scorer: Scorer, span: Span, label: str) -> Samples:
+        """Every source so far, so that forgetting shows."""
+        recipe, step = self.setup.recipe, self.state.step
+        results = {
+            task.name: validate_task(task, stage, scorer, self.setup.plan.templates, recipe.validation)
+            for name, stage in span.homes.items()
+            for task in self.setup.curriculum.validation[name]
+        }
+        figures = {name: result.figures for name, result in results.items()}
+        ends_stage = step > 0 and step == span.end
+        self.state.validations.append(
+            Validation(step=step, label=label, ends_stage=ends_stage, tasks=figures)
+        )
+        with self.ranks.together():
+            if self.reporter:
+                self.reporter.validation(self.state.validations, show=ends_stage)
+                for name in figures if ends_stage else ():
+                    warn_if_degenerate(name, figures[name])
+        return [sample for result in results.values() for sample in result.samples]
+
+    def _finish(self, samples: Samples) -> None:
+        state, weights = self.state, self.engine.weights()
+        if self.setup.recipe.validation.calibrate:
+            if fitted := calibrated_weights(samples, state.model.head.min_temperature):
+                weights |= fitted
+                state.facts.calibration = Calibration(rows=len(samples))
+            else:
+                logger.warning("%d validation rows are too few to calibrate on.", len(samples))
+        if state.truncated:
+            logger.warning("Texts were truncated %d times in training.", state.truncated)
+        state.finished = True
+        self._save(weights)
+
+    def _save(self, weights: dict[str, Tensor]) -> None:
+        state = self.state
+        just_validated = state.validations and state.validations[-1].step == state.step
+        state.facts.step, state.facts.validation = (
+            state.step,
+            state.validations[-1].tasks if just_validated else {},
+        )
+        moments = self.engine.moments() if state.step else {}
+        parts = {"weights": weights, "optimizer": moments, "mined": mined_to_tensors(self.mined)}
+        self._raise_fault()
+        self.ranks.on_main(lambda: self.folder.save(state, parts, self.setup.recipe.checkpoint.keep))
+
+    def _report(self, line: dict[str, Any]) -> None:
+        try:
+            if self.reporter:
+                self.reporter.step(line)
+        except JevaError as error:  # the other ranks hear of it in the next exchange
+            self._fault = error
+
+    def _raise_fault(self) -> None:
+        with self.ranks.together():
+            if self._fault:
+                raise self._fault
+
+    def _require_finite(self, value: float, what: str, step: int) -> None:
+        if not math.isfinite(value):
+            raise self.ranks.fail(
+                f"The {what} at step {step} is not finite, so the run stopped, and nothing of that step was saved. "
+                "Lower the learning rates, or set train.precision=float32, and use another --out."
+            )

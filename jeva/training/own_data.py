@@ -1,0 +1,135 @@
+"""A user's file as training and validation tasks, and a training length to suit it."""
+
+import logging
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jeva.data.schedule import generator
+from jeva.data.tasks import Task
+from jeva.data.user_data import LoadedData, load_user_data
+from jeva.decisions import Choice, Question, Record, render_content
+from jeva.errors import JevaError
+from jeva.training.recipe import OWN_SOURCE, OwnData
+
+logger = logging.getLogger(__name__)
+
+UNSEEN_TASK = "unseen options"
+EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
+
+
+class OwnTasks(NamedTuple):
+    training: Task
+    validation: list[Task]
+    questions: Mapping[str, Question] | None
+
+
+def suitable_steps(questions: int, batch_size: int) -> int:
+    """A small file needs more passes, or only the class prior is learnt; a large one needs fewer."""
+    epoch = questions / batch_size
+    return math.ceil(max(FEWEST_STEPS, epoch, min(EPOCHS * epoch, MOST_STEPS)))
+
+
+def load_own_tasks(
+    settings: OwnData, remembered: Mapping[str, Any] | None, seed: int, most_rows: int
+) -> OwnTasks:
+    if settings.question is None and len(remembered or {}) == 1:  # keep asking as the model was asked
+        [question] = (remembered or {}).values()
+        asked = question.get("instructions")
+    else:
+        asked = None
+    data = load_user_data(settings)
+    if asked is not None and data.questions and len(data.questions) == 1:
+        data = _ask_instead(data, {"instructions": asked})
+    for note in data.notes:
+        logger.info("%s", note)
+
+    unseen = _hold_out_options(data, settings.holdout_options, generator(seed, "unseen options"))
+    is_unseen = [not unseen.isdisjoint(_labels(record)) for record in data.records]
+    seen = [index for index, hidden in enumerate(is_unseen) if not hidden]
+    count = min(most_rows, math.ceil(settings.validation_share * len(seen)))
+    held_out = _hold_out_rows(data.records, seen, count, generator(seed, "validation rows"))
+    if not held_out:
+        raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")
+
+    trainable = data
+    if unseen:
+        kept = {label: value for label, value in _only_choice(data).criteria.items() if label not in unseen}
+        trainable = _ask_instead(data, {"criteria": kept})
+    validation = [_task(OWN_SOURCE, data, sorted(held_out))]
+    if unseen:
+        validation.append(
+            _task(UNSEEN_TASK, data, [index for index, hidden in enumerate(is_unseen) if hidden])
+        )
+    return OwnTasks(
+        _task(OWN_SOURCE, trainable, [i for i in seen if i not in held_out]), validation, data.questions
+    )
+
+
+def _task(name: str, data: LoadedData, indices: list[int]) -> Task:
+    return Task(name, [data.records[i] for i in indices], places=[data.places[i] for i in indices])
+
+
+def _ask_instead(data: LoadedData, changes: dict[str, Any]) -> LoadedData:
+    questions = {
+        name: question.model_copy(update=changes) for name, question in (data.questions or {}).items()
+    }
+    return replace(
+        data, records=[replace(record, questions=questions) for record in data.records], questions=questions
+    )
+
+
+def _labels(record: Record) -> tuple[str, ...]:
+    return tuple(label for gold in record.gold.values() for label in gold.labels or ())
+
+
+def _only_choice(data: LoadedData) -> Choice:
+    questions = list((data.questions or {}).values())
+    if len(questions) != 1 or not isinstance(questions[0], Choice):
+        raise JevaError("--holdout-options needs rows that all choose from one option set, as a table's do.")
+    return questions[0]
+
+
+def _hold_out_options(data: LoadedData, share: float, rng: np.random.Generator) -> set[str]:
+    if not share:
+        return set()
+    _only_choice(data)
+    used = sorted({label for record in data.records for label in _labels(record)})
+    count = max(1, round(share * len(used)))
+    if len(used) - count < 2:
+        raise JevaError(
+            f"--holdout-options {share} leaves fewer than two of the {len(used)} options to train on."
+        )
+    logger.info("%d of %d options are kept out of training, as wrong options too.", count, len(used))
+    return {used[index] for index in rng.permutation(len(used))[:count]}
+
+
+def _hold_out_rows(
+    records: list[Record], indices: list[int], count: int, rng: np.random.Generator
+) -> set[int]:
+    """Rows with one text stay together, and no label loses more than half of its rows."""
+    by_text = defaultdict(list)
+    for index in indices:
+        if records[index].gold:
+            by_text[" ".join(render_content(records[index].state).casefold().split())].append(index)
+    groups = list(by_text.values())
+
+    def kind(index: int) -> tuple[str, ...]:
+        return _labels(records[index])
+
+    spare = Counter({key: rows // 2 for key, rows in Counter(map(kind, indices)).items()})
+    held_out: set[int] = set()
+    order = [groups[position] for position in rng.permutation(len(groups))]
+    for group in order:
+        needed = Counter(map(kind, group))
+        if len(held_out) < count and all(spare[key] >= rows for key, rows in needed.items()):
+            spare.subtract(needed)
+            held_out.update(group)
+    # Where every row has an answer of its own, as in retrieval, there is no label to protect.
+    if len(held_out) < count / 2 and len(groups) >= 20:
+        held_out = {index for group in order[:count] for index in group}
+    return held_out

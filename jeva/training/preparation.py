@@ -1,0 +1,141 @@
+"""From a recipe to its data, its plan and its starting network."""
+
+import logging
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from jeva.artifacts.checkpoints import CheckpointState
+from jeva.artifacts.opening import open_model
+from jeva.artifacts.saved import Facts, SavedModel
+from jeva.data.plan import BatchPlan
+from jeva.decisions import Record
+from jeva.decisions.templates import Templates
+from jeva.errors import JevaError, raise_problems
+from jeva.model.backbone import hash_backbone, load_config, resolve_commit
+from jeva.model.config import ModelConfig
+from jeva.model.hardware import pick_dtype
+from jeva.model.network import Network
+from jeva.model.tokens import TextTokenizer
+from jeva.training.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
+from jeva.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+EAGER_ATTENTION_TOKENS = 1024
+UNKNOWN_DATA = [{"name": "unknown", "origin": "whatever the starting model was trained on"}]
+
+
+@dataclass(frozen=True)
+class Setup:
+    recipe: Recipe
+    start: SavedModel  # for a new model, it has no weights
+    curriculum: Curriculum
+    plan: BatchPlan
+
+
+def starting_point(recipe: Recipe) -> SavedModel:
+    """A model that training continues from keeps its architecture, its texts and any adapter."""
+    if recipe.start_from is None:
+        return SavedModel(Path(), recipe.model, {}, Facts(base_model=recipe.model.encoder, trained_on=[]))
+    saved = open_model(recipe.start_from)
+    changes = {
+        key: getattr(recipe.model, key)
+        for key in ("max_state_tokens", "max_option_tokens")
+        if getattr(recipe.model, key)
+    }
+    changes["encoder_dropout"] = recipe.model.encoder_dropout
+    if saved.config.tuning == "frozen":
+        changes |= {"tuning": recipe.model.tuning, "lora": recipe.model.lora}
+    logger.info("The encoder, head and templates come from %s.", recipe.start_from)
+    return replace(saved, config=saved.config.model_copy(update=changes))
+
+
+def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
+    """Check all that the run needs, and list all that is missing. `pinned` is a resumed run's model."""
+    sources, missing = open_sources(recipe)
+    try:
+        start = starting_point(recipe)
+        config = start.config
+        same_model = pinned is not None and pinned.encoder == config.encoder
+        revision = (
+            pinned.revision if pinned and same_model else resolve_commit(config.encoder, config.revision)
+        )
+        encoder_config = load_config(config.encoder, revision)
+    except JevaError as error:
+        missing.append(str(error))
+    raise_problems("The run cannot start", missing)
+
+    curriculum = load_curriculum(recipe, sources, start.facts.questions)
+    templates = config.templates
+    has_own_template = recipe.start_from or "templates" in recipe.model.model_fields_set
+    if recipe.data and not has_own_template and len(curriculum.questions or {}) == 1:
+        templates = Templates(state="{state}")  # one question tells the rows apart no better than none
+    encoder = str(Path(config.encoder).resolve()) if Path(config.encoder).is_dir() else config.encoder
+    start = replace(
+        start,
+        config=config.model_copy(update={"encoder": encoder, "revision": revision, "templates": templates}),
+    )
+
+    if not templates.reads_question and any(
+        len(task.records[0].gold) > 1 for task in curriculum.training.values()
+    ):
+        raise JevaError(
+            "model.templates.state has no {question}, so it cannot tell a record's questions apart."
+        )
+    plan = curriculum.plan(recipe, templates)
+    tokenize = TextTokenizer(start.load_tokenizer(), encoder_config, start.config)
+    check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
+    return Setup(recipe, start, curriculum, plan)
+
+
+def build_network(setup: Setup, device: torch.device, zero_stage: int | None) -> tuple[Network, str]:
+    """The network at step 0, and the hash of its base weights."""
+    start, settings = setup.start, setup.recipe.train
+    config = start.config
+    # Weights that are updated stay in float32; `StepModule` then computes under autocast.
+    dtype = torch.float32 if config.tuning == "full" else pick_dtype(settings.precision, device)
+    backbone = start.load_backbone(dtype, device, dropout=config.encoder_dropout)
+    base_hash = hash_backbone(backbone)
+
+    torch.manual_seed(setup.recipe.seed)
+    network = Network(config, backbone, start.load_tokenizer(), lean_lora=zero_stage != 3)
+    if start.weights:
+        has_encoder_weights = any(name.startswith("encoder.") for name in start.weights)
+        fresh = {name: value for name, value in network.trainable().items() if name.startswith("encoder.")}
+        network.load_trainable(
+            start.weights if has_encoder_weights else {**fresh, **start.weights}, start.origin
+        )
+
+    # On a CPU, the fused kernel's backward pass is several times slower than plain products.
+    if device.type == "cpu" and max(network.tokenize.limits.values()) <= EAGER_ATTENTION_TOKENS:
+        backbone.set_attn_implementation("eager")
+    if settings.checkpoint_layers:
+        backbone.activation_checkpointing_enable({"use_reentrant": False})  # the reentrant kind breaks ZeRO
+        backbone.disable_input_require_grads()
+    return network, base_hash
+
+
+def first_state(setup: Setup, base_hash: str) -> CheckpointState:
+    start, curriculum = setup.start, setup.curriculum
+    recipe = setup.recipe.model_dump(mode="json")
+    recipe["model"]["templates"] = start.config.templates.model_dump()
+    earlier = start.facts.trained_on
+    facts = Facts(
+        name=setup.recipe.name,
+        base_model=start.facts.base_model,
+        questions=Record("", curriculum.questions).to_dict()["questions"] if curriculum.questions else None,
+        wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
+        trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *curriculum.cards],
+        recipe=recipe,
+    )
+    return CheckpointState(
+        step=0,
+        model=start.config,
+        tokenizer=start.tokenizer,
+        base_hash=base_hash,
+        recipe=recipe,
+        data=curriculum.fingerprints(),
+        facts=facts,
+    )

@@ -1,0 +1,94 @@
+"""The processes of a run, and the few things that they tell each other. One process needs no group."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from accelerate import PartialState
+from torch import Tensor
+
+from jeva.errors import EchoedError, JevaError
+from jeva.model.hardware import pick_device
+from jeva.training.launch import end_with_launcher, loopback_environment
+
+Value = TypeVar("Value")
+
+
+def world_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+class Ranks:
+    def __init__(self, *, distributed: bool = False) -> None:
+        self.index, self.count, self.device = 0, 1, pick_device()
+        if distributed:
+            self._join()
+        self.is_main = self.index == 0
+
+    def _join(self) -> None:
+        if "MASTER_ADDR" not in os.environ:  # DeepSpeed needs a group, even of one
+            os.environ.update(loopback_environment(1)[0])
+        end_with_launcher()
+        on_cpu = self.device.type == "cpu"
+        if not dist.is_initialized():
+            if not on_cpu:
+                torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
+            dist.init_process_group("gloo" if on_cpu else "nccl")
+        # Without this, accelerate on a CPU takes every rank to be the only one.
+        state = PartialState(cpu=on_cpu)
+        self.index, self.count, self.device = dist.get_rank(), dist.get_world_size(), state.device
+
+    def sum(self, values: Tensor) -> Tensor:
+        """With gradients."""
+        return _SumOverRanks.apply(values) if self.count > 1 else values
+
+    def max(self, values: Sequence[int]) -> list[int]:
+        largest = torch.tensor(values, device=self.device)
+        if self.count > 1:
+            dist.all_reduce(largest, dist.ReduceOp.MAX)
+        return largest.tolist()
+
+    def gather(self, value: Value) -> list[Value]:
+        values: list[Any] = [value] * self.count
+        if self.count > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """A user's mistake on any rank stops them all, and one of them reports it."""
+        fault = None
+        try:
+            yield
+        except JevaError as error:
+            fault = error
+        messages = self.gather(fault and str(fault))
+        if fault and messages.index(str(fault)) == self.index:
+            raise fault
+        if any(messages):
+            raise EchoedError(next(filter(None, messages)))
+
+    def on_main(self, action: Callable[[], Value]) -> Value:
+        """Do something once, and give every rank its result."""
+        with self.together():
+            result: Any = action() if self.is_main else None
+        return self.gather(result)[0]
+
+    def fail(self, message: str) -> JevaError:
+        """The error for a fault that every rank has found."""
+        return JevaError(message) if self.is_main else EchoedError(message)
+
+
+class _SumOverRanks(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        total = values.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        return _SumOverRanks.forward(context, *gradients)

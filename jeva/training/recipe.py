@@ -1,0 +1,108 @@
+"""A recipe is everything that a run needs: model, curriculum, optimiser and how to run them."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from jeva.data.stages import Stage
+from jeva.data.user_data import UserData
+from jeva.model.config import ModelConfig
+from jeva.settings import Settings
+
+OWN_SOURCE = "data"  # what stages call the recipe's `data` section
+
+
+class OwnData(UserData):
+    holdout_options: float = Field(default=0.0, ge=0, lt=1)
+    validation_share: float = Field(default=0.1, gt=0, lt=1)
+
+
+class ExtraLoss(Settings):
+    function: str  # package.module:name, with the signature of `decision_loss`
+    weight: float = 1.0
+
+
+class TrainSettings(Settings):
+    batch_size: PositiveInt = 64  # questions, over all ranks
+    max_steps: NonNegativeInt | None = None
+    group_size: PositiveInt = 1  # a source joins a batch this many questions at a time
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    truncate: bool = False
+    extra_losses: list[ExtraLoss] = Field(default_factory=list)
+    chunk_tokens: PositiveInt = 2048
+    kept_chunks: NonNegativeInt = 8  # a step with more tokens than these hold recomputes every chunk
+    checkpoint_layers: bool = False
+
+
+class OptimizerSettings(Settings):
+    name: Literal["adamw", "sgd"] = "adamw"
+    encoder_rate: NonNegativeFloat | None = None  # None is 1e-3 for LoRA and 5e-5 for full tuning
+    head_rate: NonNegativeFloat = 3e-4
+    down_rate: NonNegativeFloat | None = None  # None is head_rate / sqrt(D)
+    scalar_rate: NonNegativeFloat = 1e-2
+    weight_decay: NonNegativeFloat = 0.0
+    clip_norm: PositiveFloat | None = 1.0
+
+
+class MiningSettings(Settings):
+    pool_size: PositiveInt = 2048
+    max_rows: PositiveInt = 20_000
+
+
+class ValidationSettings(Settings):
+    rows: PositiveInt = 500
+    max_options: int = Field(default=256, ge=2)
+    every_steps: PositiveInt | None = None
+    at_start: bool = False
+    calibrate: bool = True
+
+
+class ParallelSettings(Settings):
+    zero_stage: Literal[0, 1, 2, 3] | None = None  # None is 2 for several ranks, and no DeepSpeed for one
+    deepspeed: str | None = None  # a preset in train/, or a JSON file
+
+
+class CheckpointSettings(Settings):
+    every_steps: PositiveInt = 200
+    keep: PositiveInt = 2
+
+
+class TrackingSettings(Settings):
+    wandb: bool = False
+    project: str = "jeva"
+
+
+class Recipe(Settings):
+    name: str = "jeva"
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    start_from: str | None = None
+    model: ModelConfig = ModelConfig()
+    data: OwnData | None = None
+    stages: list[Stage] = Field(min_length=1)
+    train: TrainSettings = TrainSettings()
+    optimizer: OptimizerSettings = OptimizerSettings()
+    mining: MiningSettings = MiningSettings()
+    validation: ValidationSettings = ValidationSettings()
+    parallel: ParallelSettings = ParallelSettings()
+    checkpoint: CheckpointSettings = CheckpointSettings()
+    tracking: TrackingSettings = TrackingSettings()
+
+    @model_validator(mode="after")
+    def _stages_make_sense(self) -> Self:
+        if len({stage.name for stage in self.stages}) < len(self.stages):
+            raise ValueError("stages: each needs a name of its own")
+        if self.stages[0].replay:
+            raise ValueError("stages.0.replay: the first stage has nothing to replay")
+        if self.data is None and OWN_SOURCE in self.sources:
+            raise ValueError("this recipe trains on your own file: pass --data FILE")
+        if self.data is not None and OWN_SOURCE not in self.sources:
+            raise ValueError(f"data: no stage lists the source {OWN_SOURCE!r}, so the file would not be used")
+        return self
+
+    def default_folder(self) -> Path:
+        return Path("checkpoints") / self.name
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(name for stage in self.stages for name in stage.sources))

@@ -1,0 +1,97 @@
+"""What a run shows and records: the progress bar, `metrics.jsonl`, the tracker and the stage table."""
+
+import logging
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from importlib.util import find_spec
+from typing import Any, Self
+
+from accelerate import Accelerator
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from jeva.artifacts.checkpoints import CheckpointState, Validation
+from jeva.errors import JevaError
+from jeva.terminal import console, print_table, printable
+from jeva.training.recipe import TrackingSettings
+from jeva.training.run_folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_LINES = 30
+
+
+def check_tracker(settings: TrackingSettings) -> None:
+    if settings.wandb and find_spec("wandb") is None:  # accelerate would go on without it
+        raise JevaError("tracking.wandb needs wandb: install jeva with the [wandb] extra.")
+
+
+class Reporter:
+    """Only the main rank uses one. Without a terminal, the bar becomes a line now and then."""
+
+    def __init__(
+        self, folder: RunFolder, accelerator: Accelerator, state: CheckpointState, steps: int
+    ) -> None:
+        self._folder, self._accelerator, self._first, self._steps = folder, accelerator, state.step, steps
+        run_id = folder.begin(state)
+        wandb = {"id": run_id, "resume": "allow", "name": state.facts.name, "dir": str(folder.path)}
+        accelerator.init_trackers(state.recipe["tracking"]["project"], state.recipe, {"wandb": wandb})
+        terminal = console(stderr=True)
+        columns = TextColumn("{task.description}", markup=False), BarColumn(20), MofNCompleteColumn()
+        self._bar = Progress(
+            *columns, TextColumn("{task.fields[status]}"), console=terminal, disable=not terminal.is_terminal
+        )
+        self._task = self._bar.add_task("", total=steps, completed=state.step, status="")
+        self._began = self._last_line = time.monotonic()
+        self._recent: list[dict[str, Any]] = []
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+        for tracker in self._accelerator.trackers:
+            tracker.finish()
+
+    def step(self, line: dict[str, Any]) -> None:
+        self._record(line, line["step"])
+        self._recent = [*self._recent[-19:], line]
+        loss, speed = (
+            sum(past[key] for past in self._recent) / len(self._recent) for key in ("loss", "rows_per_second")
+        )
+        now, step = time.monotonic(), line["step"]
+        left = timedelta(seconds=round((now - self._began) / (step - self._first) * (self._steps - step)))
+        status = f"loss {loss:.3f}  {speed:.0f} rows/s  {left} left"
+        self._bar.update(self._task, completed=step, description=printable(line["stage"]), status=status)
+        if self._bar.disable and (now - self._last_line >= SECONDS_BETWEEN_LINES or step == self._steps):
+            logger.info("%s  step %d/%d  %s", line["stage"], step, self._steps, status)
+            self._last_line = now
+
+    def validation(self, history: Sequence[Validation], *, show: bool) -> None:
+        latest = history[-1]
+        self._record(
+            {"after_step": latest.step, "after": latest.label, "validation": latest.tasks}, latest.step
+        )
+        if show:
+            print_stage_table(history)
+
+    def _record(self, line: dict[str, Any], step: int) -> None:
+        self._folder.log(line)
+        self._accelerator.log(line, step=step)
+
+
+def print_stage_table(history: Sequence[Validation]) -> None:
+    shown = [validation for validation in history if validation.ends_stage or validation.step == 0]
+    rows = [
+        [name, figures["rows"], _percent(figures["majority"])]
+        + [_percent(validation.tasks.get(name, {}).get("accuracy")) for validation in shown]
+        for name, figures in history[-1].tasks.items()
+    ]
+    header = ["task", "rows", "majority", *(validation.label for validation in shown)]
+    print_table("Top-1 accuracy on validation rows after each stage, %", header, rows, stderr=True)
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"

@@ -1,0 +1,52 @@
+"""Whether a checkpoint belongs to the run that is being asked for."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from jeva.artifacts.checkpoints import CheckpointState
+from jeva.errors import raise_problems
+from jeva.training.recipe import Recipe
+
+# These change how a run is carried out, and not what it computes. Files are compared by content instead.
+MAY_CHANGE = (
+    "name",
+    "parallel",
+    "checkpoint",
+    "tracking",
+    "train.chunk_tokens",
+    "train.kept_chunks",
+    "train.checkpoint_layers",
+    "data.file",
+    "data.options",
+)
+
+
+def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -> None:
+    # Parsed again, so that a key which a later release added takes its default on both sides.
+    before, now = (Recipe.model_validate(state.recipe).model_dump(mode="json") for state in (saved, wanted))
+    differences = list(_differences(before, now, ""))
+    if not differences:
+        names = sorted(saved.data.keys() | wanted.data.keys())
+        differences += [
+            f"the rows of {name} have changed"
+            for name in names
+            if saved.data.get(name) != wanted.data.get(name)
+        ]
+        if saved.base_hash != wanted.base_hash:
+            differences.append(f"the weights of {wanted.model.encoder} have changed")
+    raise_problems(
+        f"{run} holds a different run (restore its settings, or choose another --out)", differences
+    )
+
+
+def _differences(before: Any, now: Any, key: str) -> Iterator[str]:
+    if key in MAY_CHANGE:
+        return
+    if isinstance(before, list) and isinstance(now, list) and len(before) == len(now):
+        before, now = dict(enumerate(before)), dict(enumerate(now))
+    if isinstance(before, dict) and isinstance(now, dict) and list(before) == list(now):
+        for part in before:
+            yield from _differences(before[part], now[part], f"{key}.{part}".lstrip("."))
+    elif repr(before) != repr(now):  # by their text, because the order of a stage's sources matters
+        yield f"{key} was {before!r} and is now {now!r}"

@@ -1,0 +1,93 @@
+"""A run's folder: who may write to it, what it can resume from, and which checkpoints it keeps."""
+
+import json
+import logging
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from jeva.artifacts import checkpoints
+from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
+from jeva.disk import PARTIAL_SUFFIX, read_versioned_json, remove, to_json, write_text
+from jeva.errors import JevaError
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+MARKER, RECIPE, METRICS = "run.json", "recipe.yaml", "metrics.jsonl"
+
+
+class RunFolder:
+    """Only the main rank uses one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = FileLock(path / ".lock")
+
+    def claim(self) -> Checkpoint | None:
+        """Lock the folder, and return the checkpoint to resume from. The lock ends with the process."""
+        taken = [name for name in (RECIPE, METRICS, "checkpoints") if (self.path / name).exists()]
+        if taken and not (self.path / MARKER).exists() and not checkpoints.checkpoint_folders(self.path):
+            raise JevaError(
+                f"{self.path} is not a run's folder, and its {taken[0]} would be lost. Choose another --out."
+            )
+        with self._writing():
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                self._lock.acquire(timeout=2)
+            except Timeout:
+                raise JevaError(
+                    f"Another run is writing to {self.path}. Stop it, or choose another --out."
+                ) from None
+        return checkpoints.newest_checkpoint(self.path)
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def begin(self, state: CheckpointState) -> str:
+        """Put the folder back to `state`, and return an id that stays the same across resumes."""
+        if not (self.path / MARKER).exists():
+            write_text(
+                self.path / MARKER, to_json({"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex[:12]})
+            )
+        write_text(self.path / RECIPE, yaml.safe_dump(state.recipe, sort_keys=False, allow_unicode=True))
+        with self._writing():
+            for leftover in self.path.glob(f"checkpoints/.*{PARTIAL_SUFFIX}"):
+                remove(leftover)
+            for folder in checkpoints.checkpoint_folders(self.path):
+                if checkpoints.step_of(folder) > state.step:  # resuming passed over it, so it is damaged
+                    folder.rename(folder.with_name(f"damaged-{folder.name}-{uuid.uuid4().hex[:4]}"))
+            with (self.path / METRICS).open("ab") as file:
+                file.truncate(min(state.metrics_bytes, file.tell()))
+        return read_versioned_json(self.path / MARKER, FORMAT_VERSION)["id"]
+
+    def log(self, line: Mapping[str, Any]) -> None:
+        with self._writing(), (self.path / METRICS).open("a", encoding="utf-8") as file:
+            file.write(json.dumps(line) + "\n")
+
+    def save(self, state: CheckpointState, parts: dict[str, dict[str, Tensor]], keep: int) -> None:
+        with self._writing(), (self.path / METRICS).open("ab") as file:
+            os.fsync(file.fileno())
+            state = state.model_copy(update={"metrics_bytes": file.tell()})
+        checkpoints.write_checkpoint(self.path, state, parts)
+        best = checkpoints.best_step(state.validations)
+        with self._writing():
+            for folder in checkpoints.checkpoint_folders(self.path)[:-keep]:
+                if checkpoints.step_of(folder) != best:  # renamed first, so that none is ever half there
+                    remove(folder.rename(folder.with_name(f".{folder.name}{PARTIAL_SUFFIX}")))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise JevaError(
+                f"Cannot write to {self.path}: {error.strerror}. Its checkpoints are unchanged."
+            ) from error

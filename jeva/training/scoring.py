@@ -1,0 +1,57 @@
+"""Running the model in training without learning from it. The ranks share the work."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from jeva.data.sampling import Row
+from jeva.data.stages import Stage
+from jeva.decisions.templates import Text
+from jeva.training.batches import Batcher
+from jeva.training.engine import Engine
+from jeva.training.ranks import Ranks
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray  # one for each of the row's slots
+    coverage_logit: float | None
+    loss: float
+
+
+class Scorer:
+    def __init__(self, engine: Engine, batcher: Batcher, ranks: Ranks) -> None:
+        self._module, self._batcher, self.ranks = engine.module, batcher, ranks
+
+    def rows(self, rows: Sequence[Row]) -> list[Scored]:
+        """Every rank gets every row's result."""
+        batch = self._batcher(rows)
+        with self._evaluating():
+            losses, scores, logits = self._module(batch)
+        scores = scores.cpu().numpy()
+        coverage = [None] * len(scores) if logits is None else logits.tolist()
+        mine = {
+            position: Scored(scores[index, batch.row_columns[index]], coverage[index], loss)
+            for index, (position, loss) in enumerate(zip(batch.positions, losses.tolist(), strict=True))
+        }
+        everyone = {position: result for part in self.ranks.gather(mine) for position, result in part.items()}
+        return [everyone[position] for position in range(len(rows))]
+
+    def vectors(
+        self, states: list[Text], options: list[Text], stage: Stage
+    ) -> tuple[Tensor, list[int], Tensor]:
+        """This rank's state vectors, which of `states` they are, and every option's vector."""
+        share, state_indices, _ = self._batcher.share(states, options, stage)
+        with self._evaluating():
+            state_vectors, option_vectors = self._module(share)
+        return state_vectors, state_indices, option_vectors
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        self._module.eval()
+        with torch.no_grad():
+            yield
+        self._module.train()

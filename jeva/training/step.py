@@ -1,0 +1,113 @@
+"""The forward pass of a step, as the one module that DeepSpeed wraps."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from jeva.errors import JevaError
+from jeva.model.chunks import Chunk
+from jeva.model.encoder import TokenIds
+from jeva.model.hardware import pick_dtype
+from jeva.model.head import Decision
+from jeva.model.losses import Targets, decision_loss
+from jeva.model.network import Network
+from jeva.settings import import_object
+from jeva.training.batches import Batch, Share
+from jeva.training.ranks import Ranks
+from jeva.training.recipe import TrainSettings
+
+FROZEN_CACHE_BYTES = 2**32
+
+
+class StepOutput(NamedTuple):
+    losses: Tensor  # [B]
+    scores: Tensor  # [B, P]
+    coverage_logits: Tensor | None
+
+
+class StepModule(nn.Module):
+    """Every rank calls every submodule in the same order, even with nothing to do: ZeRO matches
+    gradients across ranks by the order they arrive in, and goes wrong without an error."""
+
+    def __init__(
+        self, network: Network, settings: TrainSettings, ranks: Ranks, *, lockstep: bool = False
+    ) -> None:
+        """ZeRO-3 needs `lockstep`: there, ranks must also make the same number of encoder calls."""
+        super().__init__()
+        self.network, self._settings, self._ranks, self._lockstep = network, settings, ranks, lockstep
+        self._extra_losses: list[tuple[float, Callable[[Decision, Targets], Tensor]]] = [
+            (extra.weight, import_object(extra.function)) for extra in settings.extra_losses
+        ]
+        is_fast = pick_dtype(settings.precision, network.device) == torch.bfloat16
+        self._autocast = network.settings.tuning == "full" and is_fast
+        self._frozen_vectors: dict[TokenIds, Tensor] = {}
+        self.tokens = self.padded_tokens = 0  # in this rank's last call
+
+    def forward(self, batch: Batch | Share) -> StepOutput | tuple[Tensor, Tensor]:
+        """For a bare share, the vectors of its states and of the whole pool."""
+        if isinstance(batch, Share):
+            return self._vectors(batch)
+        states, options = self._vectors(batch.share)
+        head, device = self.network.head, states.device
+        features = head.option_features(options[torch.from_numpy(batch.columns)])
+        decision = head(states[batch.state_of_row], features, torch.from_numpy(batch.counts).to(device))
+        targets = Targets(
+            torch.from_numpy(batch.mass).to(device),
+            torch.tensor([row.any_of for row in batch.rows], dtype=torch.bool, device=device),
+            torch.tensor([row.allow_none for row in batch.rows], dtype=torch.bool, device=device),
+        )
+        losses = decision_loss(decision, targets)
+        for weight, function in self._extra_losses:
+            extra = function(decision, targets)
+            if not isinstance(extra, Tensor) or extra.shape != losses.shape:
+                raise JevaError(
+                    f"The extra loss {function!r} must return a tensor with one value a question."
+                )
+            losses = losses + weight * extra
+        return StepOutput(losses, decision.scores, decision.coverage_logits)
+
+    def _vectors(self, share: Share) -> tuple[Tensor, Tensor]:
+        texts = share.states + share.options
+        pooled = self._recall(texts) if self.network.settings.tuning == "frozen" else self._encode(texts)
+        head = self.network.head
+        states = head.project_states(pooled[: len(share.states)])
+        mine = head.project_options(pooled[len(share.states) :])
+        # Each rank fills its own rows of the pool, so the sum is a gather that gradients flow back through.
+        columns = torch.tensor(share.option_columns, dtype=torch.long, device=mine.device)
+        return states, self._ranks.sum(
+            mine.new_zeros(share.pool_size, head.width).index_copy(0, columns, mine)
+        )
+
+    def _encode(self, texts: list[TokenIds]) -> Tensor:
+        encoder, budget = self.network.encoder, self._settings.chunk_tokens
+        chunks = encoder.plan(texts, budget)
+        self.tokens, self.padded_tokens = sum(map(len, texts)), sum(chunk.tokens for chunk in chunks)
+        calls, load = max(len(chunks), 1), self.padded_tokens
+        if self._lockstep:
+            calls, load = self._ranks.max([calls, load])
+        chunks += [Chunk([[len(texts) + index]], 2) for index in range(calls - len(chunks))]
+        fillers = [(encoder.pad_id,) * 2] * calls
+        recompute = torch.is_grad_enabled() and load > self._settings.kept_chunks * budget
+        with torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast):
+            return encoder(texts + fillers, chunks, recompute=recompute)[: len(texts)]
+
+    @torch.no_grad()
+    def _recall(self, texts: list[TokenIds]) -> Tensor:
+        """A frozen encoder reads each text once for the whole run."""
+        known, width = self._frozen_vectors, self.network.encoder.width
+        if len(known) * width * 4 > FROZEN_CACHE_BYTES:
+            known.clear()
+        new = [ids for ids in dict.fromkeys(texts) if ids not in known]
+        self.tokens = self.padded_tokens = 0
+        if new or self._lockstep:
+            known.update(zip(new, self._encode(new).cpu(), strict=True))
+        pooled = torch.stack([known[ids] for ids in texts]) if texts else torch.zeros(0, width)
+        return pooled.to(self.network.device)
+
+    def train(self, mode: bool = True) -> "StepModule":
+        super().train(mode)
+        if self.network.settings.tuning == "frozen":
+            self.network.encoder.eval()
+        return self
