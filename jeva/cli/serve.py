@@ -1,0 +1,34 @@
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
+from jeva.errors import JevaError
+
+EXTRA_PACKAGES = ["fastapi", "uvicorn", "zstandard"]
+
+
+def run(
+    model: Model,
+    port: Annotated[int, typer.Option(metavar="P", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    device: Device = None,
+    dtype: Dtype = None,
+    truncate: Truncate = False,
+    memory: Memory = None,
+) -> None:
+    """Answer System One requests over HTTP. Set JEVA_API_KEY to require a key."""
+    if missing := [name for name in EXTRA_PACKAGES if find_spec(name) is None]:
+        raise JevaError(
+            f"Serving needs {', '.join(missing)}. Install the extra: pip install '.[serve]' in jeva's folder."
+        )
+    from jeva.inference.model import Jeva
+    from jeva.inference.server import key_from_environment, listen, serve
+
+    key = key_from_environment()
+    with listen(host, port) as listener:  # first, so that a taken port is reported before a long load
+        loaded = Jeva.from_pretrained(model, device=device, dtype=dtype, truncate=truncate)
+        if memory:
+            loaded.load_memory(memory)
+        serve(loaded, listener, key)

@@ -1,0 +1,166 @@
+"""The System One endpoint. One thread runs the model, and requests queue for it in order of arrival."""
+
+import asyncio
+import hmac
+import ipaddress
+import json
+import logging
+import os
+import socket
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from typing import Any
+
+import torch
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from jeva.errors import JevaError, LimitError
+from jeva.inference.model import Jeva
+from jeva.inference.server_requests import NO_IMAGES, Limits, Refusal, check_body_size, read_request, refusing
+
+logger = logging.getLogger(__name__)
+
+KEY_VARIABLE = "JEVA_API_KEY"
+KEEP_ALIVE_SECONDS = 60  # longer than the official client keeps an idle connection
+HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class Endpoint:
+    def __init__(self, model: Jeva, key: str | None, limits: Limits) -> None:
+        self._model, self._key, self._limits = model, key, limits
+        self._started = date.today().isoformat()
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="jeva-model")
+        self._turn = asyncio.Lock()
+        self._queued = 0
+
+    async def health(self) -> Response:
+        return _reply({"status": "ok", "queued": self._queued})
+
+    async def models(self, request: Request) -> Response:
+        self._check_key(request)
+        card = {"name": self._model.name, "description": "A Jeva model", "release_date": self._started}
+        return _reply({"models": [card]})
+
+    async def system_one(self, request: Request) -> Response:
+        self._check_key(request)
+        if request.headers.get("Content-Type", "").lower().startswith("multipart/"):
+            raise Refusal(422, "unsupported", NO_IMAGES, "assets")
+        if self._queued >= self._limits.queue:
+            raise Refusal(429, "rate_limit_error", "The queue is full. Try again shortly.")
+        self._queued += 1  # before the body is read, so that the queue bounds memory too
+        try:
+            body = await self._receive(request)
+            async with self._turn:
+                if await request.is_disconnected():
+                    raise ClientDisconnect
+                encoding = request.headers.get("Content-Encoding", "")
+                return await asyncio.wrap_future(self._worker.submit(self._answer, body, encoding))
+        except ClientDisconnect:
+            return Response(status_code=400)  # nobody is left to read it
+        finally:
+            self._queued -= 1
+
+    def _check_key(self, request: Request) -> None:
+        if self._key is None:
+            return
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self._key.encode()):
+            raise Refusal(401, "authentication_error", "Send this server's key as Authorization: Bearer KEY.")
+
+    async def _receive(self, request: Request) -> bytes:
+        body = bytearray()
+        try:
+            async with asyncio.timeout(self._limits.body_seconds):
+                async for chunk in request.stream():
+                    check_body_size(len(body) + len(chunk), self._limits)
+                    body += chunk
+        except TimeoutError:
+            message = f"The body did not arrive within {self._limits.body_seconds:g} seconds."
+            raise Refusal(408, "timeout_error", message) from None
+        return bytes(body)
+
+    def _answer(self, body: bytes, encoding: str) -> Response:
+        try:
+            record = read_request(body, encoding, self._limits)
+            cut_before = self._model.truncated
+            with refusing():
+                try:
+                    [response] = self._model.predict([record])
+                except torch.OutOfMemoryError:
+                    raise LimitError("The request does not fit in the device's memory. Split it.") from None
+                except OverflowError:
+                    raise JevaError("a score's values are too large to average") from None
+        except Refusal as refusal:  # raised through a future, it would keep the body alive in a cycle
+            return _refuse(refusal)
+        if cut := self._model.truncated - cut_before:
+            logger.warning("%d texts of a request were truncated.", cut)
+        return _reply(response.model_dump())
+
+
+def _reply(content: Any, status: int = 200) -> Response:
+    headers = {"x-typesafe-request-id": uuid.uuid4().hex, **HEADERS_BY_STATUS.get(status, {})}
+    # Escaped to ASCII, because an error may quote half of a surrogate pair.
+    return Response(json.dumps(content, allow_nan=False), status, headers, "application/json")
+
+
+def _refuse(refusal: Refusal) -> Response:
+    return _reply({"detail": refusal.detail}, refusal.status)
+
+
+async def _on_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return _refuse(error)
+    if isinstance(error, HTTPException):
+        routes = "The routes are POST /v1/systemone, GET /v1/models and GET /health."
+        response = _refuse(Refusal(error.status_code, "route_error", f"{error.detail}. {routes}"))
+        response.headers.update(error.headers or {})
+        return response
+    return _refuse(Refusal(500, "server_error", "The server failed. Its log has the reason."))
+
+
+def build_server(model: Jeva, key: str | None, limits: Limits) -> uvicorn.Server:
+    """Start it with `.run([listener])`."""
+    endpoint = Endpoint(model, key, limits)
+    handlers: dict[Any, Any] = dict.fromkeys([Refusal, HTTPException, Exception], _on_error)
+    app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=handlers)
+    app.get("/health")(endpoint.health)
+    app.get("/v1/models")(endpoint.models)
+    app.post("/v1/systemone")(endpoint.system_one)
+    return uvicorn.Server(
+        uvicorn.Config(app, log_config=None, ws="none", lifespan="off", timeout_keep_alive=KEEP_ALIVE_SECONDS)
+    )
+
+
+def key_from_environment() -> str | None:
+    key = os.environ.get(KEY_VARIABLE)
+    if key is not None and not (key and key.isascii() and key.isprintable() and " " not in key):
+        raise JevaError(f"{KEY_VARIABLE} must be printable ASCII with no spaces, and not empty. Or unset it.")
+    return key
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, TypeError) as error:
+        raise JevaError(f"Cannot listen on {host}, port {port}: {error}. Change --port or --host.") from None
+    # asyncio sets this only on sockets of its own making. Without it each reply waits for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(model: Jeva, listener: socket.socket, key: str | None) -> None:
+    if key is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        logger.warning("Anyone who can reach this port can use the model. Set %s.", KEY_VARIABLE)
+    logger.info("Serving %s at %s", model.name, address_of(listener))
+    build_server(model, key, Limits()).run([listener])
