@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from jeva.cli import data_flags as flags
+from jeva.cli import fetch
 from jeva.errors import JevaError, raise_problems
 
 if TYPE_CHECKING:
@@ -108,6 +109,9 @@ def convert(
     data = inspect_user_data(flags.user_data(file, context))
     raise_problems(display_name(file), data.problems)
     _write_lines(json.dumps(record.to_dict(), ensure_ascii=False) for record in data.records)
+
+
+app.command("fetch")(fetch.run)
 
 
 def _write_lines(lines: Iterable[str]) -> None:

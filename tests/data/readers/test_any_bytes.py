@@ -5,6 +5,7 @@ import io
 import json
 import os
 import random
+import re
 import zipfile
 from contextlib import suppress
 
@@ -52,6 +53,12 @@ def sample(files, name):
         "a.parquet": lambda: files.parquet(ROWS),
         "a.xlsx": lambda: files.xlsx(data=[list(ROWS[0]), *(list(row.values()) for row in ROWS)]),
     }
+    if name == "a.xlsx":  # without the time of saving, so that every run meets the same bytes
+        return edit_sheet(
+            makers[name](),
+            lambda xml: re.sub(rb"\d{4}-\S+?Z", b"2024-05-01T00:00:00Z", xml),
+            "docProps/core.xml",
+        )
     return makers[name]()
 
 
@@ -89,7 +96,11 @@ def edit_sheet(workbook, edit, part="xl/worksheets/sheet1.xml"):
     """Damage inside the archive, where its checksums do not catch it."""
     with zipfile.ZipFile(io.BytesIO(workbook)) as old, zipfile.ZipFile(edited := io.BytesIO(), "w") as new:
         for name in old.namelist():
-            new.writestr(name, edit(old.read(name)) if name == part else old.read(name), zipfile.ZIP_DEFLATED)
+            new.writestr(
+                zipfile.ZipInfo(name),
+                edit(old.read(name)) if name == part else old.read(name),
+                zipfile.ZIP_DEFLATED,
+            )
     return edited.getvalue()
 
 
