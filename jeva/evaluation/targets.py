@@ -128,6 +128,7 @@ def _from_source(
     source, split = load_source(planned.part.source or "", planned.beside), cast(Split, settings.split)
     card = {**source.card(), "split": split}
     if missing := source.missing([split]):
+        missing[1:] = [f"{len(missing) - 1} more of its files are missing."] if missing[2:] else missing[1:]
         return Experiment(planned.suite, planned.name, planned.part.description, card, None, missing)
     if (key := (planned.part.source, planned.beside)) not in read:
         records = source.records(split)

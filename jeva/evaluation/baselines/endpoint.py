@@ -1,9 +1,9 @@
 """Any server that speaks `/v1/systemone`."""
 
 import os
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from time import sleep
 from typing import Any
 
 import httpx
@@ -117,7 +117,7 @@ class Endpoint(System):
                 if (asked := response.headers.get("Retry-After", "")).replace(".", "", 1).isdecimal():
                     pause = float(asked)
             if attempt + 1 < ATTEMPTS:
-                time.sleep(min(pause, LONGEST_PAUSE))
+                sleep(min(pause, LONGEST_PAUSE))
         raise Failed(f"{problem}, after {ATTEMPTS} attempts")
 
 

@@ -50,10 +50,9 @@ class Export(System):
 
 
 def load(location: str, settings: EvalSettings) -> Export:
-    device, dtype = placement(settings)
     model = Jeva.from_pretrained(
         location, device=settings.device, dtype=settings.dtype, truncate=settings.truncate
     )
-    return Export(
-        model, digest([model.fingerprint, device.type, settings.truncate]), describe_hardware(device, dtype)
-    )
+    device, dtype = placement(settings)
+    hardware = describe_hardware(device, dtype if settings.dtype else "the export's dtype")
+    return Export(model, digest([model.fingerprint, device.type, settings.truncate]), hardware)

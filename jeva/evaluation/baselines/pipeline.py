@@ -4,11 +4,13 @@ from dataclasses import asdict
 from typing import Any
 
 import torch
-from transformers import pipeline
+from transformers import AutoConfig, AutoModelForCausalLM, pipeline
+from transformers.models.auto.modeling_auto import MODEL_FOR_DECISION_MAPPING
 
 from jeva.evaluation.baselines.pretrained import (
     context_length,
     describe_hardware,
+    load_pretrained,
     model_fingerprint,
     placement,
 )
@@ -43,4 +45,21 @@ class DecisionPipeline(System):
 def load(name: str, settings: EvalSettings) -> DecisionPipeline:
     device, dtype = placement(settings)
     with _opening(name) as location:
-        return DecisionPipeline(pipeline("decision", model=location, device=device, dtype=dtype))
+        model = (
+            load_pretrained(AutoModelForCausalLM, name, settings) if _lacks_its_head(location) else location
+        )
+        return DecisionPipeline(
+            pipeline("decision", model=model, tokenizer=location, device=device, dtype=dtype)
+        )
+
+
+def _lacks_its_head(location: str) -> bool:
+    """Whether this is a plain checkpoint of a family that may have a decision head, such as Qwen.
+
+    Given its name, the pipeline builds a decision model of the default size, which fills the memory.
+    """
+    config = AutoConfig.from_pretrained(location)
+    if type(config) not in MODEL_FOR_DECISION_MAPPING:
+        return False
+    with_head = MODEL_FOR_DECISION_MAPPING[type(config)]
+    return not isinstance(config, with_head.config_class) and with_head.checkpoint_config(location)[0] is None

@@ -34,7 +34,7 @@ def model_fingerprint(model: Any, tokenizer: Any, *settings: Any) -> str:
     return digest([weights, model.config.to_json_string(), vocabulary, model.device.type, *settings])
 
 
-def describe_hardware(device: torch.device, dtype: torch.dtype) -> str:
+def describe_hardware(device: torch.device, dtype: torch.dtype | str) -> str:
     precision = str(dtype).removeprefix("torch.")
     if device.type == "cuda":
         return f"{torch.cuda.get_device_name(device)}, {precision}"

@@ -9,10 +9,9 @@ from jeva.decisions import Choice, Record
 from jeva.evaluation import figures
 from jeva.evaluation.experiments import Case, Design
 from jeva.evaluation.figures import Figures, Groups, Sheet
-from jeva.evaluation.grading import right_answers
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.order import flip_figures, in_orders, order_name
-from jeva.evaluation.suites.part import Draw, Part, Row
+from jeva.evaluation.suites.part import Draw, Part, Row, has_right_option
 
 GIVEN = order_name("", 0)
 
@@ -21,10 +20,11 @@ class Answers(Part):
     options: PositiveInt | None = None
     flip_rows: NonNegativeInt = 0
 
-    needs: ClassVar[str] = "gold"
+    needs: ClassVar[str] = "gold, and a right option where options are drawn"
 
     def accepts(self, name: str, record: Record) -> bool:
-        return name in record.gold
+        draws = self.options and isinstance(record.questions[name], Choice)
+        return has_right_option(name, record) if draws else name in record.gold
 
     def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
         items, reorderings_left = [], self.flip_rows
@@ -64,7 +64,5 @@ class Answers(Part):
     def _case(self, row: Row) -> Case:
         question = row.case.question
         if self.options and isinstance(question, Choice) and len(question.criteria) > self.options:
-            return Draw(row, self.options).case(
-                self.options, right_options=1, allow_null=None in right_answers(row.case)
-            )
+            return Draw(row, self.options).case(self.options, right_options=1)
         return row.case

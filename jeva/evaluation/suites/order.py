@@ -12,7 +12,6 @@ from jeva.errors import JevaError
 from jeva.evaluation import figures
 from jeva.evaluation.experiments import Case, Design
 from jeva.evaluation.figures import Figures, Groups, Sheet
-from jeva.evaluation.grading import right_answers
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import (
     Data,
@@ -49,7 +48,7 @@ class Order(Part):
     commonest_classes: PositiveInt | None = None
     options: list[PositiveInt] = Field(default_factory=list)
 
-    needs: ClassVar[str] = "a choice of two or more options"
+    needs: ClassVar[str] = "a choice of two or more options, one of them right"
     needs_gold: ClassVar[bool] = False
 
     def prepare(self, data: Data) -> Data:
@@ -65,7 +64,7 @@ class Order(Part):
     def accepts(self, name: str, record: Record) -> bool:
         question = record.questions[name]
         several = isinstance(question, Choice) and len(question.criteria) > 1
-        return several and (not self.options or has_right_option(name, record))
+        return several and (has_right_option(name, record) or (name not in record.gold and not self.options))
 
     def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
         if settings.orders < 2:
@@ -75,7 +74,7 @@ class Order(Part):
 
         def cases(row: Row) -> dict[str, Case]:
             if not counts:
-                return in_orders(_forced(row.case), settings.orders)
+                return in_orders(replace(row.case, question=_without_none(row.choice)), settings.orders)
             draw, variants = Draw(row, counts[-1]), {}
             for count, group in zip(counts, groups, strict=True):
                 variants |= in_orders(draw.case(count, right_options=1), settings.orders, group)
@@ -93,15 +92,9 @@ class Order(Part):
         return Design([row.item(cases(row)) for row in rows], measure, main=given[-1], timed=given)
 
 
-def _forced(case: Case) -> Case:
-    """Without none where an option is right: a system that always says none would never flip."""
-    if None in right_answers(case):
-        return case
-    return replace(case, question=_without_none(case.question))
-
-
 @once_per_question
 def _without_none(question: Choice) -> Choice:
+    """A system that always said none would never flip."""
     return question.model_copy(update={"allow_null": False})
 
 

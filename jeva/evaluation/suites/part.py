@@ -94,7 +94,8 @@ class Part(Settings):
 def has_right_option(name: str, record: Record) -> bool:
     """Whether this is a Choice whose gold is one of its options."""
     question = record.questions[name]
-    return isinstance(question, Choice) and any(right_answers(Case("", question, record.gold.get(name))))
+    right = right_answers(Case(record.state, question, record.gold.get(name)))
+    return isinstance(question, Choice) and any(label is not None for label in right)
 
 
 def counts_that_fit(counts: Sequence[int], rows: Sequence[Row], spare: int = 0) -> list[int]:

@@ -1,0 +1,190 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from transformers import (
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    BertConfig,
+    Gemma2Config,
+    JevForDecision,
+)
+
+from jeva import Choice, JevaError, Noul, Score
+from jeva.evaluation.baselines import pretrained
+from jeva.evaluation.baselines.language_model import LanguageModel
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.specs import parse_spec
+from jeva.evaluation.systems import Prediction, Request, Unsupported
+from jeva.model.random_models import byte_tokenizer, random_model
+
+CHOICE = Choice(instructions="Which?", criteria={"tea": "A hot drink", "x": "Rain", "long_walk": None})
+REQUESTS = [
+    Request("I am thirsty.", CHOICE),
+    Request({"weather": "wet"}, CHOICE),
+    Request("I am thirsty.", Noul(instructions="Which drink is it?")),
+    Request("I am thirsty.", Noul(instructions="Which drink is it? Is it tea?")),
+    Request("I am thirsty.", Noul(instructions="Which drink is it?")),
+    Request("I am thirsty.", Noul(criteria={"true": "Wants a drink. " * 9})),
+    Request("I am thirsty.", Score(criteria=["little", "much"])),
+]
+TOO_MANY = Request("s", Choice(criteria=dict.fromkeys(f"option {n}" for n in range(27))))
+
+
+def load(spec, dtype="float32"):
+    return parse_spec(spec).load(EvalSettings(device="cpu", dtype=dtype))
+
+
+def tiny_qwen():
+    return random_model("random:qwen3.5-tiny", causal_lm=True)
+
+
+def tiny_gemma():
+    """It caps its logits after the output layer, and its window is shorter than a prompt."""
+    torch.manual_seed(0)
+    sizes = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 2,
+        "head_dim": 8,
+        "sliding_window": 32,
+    }
+    config = Gemma2Config(vocab_size=257, initializer_range=0.5, final_logit_softcapping=2.0, **sizes)
+    return AutoModelForCausalLM.from_config(config).eval()
+
+
+@pytest.mark.parametrize("make", [tiny_qwen, tiny_gemma])
+@pytest.mark.parametrize("tokens_at_once", [150, 8192])
+def test_the_readout_agrees_with_an_uncached_forward_pass(make, tokens_at_once, monkeypatch):
+    monkeypatch.setattr(pretrained, "TOKENS_AT_ONCE", tokens_at_once)
+    tokenizer, plain = byte_tokenizer(), make()
+    system = LanguageModel(make(), tokenizer)
+    for request, reply in zip(REQUESTS, system.answer(REQUESTS), strict=True):
+        prompt = system.prompt(request)
+        with torch.no_grad():
+            logits = plain(torch.tensor([prompt.tokens]), use_cache=False).logits[0, -1]
+        expected = logits[[tokenizer.encode(word)[0] for word in prompt.words]].softmax(0)
+        assert reply.shares == pytest.approx(expected.numpy(), abs=1e-5)
+
+
+def test_a_shared_prefix_is_encoded_once():
+    system, read = LanguageModel(tiny_qwen(), byte_tokenizer()), []
+    system.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: read.append(ids[0].numel()))
+    system.answer([Request("state " * 50, Noul(instructions=f"Is it {n}?")) for n in range(8)])
+    assert 300 < sum(read) < 2 * 300
+
+
+def test_the_prompt_shows_labels_unless_they_are_letters():
+    system = load("lm:random:qwen3.5-tiny")
+    assert "A. tea: A hot drink\nB. Rain\nC. long walk" in system.tokenizer.decode(
+        system.prompt(REQUESTS[0]).tokens
+    )
+
+
+def test_too_many_letters_or_tokens_are_unsupported():
+    tokenizer = byte_tokenizer()
+    tokenizer.model_max_length = 1000
+    replies = LanguageModel(tiny_qwen(), tokenizer).answer(
+        [TOO_MANY, REQUESTS[0], Request("x" * 1000, CHOICE)]
+    )
+    assert [type(reply) for reply in replies] == [Unsupported, Prediction, Unsupported]
+
+
+def test_the_fingerprint_follows_the_weights_and_the_dtype():
+    changed = tiny_qwen()
+    changed.model.norm.weight.data[0] += 1
+    same = [load("lm:random:qwen3.5-tiny").fingerprint for _ in range(2)]
+    others = LanguageModel(changed, byte_tokenizer()), load("lm:random:qwen3.5-tiny", "bfloat16")
+    assert len({*same, *(system.fingerprint for system in others)}) == 3
+
+
+def test_the_decision_pipeline(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        JevForDecision, "__init__", lambda *_, **__: pytest.fail("built a default-sized model")
+    )
+    tokenizer = byte_tokenizer()
+    tokenizer.chat_template = "{% for message in messages %}{{ message.content }}\n{% endfor %}"
+    tokenizer.model_max_length = 1000
+    tokenizer.save_pretrained(tmp_path)
+    tiny_qwen().save_pretrained(tmp_path)
+    (tmp_path / "decision.json").write_text(json.dumps({"labels": {"noul": ["Y", "N"]}}))
+    system = load(f"pipeline:{tmp_path}")
+    choice, noul, *refused = system.answer([REQUESTS[0], REQUESTS[2], TOO_MANY, Request("x" * 1000, CHOICE)])
+    questions = {
+        "c": CHOICE.model_dump(exclude={"allow_null"}),
+        "n": {"type": "noul", "instructions": "Which drink is it?"},
+    }
+    direct = system._pipeline({"state": "I am thirsty.", "questions": questions})
+    assert choice.shares == pytest.approx([direct["c"]["probabilities"][label] for label in CHOICE.criteria])
+    assert noul.shares[1] == pytest.approx(direct["n"]["noul"])
+    assert [type(reply) for reply in refused] == [Unsupported, Unsupported]
+
+
+def save_bert(auto_class, folder, **settings):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = auto_class.from_config(
+        BertConfig(vocab_size=257, initializer_range=0.5, **sizes, **settings)
+    ).eval()
+    model.save_pretrained(folder)
+    byte_tokenizer().save_pretrained(folder)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("config", "pool"),
+    [
+        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, lambda hidden: hidden.mean(0)),
+        ({"pooling_mode_cls_token": True}, lambda hidden: hidden[0]),
+        ({"pooling_mode_max_tokens": True}, lambda hidden: hidden.amax(0)),
+        ({"pooling_mode": "lasttoken"}, lambda hidden: hidden[-1]),
+    ],
+)
+def test_an_embedding_model_keeps_its_pooling_and_length(tmp_path, config, pool):
+    model = save_bert(AutoModel, tmp_path)
+    (tmp_path / "pool").mkdir()
+    (tmp_path / "pool/config.json").write_text(json.dumps(config))
+    (tmp_path / "modules.json").write_text(json.dumps([{"type": "models.Pooling", "path": "pool"}]))
+    (tmp_path / "sentence_bert_config.json").write_text('{"max_seq_length": 12}')
+    system = load(f"embedding:{tmp_path}")
+    (reply,) = system.answer(REQUESTS[:1])
+
+    def vector(text):
+        return pool(model(torch.tensor([byte_tokenizer().encode(text)[:12]])).last_hidden_state[0].detach())
+
+    cosines = torch.stack(
+        [
+            torch.cosine_similarity(vector("I am thirsty."), vector(text), 0)
+            for text in ("A hot drink", "Rain", "long walk")
+        ]
+    )
+    assert reply.shares == pytest.approx((20 * cosines).softmax(0).numpy(), abs=1e-4)
+    assert reply.doubt == pytest.approx(-cosines.max().item(), abs=1e-5)
+    system.answer([Request("Again", CHOICE)])
+    assert system.counters() == {"encodings": 3, "truncated": 1}
+
+
+def test_an_embedding_model_that_we_would_run_wrongly_is_refused(tmp_path):
+    save_bert(AutoModel, tmp_path)
+    (tmp_path / "modules.json").write_text(json.dumps([{"type": "models.Dense", "path": "dense"}]))
+    with pytest.raises(JevaError, match="Dense"):
+        load(f"embedding:{tmp_path}")
+
+
+def test_a_cross_encoder_scores_each_pair(tmp_path):
+    model = save_bert(AutoModelForSequenceClassification, tmp_path, num_labels=1)
+    (reply,) = load(f"cross-encoder:{tmp_path}").answer(REQUESTS[:1])
+    pairs = [
+        byte_tokenizer()("I am thirsty.", text, return_tensors="pt")
+        for text in ("A hot drink", "Rain", "long walk")
+    ]
+    scores = np.array([model(**pair).logits.item() for pair in pairs])
+    assert reply.shares == pytest.approx(np.exp(scores) / np.exp(scores).sum(), abs=1e-5)
+
+
+def test_a_model_without_its_head_is_refused(tmp_path):
+    save_bert(AutoModel, tmp_path)
+    with pytest.raises(JevaError, match="missing weights"):
+        load(f"cross-encoder:{tmp_path}")
