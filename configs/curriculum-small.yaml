@@ -4,6 +4,8 @@
 model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
   lora: {rank: 32, alpha: 32}
+  max_state_tokens: 256  # what the encoder was trained to read
+  max_option_tokens: 256
 
 stages:
   - name: typed

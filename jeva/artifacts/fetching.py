@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def fetch(sources: Sequence[str], models: Sequence[tuple[str, str | None]]) -> None:
-    """`models` are names with revisions. One failure does not stop the rest, and all are listed at the end."""
+    """`models` are names with revisions. A failure does not stop the rest: all are listed at the end."""
     if data_dir() is None:
         raise JevaError("Set JEVA_DATA_DIR to the folder to fill, and set it for the run too.")
     problems = []

@@ -45,7 +45,7 @@ def model_card(config: ModelConfig, facts: Facts) -> str:
         )
         sections += [
             "## Measured figures",
-            "On validation rows, which also served for calibration, before merging. These are not test figures.",
+            "On validation rows, before merging. These are not test figures.",
             _table(["Source", "Rows", "Top-1 accuracy", "Majority class", "None AUROC"], figures),
         ]
     if facts.recipe:

@@ -36,6 +36,7 @@ class Facts(BaseModel):
     wordings: list[str] | None = None  # all that a single-question model was trained to answer
     calibration: Calibration | None = None
     trained_on: list[dict[str, Any]] | None = None
+    training_sketch: list[int] = []
     validation: dict[str, dict[str, Any]] = {}
     recipe: dict[str, Any] | None = None
 

@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -24,8 +23,6 @@ def build_app() -> typer.Typer:
     )
     app.callback()(lambda: None)
     for verb in VERBS:
-        if find_spec(f"jeva.cli.{verb}") is None:
-            continue
         module = import_module(f"jeva.cli.{verb}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=verb)
@@ -57,6 +54,8 @@ class _StandardError(logging.Handler):
 def _show_only_our_messages() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    # accelerate imports DeepSpeed wherever it is installed, which greets a CPU with a warning on stdout.
+    logging.getLogger("DeepSpeed").addFilter(lambda record: record.levelno >= logging.ERROR)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("jeva")

@@ -19,6 +19,7 @@ def run(
     truncate: Truncate = False,
     memory: Memory = None,
     text_column: flags.TextColumn = None,
+    label_column: flags.LabelColumn = None,
     options: flags.Options = None,
     question: flags.QuestionText = None,
     split: flags.Split = None,
@@ -29,12 +30,13 @@ def run(
     skip_bad_rows: flags.SkipBadRows = False,
 ) -> None:
     """Print one line of JSON, with an id and answers, for each record or row."""
-    from jeva.inference.files import load_model_and_data
+    from jeva.artifacts.opening import open_model
+    from jeva.inference.files import load_requests
+    from jeva.inference.model import Jeva, load_network
 
-    settings = flags.user_data(file, context)
-    loaded, data = load_model_and_data(
-        model, settings, need_gold=False, device=device, dtype=dtype, truncate=truncate
-    )
+    saved = open_model(model)
+    data = load_requests(saved, flags.user_data(file, context), need_gold=False, truncate=truncate)
+    loaded = Jeva(load_network(saved, device, dtype), saved.facts, truncate=truncate)
     if memory:
         loaded.load_memory(memory)
     for record, response in zip(data.records, loaded.predict(data.records), strict=True):

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from jeva.data.user_data import LoadedData, UserData, has_splits, inspect_user_data, load_user_data
 from jeva.decisions import Content, Gold, Question, Record, render_content
+from jeva.decisions.content import text_key
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError
 
@@ -140,16 +141,10 @@ def _repeats(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
     return {key: values for key, values in grouped.items() if len(values) > 1}
 
 
-def _comparable(state: Content) -> str:
-    return " ".join(render_content(state).casefold().split())
-
-
 def _duplicates(data: LoadedData) -> list[dict[str, Any]]:
     """Rows with the same text, case and spacing aside. Those that disagree come first."""
     groups = []
-    for rows in _repeats(
-        (_comparable(record.state), row) for row, record in enumerate(data.records)
-    ).values():
+    for rows in _repeats((text_key(record.state), row) for row, record in enumerate(data.records)).values():
         records = [data.records[row] for row in rows]
         groups.append(
             {
@@ -180,13 +175,11 @@ def _repeated_ids(records: Sequence[Record]) -> list[str | int]:
 
 def _overlap(data: LoadedData, against: LoadedData) -> list[dict[str, Any]]:
     """The evaluation rows whose text is also in `data`."""
-    places = {
-        _comparable(record.state): place for record, place in zip(data.records, data.places, strict=True)
-    }
+    places = {text_key(record.state): place for record, place in zip(data.records, data.places, strict=True)}
     return [
         {"text": render_content(record.state), "place": place, "also_at": twin}
         for record, place in zip(against.records, against.places, strict=True)
-        if (twin := places.get(_comparable(record.state)))
+        if (twin := places.get(text_key(record.state)))
     ]
 
 

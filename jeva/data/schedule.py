@@ -37,21 +37,6 @@ def apportion(total: int, weights: Sequence[float]) -> list[int]:
     return shares
 
 
-def stage_lengths(
-    stages: Sequence[Stage], sizes: Mapping[str, int], batch_size: int, max_steps: int | None
-) -> list[int]:
-    """`max_steps` sets the whole run's length, and the stages keep their proportions."""
-    lengths = [
-        math.ceil(
-            (stage.epochs or 0) * sum(sizes[name] for name in stage.sources) / batch_size / (1 - stage.replay)
-        )
-        if stage.steps is None
-        else stage.steps
-        for stage in stages
-    ]
-    return lengths if max_steps is None else apportion(max_steps, lengths)
-
-
 def lay_out_stages(stages: Sequence[Stage], lengths: Sequence[int]) -> list[Span]:
     spans: list[Span] = []
     for index, (stage, length) in enumerate(zip(stages, lengths, strict=True)):

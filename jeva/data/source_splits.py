@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, model_validator
 
-from jeva.decisions import Content, render_content
+from jeva.decisions.content import Content, text_key
 from jeva.errors import JevaError
 from jeva.settings import Settings
 
@@ -18,8 +18,7 @@ MOST_PROTECTED_FIRST: tuple[Split, ...] = ("test", "validation", "train")
 
 def text_hash(content: Content) -> int:
     """64 bits that ignore case and spacing, and are equal on every machine and in every release."""
-    text = " ".join(render_content(content).casefold().split())
-    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
+    return int.from_bytes(blake2b(text_key(content).encode(errors="surrogatepass"), digest_size=8).digest())
 
 
 class SplitSettings(Settings):

@@ -43,3 +43,8 @@ def render_content(content: Content) -> str:
     if isinstance(content, str):
         return content
     return json.dumps(content, sort_keys=True, ensure_ascii=False, allow_nan=False)
+
+
+def text_key(content: Content) -> str:
+    """Equal for texts that differ only in case and spacing."""
+    return " ".join(render_content(content).casefold().split())

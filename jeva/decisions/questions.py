@@ -73,7 +73,7 @@ class Score(_Question):
 
     type: Literal["score"] = "score"
     criteria: list[CheckedContent] = Field(min_length=1, max_length=MAX_OPTIONS)
-    values: list[float] | None = None
+    values: list[Annotated[float, Field(ge=-1e100, le=1e100)]] | None = None
 
     @model_validator(mode="after")
     def _values_fit_levels(self) -> Self:

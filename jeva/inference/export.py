@@ -9,14 +9,11 @@ import torch
 from jeva.artifacts import checkpoints
 from jeva.artifacts.exports import check_destination, read_export, write_export
 from jeva.artifacts.opening import open_model
-from jeva.artifacts.saved import Facts, SavedModel
+from jeva.artifacts.saved import SavedModel
 from jeva.data.synthetic.support import support_records
 from jeva.disk import atomic_path
 from jeva.errors import JevaError
-from jeva.inference.cautions import Cautions
 from jeva.inference.judge import Judge
-from jeva.inference.memory import OptionMemory
-from jeva.inference.reading import Reader
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
 from jeva.model.hardware import pick_dtype
 from jeva.model.lora import merge_lora
@@ -97,7 +94,7 @@ def _base_hash(saved: SavedModel) -> str:
 
 
 def _sample_probabilities(network: Network) -> torch.Tensor:
-    judge = Judge(Reader(network, truncate=True), OptionMemory(0), Cautions(Facts()))
+    judge = Judge(network, truncate=True)
     probabilities = [
         probability
         for _, verdicts in judge(support_records("validation", SAMPLE_ROWS))

@@ -10,11 +10,13 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
+from jeva.artifacts.saved import Facts
 from jeva.decisions import Question, Record
 from jeva.decisions.templates import OptionSet, Text
 from jeva.inference.cautions import Cautions
 from jeva.inference.memory import OptionMemory
 from jeva.inference.reading import Reader
+from jeva.model.network import Network
 
 BATCH_RECORDS = 64
 
@@ -32,8 +34,12 @@ class Verdict(NamedTuple):
 
 
 class Judge:
-    def __init__(self, reader: Reader, memory: OptionMemory, cautions: Cautions) -> None:
-        self.reader, self._memory, self._cautions = reader, memory, cautions
+    def __init__(
+        self, network: Network, *, truncate: bool, memory_bytes: int = 0, facts: Facts | None = None
+    ) -> None:
+        """With `facts`, it warns of requests that the model was not made for."""
+        self.reader, self.memory = Reader(network, truncate), OptionMemory(memory_bytes)
+        self._cautions = Cautions(facts or Facts())
 
     def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, Verdict]]]:
         waiting = iter(records)
@@ -79,8 +85,8 @@ class Judge:
     def learn_options(self, texts: list[Text], known: dict[Text, Tensor]) -> None:
         """Add to `known` the features of `texts`, from memory or else from the encoder."""
         wanted = [text for text in dict.fromkeys(texts) if text not in known]
-        known |= self._memory.recall(wanted)
+        known |= self.memory.recall(wanted)
         if new := sorted(text for text in wanted if text not in known):
             encoded = dict(zip(new, self.reader.options(new), strict=True))
-            self._memory.store(encoded.items())
+            self.memory.store(encoded.items())
             known |= encoded

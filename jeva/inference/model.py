@@ -26,10 +26,8 @@ from jeva.decisions import (
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
 from jeva.errors import JevaError
-from jeva.inference.cautions import Cautions
 from jeva.inference.judge import Judge
-from jeva.inference.memory import OptionMemory, load_memory_file, write_memory_file
-from jeva.inference.reading import Reader
+from jeva.inference.memory import load_memory_file, write_memory_file
 from jeva.model.backbone import hash_weights
 from jeva.model.hardware import pick_device, pick_dtype
 from jeva.model.lora import merge_lora
@@ -60,8 +58,8 @@ class Jeva:
         memory_bytes: int = DEFAULT_MEMORY_BYTES,
     ) -> None:
         self._network = network.eval()
-        self.memory = OptionMemory(memory_bytes)
-        self._judge = Judge(Reader(network, truncate), self.memory, Cautions(facts))
+        self._judge = Judge(network, truncate=truncate, memory_bytes=memory_bytes, facts=facts)
+        self.memory = self._judge.memory
         self.name, self.trained_on = facts.name, facts.trained_on
         self.questions = facts.remembered_questions()
 
@@ -151,7 +149,7 @@ class Jeva:
     def _as_record(self, request: Record | Mapping[str, Any] | str) -> Record:
         if isinstance(request, Record):
             return request
-        values = {"state": request} if isinstance(request, str) else dict(request)
+        values: dict[str, Any] = {"state": request} if isinstance(request, str) else dict(request)
         if values.get("questions") is None:
             if not self.questions:
                 raise JevaError("This model remembers no question, so each request must bring its own.")

@@ -82,7 +82,7 @@ def load_backbone(
 ) -> Any:
     """With `exact`, weights that the model has no place for are an error, as missing ones always are."""
     config = load_config(name, revision)
-    options = _attention_options(config, dtype, device)
+    options: dict[str, Any] = _attention_options(config, dtype, device)
     if name.startswith(RANDOM_PREFIX):
         return random_model(name, dtype=dtype, **options).to(device)
     if not dropout:

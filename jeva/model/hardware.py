@@ -1,5 +1,7 @@
 """Which device and precision to compute in, and which optional GPU kernels work."""
 
+import ctypes
+import platform
 from importlib import import_module
 from typing import NamedTuple
 
@@ -34,6 +36,14 @@ def has_fast_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def keep_freed_memory() -> None:
+    """glibc gives large freed blocks back to the system, so each step would fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)
 
 
 class Kernel(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jeva.errors import Stopped
+from jeva.model.hardware import keep_freed_memory
 from jeva.training.batches import Batcher
 from jeva.training.engine import Engine
 from jeva.training.launch import stop_requests
@@ -45,6 +46,8 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
     if deepspeed:
         import_deepspeed()
     ranks, folder = Ranks(distributed=deepspeed is not None), RunFolder(out)
+    if ranks.device.type == "cpu":
+        keep_freed_memory()
 
     with ExitStack() as cleanup:
         cleanup.callback(folder.release)

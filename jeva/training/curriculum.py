@@ -1,6 +1,7 @@
 """Loading a recipe's data and laying out its steps. Every fault is found here, before any weights load."""
 
 import logging
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jeva.data.plan import BatchPlan
-from jeva.data.schedule import Schedule, lay_out_stages, stage_lengths
+from jeva.data.schedule import Schedule, Span, apportion, lay_out_stages
 from jeva.data.sources import Source, load_source
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
@@ -16,10 +17,12 @@ from jeva.decisions import Question, render_content
 from jeva.decisions.templates import Templates, Text
 from jeva.errors import JevaError, LimitError, raise_problems
 from jeva.model.tokens import Role, TextTokenizer
-from jeva.training.own_data import load_own_tasks, suitable_steps
+from jeva.training.own_data import load_own_tasks
 from jeva.training.recipe import OWN_SOURCE, Recipe
 
 logger = logging.getLogger(__name__)
+
+USUAL_EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,10 @@ class Curriculum:
 
     def plan(self, recipe: Recipe, templates: Templates) -> BatchPlan:
         sizes = {name: len(task) for name, task in self.training.items()}
-        settings = recipe.train
-        stages = [self._with_length(stage, settings.batch_size) for stage in recipe.stages]
-        spans = lay_out_stages(stages, stage_lengths(stages, sizes, settings.batch_size, settings.max_steps))
-        schedule = Schedule(spans, sizes, recipe.seed, settings.batch_size, settings.group_size)
+        schedule = Schedule(
+            lay_out(recipe, sizes), sizes, recipe.seed, recipe.train.batch_size, recipe.train.group_size
+        )
         return BatchPlan(self.training, schedule, templates, recipe.seed)
-
-    def _with_length(self, stage: Stage, batch_size: int) -> Stage:
-        if stage.steps is not None or stage.epochs is not None:
-            return stage
-        questions = sum(len(self.training[name]) for name in stage.sources)
-        return stage.model_copy(update={"steps": suitable_steps(questions, batch_size)})
 
     def fingerprints(self) -> dict[str, str]:
         prints = {f"{task.name} (train)": task.fingerprint() for task in self.training.values()}
@@ -58,6 +54,24 @@ class Curriculum:
             for wording in group
         ]
         return list(dict.fromkeys(render_content(wording) for wording in asked if wording is not None))
+
+
+def lay_out(recipe: Recipe, sizes: Mapping[str, int]) -> list[Span]:
+    """`train.max_steps` sets the whole run's length, and the stages keep their proportions."""
+    lengths = [_stage_length(stage, sizes, recipe.train.batch_size) for stage in recipe.stages]
+    if recipe.train.max_steps is not None:
+        lengths = apportion(recipe.train.max_steps, lengths if any(lengths) else [1] * len(lengths))
+    return lay_out_stages(recipe.stages, lengths)
+
+
+def _stage_length(stage: Stage, sizes: Mapping[str, int], batch_size: int) -> int:
+    if stage.steps is not None:
+        return stage.steps
+    epoch = sum(sizes[name] for name in stage.sources) / batch_size / (1 - stage.replay)
+    if stage.epochs is not None:
+        return math.ceil(stage.epochs * epoch)
+    # A small file needs more passes, or only the class prior is learnt; a large one needs fewer.
+    return math.ceil(max(FEWEST_STEPS, epoch, min(USUAL_EPOCHS * epoch, MOST_STEPS)))
 
 
 def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:

@@ -187,6 +187,6 @@ class Trainer:
     def _require_finite(self, value: float, what: str, step: int) -> None:
         if not math.isfinite(value):
             raise self.ranks.fail(
-                f"The {what} at step {step} is not finite, so the run stopped, and nothing of that step was saved. "
+                f"The {what} at step {step} is not finite, so the run stopped without saving that step. "
                 "Lower the learning rates, or set train.precision=float32, and use another --out."
             )

@@ -1,4 +1,4 @@
-"""A user's file as training and validation tasks, and a training length to suit it."""
+"""A user's file as training and validation tasks."""
 
 import logging
 import math
@@ -12,26 +12,20 @@ import numpy as np
 from jeva.data.schedule import generator
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
-from jeva.decisions import Choice, Question, Record, render_content
+from jeva.decisions import Choice, Question, Record
+from jeva.decisions.content import text_key
 from jeva.errors import JevaError
 from jeva.training.recipe import OWN_SOURCE, OwnData
 
 logger = logging.getLogger(__name__)
 
 UNSEEN_TASK = "unseen options"
-EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
 
 
 class OwnTasks(NamedTuple):
     training: Task
     validation: list[Task]
     questions: Mapping[str, Question] | None
-
-
-def suitable_steps(questions: int, batch_size: int) -> int:
-    """A small file needs more passes, or only the class prior is learnt; a large one needs fewer."""
-    epoch = questions / batch_size
-    return math.ceil(max(FEWEST_STEPS, epoch, min(EPOCHS * epoch, MOST_STEPS)))
 
 
 def load_own_tasks(
@@ -45,8 +39,7 @@ def load_own_tasks(
     data = load_user_data(settings)
     if asked is not None and data.questions and len(data.questions) == 1:
         data = _ask_instead(data, {"instructions": asked})
-    for note in data.notes:
-        logger.info("%s", note)
+    logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")
 
     unseen = _hold_out_options(data, settings.holdout_options, generator(seed, "unseen options"))
     is_unseen = [not unseen.isdisjoint(_labels(record)) for record in data.records]
@@ -115,7 +108,7 @@ def _hold_out_rows(
     by_text = defaultdict(list)
     for index in indices:
         if records[index].gold:
-            by_text[" ".join(render_content(records[index].state).casefold().split())].append(index)
+            by_text[text_key(records[index].state)].append(index)
     groups = list(by_text.values())
 
     def kind(index: int) -> tuple[str, ...]:

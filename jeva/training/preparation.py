@@ -9,6 +9,7 @@ import torch
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import Facts, SavedModel
+from jeva.data.overlap import sketch
 from jeva.data.plan import BatchPlan
 from jeva.decisions import Record
 from jeva.decisions.templates import Templates
@@ -128,6 +129,9 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
         questions=Record("", curriculum.questions).to_dict()["questions"] if curriculum.questions else None,
         wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
         trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *curriculum.cards],
+        training_sketch=sketch(
+            record.state for task in curriculum.training.values() for record in task.records
+        ),
         recipe=recipe,
     )
     return CheckpointState(

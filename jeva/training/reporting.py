@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 from importlib.util import find_spec
+from statistics import fmean, harmonic_mean
 from typing import Any, Self
 
 from accelerate import Accelerator
@@ -32,7 +33,8 @@ class Reporter:
     def __init__(
         self, folder: RunFolder, accelerator: Accelerator, state: CheckpointState, steps: int
     ) -> None:
-        self._folder, self._accelerator, self._first, self._steps = folder, accelerator, state.step, steps
+        self._folder, self._accelerator, self._steps = folder, accelerator, steps
+        self._batch_size = state.recipe["train"]["batch_size"]
         run_id = folder.begin(state)
         wandb = {"id": run_id, "resume": "allow", "name": state.facts.name, "dir": str(folder.path)}
         accelerator.init_trackers(state.recipe["tracking"]["project"], state.recipe, {"wandb": wandb})
@@ -42,7 +44,7 @@ class Reporter:
             *columns, TextColumn("{task.fields[status]}"), console=terminal, disable=not terminal.is_terminal
         )
         self._task = self._bar.add_task("", total=steps, completed=state.step, status="")
-        self._began = self._last_line = time.monotonic()
+        self._last_line = time.monotonic()
         self._recent: list[dict[str, Any]] = []
 
     def __enter__(self) -> Self:
@@ -58,11 +60,10 @@ class Reporter:
     def step(self, line: dict[str, Any]) -> None:
         self._record(line, line["step"])
         self._recent = [*self._recent[-19:], line]
-        loss, speed = (
-            sum(past[key] for past in self._recent) / len(self._recent) for key in ("loss", "rows_per_second")
-        )
+        loss = fmean(past["loss"] for past in self._recent)
+        speed = harmonic_mean([past["rows_per_second"] for past in self._recent])
         now, step = time.monotonic(), line["step"]
-        left = timedelta(seconds=round((now - self._began) / (step - self._first) * (self._steps - step)))
+        left = timedelta(seconds=round((self._steps - step) * self._batch_size / speed))
         status = f"loss {loss:.3f}  {speed:.0f} rows/s  {left} left"
         self._bar.update(self._task, completed=step, description=printable(line["stage"]), status=status)
         if self._bar.disable and (now - self._last_line >= SECONDS_BETWEEN_LINES or step == self._steps):

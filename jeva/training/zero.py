@@ -1,7 +1,6 @@
 """The DeepSpeed configuration for a run, checked against what would go wrong without an error."""
 
 import json
-import logging
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -66,7 +65,6 @@ def import_deepspeed() -> None:
         raise JevaError(
             "Several ranks, or a ZeRO stage, need DeepSpeed: install jeva with the [deepspeed] extra."
         )
-    logging.getLogger("DeepSpeed").addFilter(lambda record: record.levelno >= logging.ERROR)
     import deepspeed
 
     # On a CPU it would compile this shared-memory all-reduce first, which needs a compiler and minutes.

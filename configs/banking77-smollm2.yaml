@@ -1,0 +1,11 @@
+# banking77 on a small decoder with last-token pooling: the real-weights stand-in for Qwen.
+extends: banking77
+model:
+  encoder: HuggingFaceTB/SmolLM2-135M-Instruct
+  pooling: last
+  templates: {state: "Text: {state}\nTopic:", option: "Text: {option}\nTopic:"}
+  max_state_tokens: 512
+  max_option_tokens: 512
+
+stages:
+  - {name: intents, sources: {banking77: 1}, epochs: 0.6, options: [77, 77]}

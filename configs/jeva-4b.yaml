@@ -1,0 +1,75 @@
+# Qwen3.5-4B with rank-64 LoRA. The model's sizes and the order of the stages follow the paper.
+# Everything else is our choice, and has not been run on the real weights.
+model:
+  encoder: Qwen/Qwen3.5-4B
+  pooling: last
+  lora:
+    rank: 64
+    alpha: 128
+    dropout: 0.05
+    targets: [
+      q_proj, k_proj, v_proj, o_proj,                          # attention layers
+      in_proj_qkv, in_proj_z, in_proj_a, in_proj_b, out_proj,  # DeltaNet layers
+      gate_proj, up_proj, down_proj,
+    ]
+  head: {width: 768, heads: 8, blocks: 1, unit_state: true}
+  templates:  # the prefix and the closing marker keep the decoder from pooling its first token
+    state: "State: {state}\nQuestion: {question}\nAnswer:"
+    option: "Option: {option}\nMeaning:"
+  max_state_tokens: 9000
+  max_option_tokens: 8192
+
+# A stage's rows are its steps times 512, replay included.
+stages:
+  - name: typed  # 76,800 rows
+    sources: {typed-decisions: 4, support: 1, policies: 2, negation: 1, sst5: 2, stsb: 2}
+    steps: 150
+    options: [2, 8]
+    warmup: 0.2
+    max_state_tokens: 2048
+    max_option_tokens: 256
+  - name: intent  # 128,000 rows
+    sources: {banking77: 4, clinc150: 4, massive: 3}
+    steps: 250
+    replay: 0.15
+    options: [2, 151]
+    mined_options: 4
+    max_state_tokens: 2048
+    max_option_tokens: 256
+  - name: verification  # 204,800 rows
+    sources: {boolq: 3, rte: 1, snli: 6, mnli: 10}
+    steps: 400
+    replay: 0.2
+    options: [2, 8]
+    max_state_tokens: 2048
+    max_option_tokens: 256
+  - name: reading  # 153,600 rows
+    sources: {arc-easy: 1, arc-challenge: 0.5, commonsense-qa: 3, squad2: 12}
+    steps: 300
+    replay: 0.25
+    rate_scale: 0.7
+    options: [16, 32]
+    none_rate: 0  # SQuAD brings its own unanswerable questions
+    max_state_tokens: 2048
+    max_option_tokens: 256
+  - name: retrieval  # 307,200 rows
+    sources: {toolret-train: 30, mind2web: 4, mldr-train: 2, scifact: 0.5}
+    steps: 600
+    replay: 0.3
+    rate_scale: 0.5
+    options: [16, 256]
+    mined_options: 4
+    max_state_tokens: 4096
+    max_option_tokens: 4096
+
+train:
+  batch_size: 512
+  group_size: 16
+  precision: bfloat16
+  truncate: true
+  chunk_tokens: 16384
+  kept_chunks: 8
+  checkpoint_layers: true
+optimizer: {encoder_rate: 2.0e-4, head_rate: 3.0e-4, scalar_rate: 1.0e-2}
+mining: {pool_size: 4096, max_rows: 100000}
+checkpoint: {every_steps: 50, keep: 3}

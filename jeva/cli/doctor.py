@@ -1,0 +1,62 @@
+import importlib.metadata
+import os
+import platform
+
+from jeva import __version__
+from jeva.terminal import print_table
+
+PACKAGES = [
+    "torch",
+    "transformers",
+    "peft",
+    "accelerate",
+    "datasets",
+    "deepspeed",
+    "wandb",
+    "fastapi",
+    "triton",
+]
+
+
+def run() -> None:
+    """Report versions, devices and kernels."""
+    import torch
+
+    from jeva.model import hardware
+
+    versions = [("jeva", __version__), ("python", platform.python_version())]
+    print_table(
+        "Versions",
+        ["package", "version"],
+        versions + [(name, _version(name) or "not installed") for name in PACKAGES],
+    )
+
+    devices = [("cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use")]
+    for index in range(torch.cuda.device_count()):
+        card = torch.cuda.get_device_properties(index)
+        devices.append((f"cuda:{index}", f"{card.name}, {card.total_memory / 2**30:.0f} GiB"))
+    rows = [(name, about, hardware.pick_dtype("auto", torch.device(name))) for name, about in devices]
+    print_table("Devices", ["device", "", "trains in"], rows)
+
+    kernels = []
+    for kernel in hardware.KERNELS:
+        version = _version(kernel.package)
+        status = (
+            "works" if kernel.works() else "installed, but fails to import" if version else "not installed"
+        )
+        kernels.append((kernel.package, version or "", status, kernel.speeds_up))
+    print_table("GPU kernels for Qwen3.5", ["package", "version", "status", "speeds up"], kernels)
+    print("Install one with `pip install --no-build-isolation PACKAGE`. Each only adds speed.")
+
+    triton = _version("triton")
+    affected = triton is not None and hardware.is_bad_triton(triton)
+    print(f"\n{'WARNING: ' if affected else ''}{hardware.BAD_TRITON}. You have {triton or 'no Triton'}.")
+    if _version("jeva-model"):
+        print("WARNING: the authors' jeva-model package also installs `import jeva`. Uninstall one.")
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None

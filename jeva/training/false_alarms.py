@@ -1,0 +1,170 @@
+"""Setting an export's none threshold to a chosen false-alarm rate."""
+
+import logging
+import math
+import shutil
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from jeva.artifacts import exports
+from jeva.artifacts.opening import locate
+from jeva.artifacts.saved import Calibration, Facts, SavedModel, read_tensors
+from jeva.data.overlap import overlap
+from jeva.data.tasks import Example, Task
+from jeva.data.user_data import UserData
+from jeva.decisions import Choice, Record
+from jeva.decisions.content import text_key
+from jeva.decisions.questions import allows_none
+from jeva.decisions.templates import OptionSet
+from jeva.disk import atomic_path
+from jeva.errors import JevaError
+from jeva.inference.cautions import option_checksums
+from jeva.inference.files import load_requests
+from jeva.inference.judge import Judge
+from jeva.inference.model import load_network
+
+logger = logging.getLogger(__name__)
+
+EXPECTED_ALARMS = 10  # with fewer among the fitted rows, the real rate is often off by a third
+REMOVED_ROWS = 300
+
+
+class Count(NamedTuple):
+    answered_none: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """None of these rows was fitted on."""
+
+    false_alarms: Count
+    catches: Count  # rows whose gold is none
+    catches_when_removed: Count  # answerable rows, asked without their answer
+
+
+def calibrate(
+    model: str,
+    settings: UserData,
+    false_alarm: float,
+    out: Path,
+    *,
+    overwrite: bool = False,
+    device: str | None = None,
+    dtype: str | None = None,
+    truncate: bool = False,
+) -> Report:
+    """Fit on two thirds of the answerable rows, write a copy of the export, and grade it on the rest."""
+    if not 0 < false_alarm < 1:
+        raise JevaError(f"--false-alarm is a share between 0 and 1, such as 0.05, and not {false_alarm:g}.")
+    exports.check_destination(out, overwrite)
+    folder = locate(model)
+    if not (folder / exports.MANIFEST).is_file():
+        raise JevaError(f"{model} is not an export. Run `jeva export {model} --out MODEL` first.")
+    saved = exports.read_export(folder)
+    if not saved.config.head.gate:
+        raise JevaError(f"{model} has no coverage gate, so it never answers none.")
+    data = load_requests(saved, settings, need_gold=True, truncate=truncate)
+    examples = [example for example in Task("", data.records) if allows_none(example.question)]
+    fitted, held_out, unanswerable = _split(examples)
+    _check_rows(fitted, false_alarm, saved.facts, settings.file)
+
+    network = load_network(saved, device, dtype)
+    judge, gate = Judge(network, truncate=truncate), network.head.coverage
+    assert gate is not None
+    shift = threshold_shift(_margins(judge, fitted), false_alarm)
+
+    options = [
+        OptionSet(question, saved.config.templates) for question in Task("", _records(fitted)).questions()
+    ]
+    calibration = Calibration(
+        rows=len(fitted),
+        false_alarm=false_alarm,
+        option_count=int(np.median([len(option_set) for option_set in options])),
+        option_checksums=sorted(option_checksums(options[0])) if len(options) == 1 else [],
+    )
+    changes: dict[str, object] = {"calibration": calibration}
+    if data.questions:
+        changes["questions"] = Record("", data.questions).to_dict()["questions"]
+    threshold = (gate.threshold + shift * gate.temperature()).detach()
+    _write_copy(saved, out, saved.facts.model_copy(update=changes), threshold)
+
+    groups = held_out, unanswerable, _without_answers(held_out[:REMOVED_ROWS])
+    return Report(*(Count(int((_margins(judge, rows) <= shift).sum()), len(rows)) for rows in groups))
+
+
+def threshold_shift(margins: np.ndarray, false_alarm: float) -> float:
+    """A cut that a new margin falls under with probability `false_alarm`, as nearly as the rows allow."""
+    return float(np.quantile(margins, false_alarm, method="weibull"))
+
+
+def _margins(judge: Judge, examples: list[Example]) -> np.ndarray:
+    """None wins when 1 - c >= c * max(q), which is when logit(c) + log max(q) <= 0."""
+    verdicts = (verdicts["asked"] for _, verdicts in judge(_records(examples)))
+    return np.array([verdict.coverage_logit + math.log(max(verdict.shares)) for verdict in verdicts])
+
+
+def _records(examples: list[Example]) -> list[Record]:
+    return [
+        Record(example.state, {"asked": example.question}, {"asked": example.gold}) for example in examples
+    ]
+
+
+def _split(examples: list[Example]) -> tuple[list[Example], list[Example], list[Example]]:
+    """By the text's checksum, so that repeats stay together."""
+    fitted, held_out, unanswerable = [], [], []
+    for example in examples:
+        if sum(example.gold.target(example.question).mass.values()) < 0.5:
+            unanswerable.append(example)
+        elif zlib.adler32(text_key(example.state).encode()) % 3:
+            fitted.append(example)
+        else:
+            held_out.append(example)
+    return (
+        fitted,
+        sorted(held_out, key=lambda example: zlib.crc32(text_key(example.state).encode())),
+        unanswerable,
+    )
+
+
+def _check_rows(fitted: list[Example], false_alarm: float, facts: Facts, file: str) -> None:
+    if len(fitted) < 2:
+        raise JevaError(f"{file} has too few rows that answer a Choice with allow_null.")
+    if len(fitted) * false_alarm < EXPECTED_ALARMS:
+        logger.warning(
+            "%d rows to fit on are too few for a rate of %g: it may be far off. Give %d or more.",
+            len(fitted),
+            false_alarm,
+            math.ceil(1.5 * EXPECTED_ALARMS / false_alarm),
+        )
+    if (share := overlap(facts.training_sketch, (example.state for example in fitted))) > 0.2:
+        logger.warning(
+            "The model was trained on about %.0f%% of these rows, and is surer of them, "
+            "so new requests will get more false alarms. Calibrate on rows that it has not seen.",
+            100 * share,
+        )
+
+
+def _without_answers(examples: list[Example]) -> list[Example]:
+    shortened = []
+    for example in examples:
+        question = example.question
+        assert isinstance(question, Choice)
+        right = example.gold.target(question).mass
+        if criteria := {label: value for label, value in question.criteria.items() if label not in right}:
+            shortened.append(example._replace(question=question.model_copy(update={"criteria": criteria})))
+    return shortened
+
+
+def _write_copy(saved: SavedModel, out: Path, facts: Facts, threshold: Tensor) -> None:
+    head = read_tensors(saved.origin / exports.HEAD) | {"coverage.threshold": threshold}
+    manifest = exports.read_manifest(saved.origin).model_copy(update={"facts": facts})
+    with atomic_path(out) as folder:
+        part = "adapter" if manifest.base_hash else "encoder"
+        shutil.copytree(saved.origin / part, folder / part, copy_function=shutil.copyfile)
+        exports.write_head(folder, manifest, head)

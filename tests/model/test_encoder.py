@@ -1,0 +1,130 @@
+import copy
+from functools import cache
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText
+
+from jeva import JevaError
+from jeva.decisions.templates import Text
+from jeva.errors import LimitError
+from jeva.model.backbone import load_backbone
+from jeva.model.chunks import plan_chunks
+from jeva.model.config import LoraSettings, ModelConfig
+from jeva.model.encoder import PACKABLE, TextEncoder
+from jeva.model.lora import add_lora, merge_lora
+from jeva.model.random_models import byte_tokenizer, random_config, random_model
+from jeva.model.tokens import TextTokenizer
+
+QWEN = "random:qwen3.5-tiny"
+KINDS = [*sorted(PACKABLE), "roberta", "modernbert", "gpt2", "qwen"]
+TEXTS = st.lists(st.lists(st.integers(5, 60), min_size=1, max_size=90).map(tuple), min_size=1, max_size=8)
+
+
+@cache
+def backbone(kind, attention="sdpa"):
+    if kind == "qwen":
+        return random_model(QWEN)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = AutoConfig.for_model(kind, vocab_size=64, pad_token_id=1, initializer_range=0.2, **sizes)
+    return AutoModel.from_config(config, attn_implementation=attention).eval()
+
+
+def alone(model, ids, pooling):
+    hidden = model(input_ids=torch.tensor([ids])).last_hidden_state[0]
+    return {"mean": hidden.mean(0), "last": hidden[-1], "cls": hidden[0]}[pooling]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(
+    texts=TEXTS,
+    pooling=st.sampled_from(["mean", "last", "cls"]),
+    budget=st.sampled_from([16, 128, 2048]),
+    attention=st.sampled_from(["sdpa", "eager"]),
+)
+@torch.no_grad()
+def test_a_vector_does_not_depend_on_the_batch_padding_or_packing(kind, texts, pooling, budget, attention):
+    encoder = TextEncoder(backbone(kind, attention), pooling, pad_id=1)
+    expected = torch.stack([alone(encoder.backbone, ids, pooling) for ids in texts])
+    torch.testing.assert_close(encoder(texts, encoder.plan(texts, budget)), expected, atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "qwen"])
+@given(texts=TEXTS)
+@torch.no_grad()
+def test_a_shared_prefix_equals_separate_passes(kind, texts):
+    encoder, prefix = TextEncoder(backbone(kind), "last", pad_id=1), tuple(range(5, 45))
+    expected = torch.stack([alone(encoder.backbone, prefix + ids, "last") for ids in texts])
+    torch.testing.assert_close(encoder.encode_continuations(prefix, texts, 3), expected, atol=1e-5, rtol=1e-5)
+
+
+def test_recurrent_layers_are_never_packed():
+    assert set(backbone("qwen").config.layer_types) == {"linear_attention", "full_attention"}
+    chunks = TextEncoder(backbone("qwen"), "last", 1).plan([(5, 6)] * 10, 2048)
+    assert all(len(row) == 1 for chunk in chunks for row in chunk.rows)
+
+
+@given(st.lists(st.integers(1, 300), max_size=80), st.integers(1, 4096), st.booleans())
+def test_chunks_hold_every_text_once_within_the_budget(lengths, budget, pack):
+    chunks = plan_chunks(lengths, budget, pack=pack, max_width=298)
+    assert sorted(index for chunk in chunks for row in chunk.rows for index in row) == list(
+        range(len(lengths))
+    )
+    for chunk in chunks:
+        assert chunk.tokens <= budget or len(chunk.rows) == 1
+        assert all(sum(lengths[index] for index in row) <= chunk.width for row in chunk.rows)
+        assert chunk.width <= max(298, *lengths)
+
+
+def adapted(kind, *, lean):
+    model = copy.deepcopy(backbone(kind))
+    torch.manual_seed(0)
+    add_lora(model, LoraSettings(rank=4, alpha=8), lean=lean)
+    for name, parameter in model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(parameter, std=0.05)
+    return model.eval()
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "qwen"])
+def test_lean_lora_and_merged_weights_equal_peft(kind):
+    lean, plain = adapted(kind, lean=True), adapted(kind, lean=False)
+    outputs = [alone(model, range(5, 30), "mean") for model in (lean, plain)]
+    for output in outputs:
+        output[0].backward()
+    torch.testing.assert_close(*outputs)
+    for ours, theirs in zip(lean.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad)
+    merge_lora(lean)
+    assert lean.state_dict().keys() == backbone(kind).state_dict().keys()
+    torch.testing.assert_close(alone(lean, range(5, 30), "mean"), outputs[1])
+    assert not torch.allclose(alone(backbone(kind), range(5, 30), "mean"), outputs[1], atol=1e-3)
+
+
+def test_a_lora_target_that_matches_nothing_is_an_error():
+    with pytest.raises(JevaError, match="Did you mean 'in_proj_qkv'"):
+        add_lora(random_model(QWEN), LoraSettings(targets=["q_proj", "in_proj_qk"]))
+
+
+def test_the_text_stack_loads_alone_from_a_multimodal_checkpoint(tmp_path):
+    vision = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 32}
+    config = AutoConfig.for_model("qwen3_5", text_config=random_config(QWEN).to_dict(), vision_config=vision)
+    whole = AutoModelForImageTextToText.from_config(config)
+    whole.save_pretrained(tmp_path)
+    stack = load_backbone(str(tmp_path), dtype=torch.float32, device=torch.device("cpu"))
+    torch.testing.assert_close(stack.state_dict(), whole.model.language_model.state_dict())
+
+
+def test_truncation_is_asked_for_counted_and_spares_the_question():
+    pretrained = byte_tokenizer()
+    tokenize = TextTokenizer(pretrained, random_config(QWEN), ModelConfig(max_state_tokens=12))
+    text = Text("S:", "0123456789", "|Why?")
+    with pytest.raises(LimitError, match="takes 17 tokens, and the limit is 12"):
+        tokenize([text], "state")
+    [tokens] = tokenize([text], "state", truncate=True)
+    assert (pretrained.decode(tokens.ids), tokens.cut) == ("S:01234|Why?", 5)
+    with pytest.raises(LimitError, match="never cut"):
+        tokenize([text._replace(after="a long question")], "state", truncate=True)

@@ -1,0 +1,151 @@
+"""Real ranks on loopback, forked from one process that has imported the libraries."""
+
+import json
+import multiprocessing
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from jeva.training.launch import loopback_environment
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(
+    ["jeva.training.api", "deepspeed", "transformers.models.qwen3_5.modeling_qwen3_5"]
+)
+
+
+@dataclass
+class Ended:
+    statuses: list[int]
+    errors: str
+
+
+def train_on(count, out, overrides, *twists):
+    """Run `jeva train tiny-qwen35` on `count` ranks. A twist is a function that each rank calls first."""
+    arguments = [
+        "train",
+        "tiny-qwen35",
+        "--out",
+        str(out),
+        *(f"{key}={json.dumps(v)}" for key, v in overrides.items()),
+    ]
+    log = Path(f"{out}.log")
+    log.write_text("")
+    places = loopback_environment(count) if count > 1 else [{}]
+    ranks = [_CONTEXT.Process(target=_rank, args=(arguments, place, log, twists)) for place in places]
+    for rank in ranks:
+        rank.start()
+    try:
+        for rank in ranks:
+            rank.join(180)
+        return Ended([rank.exitcode for rank in ranks], log.read_text())
+    finally:
+        for rank in ranks:
+            rank.kill()
+
+
+def _rank(arguments, place, log, twists):
+    from jeva.cli.main import main
+
+    os.environ.update(place)
+    sys.stderr = log.open("a", buffering=1)
+    for twist in twists:
+        twist()
+    main(arguments)
+
+
+def _is_rank(index):
+    return os.environ.get("RANK", "0") == str(index)
+
+
+def _before_step(step, action):
+    from jeva.training.loop import Trainer
+
+    original = Trainer._train_step
+
+    def train_step(self, number, *rest):
+        if number == step:
+            action(self)
+        return original(self, number, *rest)
+
+    Trainer._train_step = train_step
+
+
+def signal_at(step, number, rank):
+    _before_step(step, lambda _: _is_rank(rank) and os.kill(os.getpid(), number))
+
+
+def kill_while_saving(step):
+    from jeva.artifacts import checkpoints
+
+    write = checkpoints.write_tensors
+
+    def write_or_die(path, tensors):
+        write(path, tensors)
+        if f"step-{step:06d}" in str(path):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    checkpoints.write_tensors = write_or_die
+
+
+def poison_at(step, rank):
+    def poison(trainer):
+        if _is_rank(rank):
+            trainer.module.network.head.temperature.floor = float("nan")
+
+    _before_step(step, poison)
+
+
+def limit_file_size_at(step):
+    """Writes then fail in the kernel, as they do on a full disk."""
+    import resource
+
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    _before_step(step, lambda _: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)))
+
+
+def share_unevenly():
+    """By turns, the second rank gets nothing at all, only the last option, or only the first state."""
+    from jeva.training import batches
+
+    calls = []
+
+    def balance(lengths, ranks):
+        calls.append(None)
+        lone = [None, len(lengths) - 1, 0][len(calls) % 3]
+        return [int(index == lone) for index in range(len(lengths))]
+
+    batches.balance = balance
+
+
+def record_encoded_texts(path):
+    from jeva.training.step import StepModule
+
+    encode = StepModule._encode
+
+    def recording(self, texts):
+        if self.training:
+            with Path(path).open("a") as file:
+                file.write(json.dumps({"rank": self._ranks.index, "texts": texts}) + "\n")
+        return encode(self, texts)
+
+    StepModule._encode = recording
+
+
+def record_restored_state(path):
+    """Save what the engine holds just before its first real step."""
+    from safetensors.torch import save_file
+
+    from jeva.training.loop import Trainer
+
+    run = Trainer.run
+
+    def recording(self, stop):
+        tensors = self.engine.weights() | self.engine.moments()
+        if self.ranks.is_main:
+            save_file({name: tensor.clone() for name, tensor in tensors.items()}, path)
+        run(self, stop)
+
+    Trainer.run = recording

@@ -1,0 +1,183 @@
+"""Real DeepSpeed on two CPU ranks, against one plain process."""
+
+import json
+import shutil
+import signal
+from collections import Counter
+from functools import partial
+
+import pytest
+import rank_processes as twists
+import torch
+from rank_processes import train_on
+from safetensors.torch import load_file
+
+import jeva
+from jeva import Jeva
+from jeva.artifacts import checkpoints
+
+pytest.importorskip("deepspeed")
+
+SMALL = {"train.batch_size": 6, "train.chunk_tokens": 300, "validation.rows": 4, "checkpoint.keep": 9}
+SGD = SMALL | {
+    "train.max_steps": 3,
+    "train.kept_chunks": 2,
+    "stages.0.none_rate": 0.5,
+    "optimizer.name": "sgd",
+    **{f"optimizer.{kind}_rate": 0.05 for kind in ("encoder", "head", "down", "scalar")},
+}
+TWO_STAGES = SMALL | {
+    "stages": [
+        {"name": "one", "sources": {"negation": 1}, "steps": 2},
+        {
+            "name": "two",
+            "sources": {"support": 1},
+            "steps": 4,
+            "replay": 0.3,
+            "options": [3, 4],
+            "mined_options": 1,
+        },
+    ],
+    "checkpoint.every_steps": 2,
+}
+DROPOUT = TWO_STAGES | {"model.lora.dropout": 0.2}
+
+
+def finish(count, out, overrides, *extra):
+    ended = train_on(count, out, overrides, *extra)
+    assert ended.statuses == [0] * count, ended.errors
+    return out
+
+
+def tensors(run, step, *parts):
+    checkpoint = checkpoints.read_checkpoint(checkpoints.checkpoint_folder(run, step))
+    return {name: tensor for part in parts for name, tensor in checkpoint.tensors(part).items()}
+
+
+def losses(run):
+    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [line["loss"] for line in lines if "step" in line]
+
+
+def flat(run, step):
+    return torch.cat(
+        [tensor.flatten().double() for _, tensor in sorted(tensors(run, step, "weights").items())]
+    )
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    """Runs are shared between tests by their settings."""
+    runs = {}
+
+    def run(count, overrides):
+        key = count, json.dumps(overrides)
+        if key not in runs:
+            runs[key] = finish(count, tmp_path_factory.mktemp("reference") / "run", overrides)
+        return runs[key]
+
+    return run
+
+
+@pytest.mark.parametrize("uneven", [False, True], ids=["balanced", "uneven"])
+@pytest.mark.parametrize("stage", [1, 2, 3])
+def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage, uneven):
+    start, alone = flat(reference(1, SGD | {"train.max_steps": 0}), 0), reference(1, SGD)
+    extra = [twists.share_unevenly] if uneven else []
+    run = finish(2, tmp_path / "run", SGD | {"parallel.zero_stage": stage}, *extra)
+    error = (flat(run, 3) - flat(alone, 3)).norm() / (flat(alone, 3) - start).norm()
+    print(f"relative error of the update: {error:.1e}")
+    assert error < 1e-5
+
+    jeva.export(run, tmp_path / "model")
+    ours, theirs = (
+        Jeva.from_pretrained(path).rank("My parcel is late") for path in (tmp_path / "model", alone)
+    )
+    assert dict(ours) == pytest.approx(dict(theirs), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("count", "setting"),
+    [
+        (2, {"parallel.zero_stage": 0}),
+        (1, {"parallel.zero_stage": 2}),
+        (2, {"parallel.deepspeed": "zero2-offload"}),
+    ],
+)
+def test_other_modes_give_the_same_losses(reference, tmp_path, count, setting):
+    assert losses(finish(count, tmp_path / "run", SGD | setting)) == pytest.approx(
+        losses(reference(1, SGD)), rel=1e-5
+    )
+
+
+def test_a_shared_option_is_encoded_once_across_the_ranks(tmp_path):
+    record = partial(twists.record_encoded_texts, str(tmp_path / "texts"))
+    run = finish(2, tmp_path / "run", SMALL | {"train.max_steps": 1, "train.batch_size": 24}, record)
+    calls = [json.loads(line) for line in (tmp_path / "texts").read_text().splitlines()]
+    opening = calls[0]["texts"][-1][:7]  # "Option:"
+    options = {call["rank"]: [tuple(ids) for ids in call["texts"] if ids[:7] == opening] for call in calls}
+    assert len(calls) == 2 and all(options.values())
+    assert set(Counter(options[0] + options[1]).values()) == {1}
+    assert (
+        len(options[0] + options[1])
+        == json.loads((run / "metrics.jsonl").open().readline())["distinct_options"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("count", "setting"), [(1, {}), (2, {}), (2, {"parallel.zero_stage": 3})], ids=["one", "zero2", "zero3"]
+)
+def test_a_run_killed_three_times_ends_bit_identical(reference, tmp_path, count, setting):
+    run, overrides = tmp_path / "run", DROPOUT | setting
+    deaths = {
+        "just past a stage boundary": (partial(twists.signal_at, 4, signal.SIGKILL, count - 1), 2),
+        "mid-stage": (partial(twists.signal_at, 6, signal.SIGKILL, 0), 4),
+        "during a save": (partial(twists.kill_while_saving, 6), 4),
+    }
+    for death, saved_step in deaths.values():
+        assert -signal.SIGKILL in train_on(count, run, overrides, death).statuses
+        assert checkpoints.newest_checkpoint(run).state.step == saved_step
+    unbroken = reference(count, overrides)
+    assert losses(finish(count, run, overrides)) == losses(unbroken) != losses(reference(1, TWO_STAGES))
+    everything = ("weights", "optimizer", "mined")
+    torch.testing.assert_close(
+        tensors(run, 6, *everything), tensors(unbroken, 6, *everything), atol=0, rtol=0
+    )
+    assert not list(run.glob("checkpoints/.*"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "setting"), [(2, 1, {}), (1, 2, {}), (1, 2, {"parallel.zero_stage": 3})]
+)
+def test_a_run_resumes_on_another_number_of_ranks(reference, tmp_path, before, after, setting):
+    unbroken = reference(before, TWO_STAGES)
+    run = shutil.copytree(unbroken, tmp_path / "run")
+    shutil.rmtree(checkpoints.checkpoint_folder(run, 6))
+    finish(
+        after, run, TWO_STAGES | setting, partial(twists.record_restored_state, str(tmp_path / "restored"))
+    )
+    torch.testing.assert_close(
+        load_file(tmp_path / "restored"), tensors(run, 4, "weights", "optimizer"), atol=0, rtol=0
+    )
+    assert losses(run) == pytest.approx(losses(unbroken), abs=1e-4)
+
+
+def test_sigterm_to_one_rank_saves_and_stops_both(tmp_path):
+    ended = train_on(2, tmp_path / "run", TWO_STAGES, partial(twists.signal_at, 3, signal.SIGTERM, 1))
+    assert ended.statuses == [143, 143]
+    assert checkpoints.newest_checkpoint(tmp_path / "run").state.step == 3
+
+
+@pytest.mark.parametrize(
+    ("twist", "message"),
+    [
+        (partial(twists.poison_at, 3, 1), "loss at step 3 is not finite"),
+        (partial(twists.limit_file_size_at, 3), "Cannot write"),
+    ],
+    ids=["nan", "disk"],
+)
+def test_a_fault_on_one_rank_stops_both_with_one_message(tmp_path, twist, message):
+    ended = train_on(2, tmp_path / "run", TWO_STAGES, twist)
+    assert ended.statuses == [2, 2], ended.errors
+    assert ended.errors.count(message) == 1 and "Traceback" not in ended.errors
+    assert checkpoints.newest_checkpoint(tmp_path / "run").state.step == 2

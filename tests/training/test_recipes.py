@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from jeva import JevaError
+from jeva.settings import preset_names
+from jeva.training.recipe_files import load_recipe, parse_overrides
+from jeva.training.zero import deepspeed_config
+
+
+@pytest.mark.parametrize("name", sorted(set(preset_names("configs")) - {"own-data"}))
+def test_shipped_recipes_name_real_sources(name):
+    assert set(load_recipe(name).sources) <= set(preset_names("data_pipelines"))
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.max_step=3", "train.max_step: unknown key. Did you mean 'max_steps'"),
+        ("model.lora.rnak=3", "Did you mean 'rank'"),
+        ("stages.0.replai=0.1", "Did you mean 'replay'"),
+        ("stages.suport.steps=1", "Did you mean 'support'"),
+        ("train.batch_size=0", "train.batch_size: Input should be greater than 0"),
+        ("model.templates.state={text}", "must hold {state}"),
+        ("seed", "key=value"),
+    ],
+)
+def test_a_wrong_override_says_what_is_right(override, message):
+    with pytest.raises(JevaError, match=message):
+        load_recipe("tiny-qwen35", parse_overrides([override]))
+
+
+def test_a_recipe_extends_another_and_finds_files_beside_it(tmp_path):
+    (tmp_path / "mine.yaml").write_text("converter: records")
+    (tmp_path / "base.yaml").write_text("extends: tiny-qwen35\nmodel: {lora: {rank: 2}}")
+    (tmp_path / "child.yaml").write_text("extends: base.yaml\nstages: [{name: s, sources: {mine.yaml: 1}}]")
+    overrides = ["optimizer.head_rate=1e-3", "stages.s.steps=7", r"model.templates.state={state}\n{question}"]
+    recipe = load_recipe(tmp_path / "child.yaml", parse_overrides(overrides))
+    assert (recipe.name, recipe.model.lora.rank, recipe.model.lora.alpha) == ("child", 2, 8)
+    assert (recipe.optimizer.head_rate, recipe.stages[0].steps) == (1e-3, 7)
+    assert (recipe.model.templates.state, recipe.sources) == (
+        "{state}\n{question}",
+        [str(tmp_path / "mine.yaml")],
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("extends: r.yaml", "extends itself"), ("seed: 1\nseed: 2", "line 2.*repeated"), ("- a", "top level")],
+)
+def test_a_broken_recipe_file(tmp_path, text, message):
+    (tmp_path / "r.yaml").write_text(text)
+    with pytest.raises(JevaError, match=message):
+        load_recipe(tmp_path / "r.yaml")
+
+
+def own_config(tmp_path, config):
+    (tmp_path / "ds.json").write_text(json.dumps(config))
+    return deepspeed_config(load_recipe("tiny-qwen35", {"parallel.deepspeed": str(tmp_path / "ds.json")}), 2)
+
+
+def test_zero_2_is_the_default_for_several_ranks_only():
+    recipe = load_recipe("tiny-qwen35")
+    assert deepspeed_config(recipe, 1) is None
+    assert deepspeed_config(recipe, 2)["zero_optimization"]["stage"] == 2
+
+
+def test_a_users_deepspeed_file_may_say_auto(tmp_path):
+    config = own_config(
+        tmp_path,
+        {"zero_optimization": {"stage": 1}, "bf16": {"enabled": "auto"}, "gradient_clipping": "auto"},
+    )
+    assert (config["zero_optimization"], config["gradient_clipping"]) == ({"stage": 1}, 1.0)
+    assert "bf16" not in config
+
+
+@pytest.mark.parametrize(
+    "trap",
+    [
+        {"bf16": {"enabled": True}},
+        {"gradient_accumulation_steps": 2},
+        {"gradient_clipping": 5},
+        {"optimizer": {}},
+    ],
+)
+def test_deepspeed_settings_that_would_go_wrong_silently_are_refused(tmp_path, trap):
+    with pytest.raises(JevaError, match=next(iter(trap))):
+        own_config(tmp_path, trap)
+
+
+def test_the_4b_dry_run_counts_the_true_sizes_without_the_hub(jeva_command):
+    outcome = jeva_command("train", "jeva-4b", "--dry-run", "--nproc", 8)
+    assert outcome.status == 0
+    for expected in ("4,205,751,296", "129,859,584", "13,370,117", "retrieval", "total"):
+        assert expected in outcome.out

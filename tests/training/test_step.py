@@ -1,0 +1,109 @@
+"""The fast path against encoding every row's options separately, one text at a time."""
+
+import pytest
+import torch
+
+from jeva.model.losses import Targets, decision_loss
+from jeva.training.batches import Batcher, balance
+from jeva.training.preparation import build_network, prepare
+from jeva.training.ranks import Ranks
+from jeva.training.recipe_files import load_recipe
+from jeva.training.step import StepModule
+
+
+def build(overrides):
+    setup = prepare(load_recipe("tiny-qwen35", overrides))
+    network, _ = build_network(setup, torch.device("cpu"), None)
+    with torch.no_grad():
+        for parameter in network.trainable().values():
+            parameter.add_(0.02 * torch.randn_like(parameter))
+    module = StepModule(network, setup.recipe.train, Ranks()).train()
+    return module, setup.plan.rows(1, {}), Batcher(network.tokenize, truncate=False)
+
+
+def plain_loss(network, row):
+    def pooled(texts, role):
+        ids = [torch.tensor([tokens.ids]) for tokens in network.tokenize(texts, role)]
+        return torch.stack(
+            [network.encoder.backbone(one, use_cache=False).last_hidden_state[0, -1] for one in ids]
+        )
+
+    head = network.head
+    options = head.project_options(pooled([row.option_set.texts[slot] for slot in row.slots], "option"))
+    state = head.project_states(pooled([row.state], "state"))
+    decision = head(state, head.option_features(options), torch.ones(1, len(options)))
+    targets = Targets(
+        torch.tensor(row.mass)[None], torch.tensor([row.any_of]), torch.tensor([row.allow_none])
+    )
+    return decision_loss(decision, targets)
+
+
+def gradients(network, losses):
+    return torch.cat(
+        [part.flatten() for part in torch.autograd.grad(losses.mean(), list(network.trainable().values()))]
+    )
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {},
+        {"train.chunk_tokens": 200, "train.kept_chunks": 0},
+        {"train.checkpoint_layers": True},
+        {"model.tuning": "full"},
+        {"model.tuning": "frozen"},
+        {"model.head.blocks": 0, "model.head.gate": False},
+    ],
+    ids=str,
+)
+def test_loss_and_gradients_match_the_plain_loop(overrides):
+    module, rows, batcher = build(overrides)
+    batch = batcher(rows)
+    assert len(batch.share.options) < sum(len(row.slots) for row in rows)
+    module(batch)  # so that a frozen encoder answers from its cache below
+    fast, plain = module(batch).losses, torch.cat([plain_loss(module.network, row) for row in rows])
+    torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
+    ours, theirs = gradients(module.network, fast), gradients(module.network, plain)
+    assert (ours - theirs).norm() / theirs.norm() < 1e-5
+
+
+def test_a_frozen_encoder_reads_each_text_once():
+    module, rows, batcher = build({"model.tuning": "frozen"})
+    module(batcher(rows))
+    assert module.tokens > 0
+    module(batcher(rows))
+    assert module.tokens == 0
+
+
+def saved_bytes(overrides):
+    module, rows, batcher = build(overrides)
+    sizes = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.nbytes) or t, lambda t: t):
+        torch.manual_seed(0)
+        losses = module(batcher(rows)).losses
+    return sum(sizes), gradients(module.network, losses)
+
+
+def test_chunks_are_recomputed_only_past_the_budget_and_with_the_same_dropout():
+    settings = {"train.chunk_tokens": 256, "model.lora.dropout": 0.3}
+    kept, kept_gradients = saved_bytes(settings | {"train.kept_chunks": 100})
+    recomputed, recomputed_gradients = saved_bytes(settings | {"train.kept_chunks": 1})
+    assert recomputed < kept / 20
+    torch.testing.assert_close(recomputed_gradients, kept_gradients)
+
+
+@pytest.mark.parametrize("tuning", ["lora", "full"])
+def test_in_bfloat16_the_head_and_all_trained_weights_stay_float32(tuning):
+    module, rows, batcher = build({"train.precision": "bfloat16", "model.tuning": tuning})
+    seen = set()
+    module.network.encoder.backbone.layers[0].mlp.register_forward_hook(
+        lambda *call: seen.add(call[-1].dtype)
+    )
+    assert module(batcher(rows)).scores.dtype == torch.float32
+    assert seen == {torch.bfloat16}
+    assert {parameter.dtype for parameter in module.network.trainable().values()} == {torch.float32}
+
+
+def test_ranks_are_balanced_by_tokens():
+    lengths = [100, *[10] * 10]
+    assert balance(lengths, 2) == [0, *[1] * 10]
