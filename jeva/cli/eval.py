@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jeva.cli import data_flags
+from jeva.cli import data_flags, model_flags
 from jeva.errors import JevaError
 from jeva.terminal import printable
 
@@ -55,9 +55,9 @@ def run(
     ] = None,
     max_candidates: Annotated[int | None, _flag("N", "A cap on Runoff's second round.")] = None,
     concurrency: Annotated[int | None, _flag("N", "Requests in flight to an endpoint. Default: 4.")] = None,
-    device: Annotated[str | None, _flag("NAME", "Such as cpu or cuda:1.")] = None,
-    dtype: Annotated[str | None, _flag("NAME", "float32, bfloat16 or float16.")] = None,
-    truncate: Annotated[bool, typer.Option("--truncate", help="Let an export cut over-long texts.")] = False,
+    device: model_flags.Device = None,
+    dtype: model_flags.Dtype = None,
+    truncate: model_flags.Truncate = False,
     text_column: data_flags.TextColumn = None,
     label_column: data_flags.LabelColumn = None,
     options: data_flags.Options = None,

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -81,7 +82,7 @@ def none_figures(outcomes: Outcomes) -> Figures:
     return {
         "none_auroc": measure(statistics.auroc, scores, unanswerable),
         "caught_at_5": measure(
-            lambda *rows: statistics.recall_at(*rows, FALSE_ALARM_RATE), scores, unanswerable
+            partial(statistics.recall_at, false_alarm_rate=FALSE_ALARM_RATE), scores, unanswerable
         ),
         "none_caught": average(among(abstains, unanswerable == 1)),
         "false_alarms": average(among(abstains, unanswerable == 0)),
@@ -138,7 +139,8 @@ def probability_gaps(first: Outcome, second: Outcome) -> list[float]:
 
 
 def total_variation(first: Outcome, second: Outcome) -> float:
-    return math.fsum(probability_gaps(first, second)) / 2
+    # Rounded, so that the noise of float64 is not reported as a difference between systems.
+    return round(math.fsum(probability_gaps(first, second)) / 2, 14)
 
 
 def right_in_all(variants: Sequence[Outcomes]) -> Measure:

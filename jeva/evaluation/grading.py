@@ -46,6 +46,10 @@ def right_answers(case: Case) -> list[str | None]:
     return [label for label, mass in target.items() if mass == max(target.values())]
 
 
+def right_labels(case: Case) -> list[str]:
+    return [label for label in right_answers(case) if label is not None]
+
+
 def grade(case: Case, saved: Saved) -> Outcome:
     question, right = case.question, right_answers(case)
     outcome = Outcome(saved.status, saved.reason, notes=saved.notes, answered=saved.status == "answered")
@@ -103,7 +107,7 @@ def _proper_scores(case: Case, probabilities: Mapping[str | None, float]) -> tup
     """Brier score and negative log-likelihood. Several right answers count as one outcome."""
     assert case.gold is not None
     question, target = case.question, _target(case)
-    merged = {}
+    merged: dict[str | None, str | None] = {}
     if case.gold.target(question).any_of:
         meanings = [_meaning(question, label) for label in target]
         merged = dict.fromkeys(meanings, meanings[0])

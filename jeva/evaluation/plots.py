@@ -4,7 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -15,7 +15,7 @@ from jeva.evaluation.results import ExperimentResult
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
-_STYLE = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": "jeva"}
+_STYLE: Any = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": "jeva"}
 _AGAINST_OPTIONS = {
     "accuracy": "Accuracy",
     "flip_rate": "Flip rate",
@@ -43,7 +43,8 @@ def plots(experiment: ExperimentResult) -> Iterator[Plot]:
             yield Plot(f"{title} against options", _against_options(curves, name, list(counts.values())))
     work = experiment.systems.values()
     if any(rocs := [system.roc for system in work]):
-        yield Plot("Detecting none (ROC)", _unit_square(rocs, "false alarms", "caught", marker=""))
+        where = f" among {max(counts.values()):,} options" if counts else ""
+        yield Plot(f"Detecting none{where} (ROC)", _unit_square(rocs, "false alarms", "caught", marker=""))
     if any(bins := [system.reliability for system in work]) and len(counts) < 2:
         yield Plot("Reliability", _unit_square(bins, "confidence", "accuracy", marker="o"))
 

@@ -141,7 +141,8 @@ def sorted_labels(question: Choice) -> list[str]:
 def shown_option(label: str, definition: Content | None) -> str:
     """An option as a prompt shows it. A bare letter or number would clash with the prompt's own letters."""
     text = option_text(label, definition)
-    return text if not definition or len(label) == 1 or label.isdigit() else f"{label}: {text}"
+    adds_nothing = not definition or len(label) == 1 or label.isdigit() or text.startswith(f"{label}:")
+    return text if adds_nothing else f"{label}: {text}"
 
 
 def extend_instructions(question: Question, *lines: str) -> str:

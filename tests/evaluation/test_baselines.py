@@ -17,7 +17,7 @@ from jeva.evaluation.baselines import pretrained
 from jeva.evaluation.baselines.language_model import LanguageModel
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import parse_spec
-from jeva.evaluation.systems import Prediction, Request, Unsupported
+from jeva.evaluation.systems import Prediction, Request, Unsupported, shown_option
 from jeva.model.random_models import byte_tokenizer, random_model
 
 CHOICE = Choice(instructions="Which?", criteria={"tea": "A hot drink", "x": "Rain", "long_walk": None})
@@ -81,6 +81,10 @@ def test_the_prompt_shows_labels_unless_they_are_letters():
     assert "A. tea: A hot drink\nB. Rain\nC. long walk" in system.tokenizer.decode(
         system.prompt(REQUESTS[0]).tokens
     )
+
+
+def test_a_label_that_starts_its_definition_is_shown_once():
+    assert shown_option("search", "search: Finds pages") == "search: Finds pages"
 
 
 def test_too_many_letters_or_tokens_are_unsupported():

@@ -4,7 +4,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from jeva import Choice, JevaError, Noul
+from jeva import Choice, Jeva, JevaError, Noul
+from jeva.evaluation.api import evaluate
 from jeva.evaluation.baselines import endpoint
 from jeva.evaluation.baselines.endpoint import Endpoint
 from jeva.evaluation.systems import Failed, Prediction, Request, Unsupported
@@ -97,3 +98,26 @@ def test_a_wrong_key_stops_the_evaluation(server, monkeypatch):
     monkeypatch.setenv("JEVA_ENDPOINT_KEY", "wrong")
     with pytest.raises(JevaError, match="Set JEVA_ENDPOINT_KEY"):
         Endpoint(server.url, 1)
+
+
+def test_an_export_scores_the_same_through_its_endpoint(tiny_export, tmp_path, no_report, monkeypatch):
+    pytest.importorskip("fastapi")
+    from jeva.inference.server import Limits, address_of, build_server, listen
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    server = build_server(Jeva.from_pretrained(tiny_export), None, Limits())
+    with listen("127.0.0.1", 0) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            results = evaluate(
+                "support", out=tmp_path, model=tiny_export, baselines=[address_of(listener)], limit=8
+            )
+        finally:
+            server.should_exit = True
+            thread.join()
+    figures = results.experiments[0].figures
+    for kind in ("choice", "noul", "score"):
+        assert "nll" in figures[kind]
+        for in_process, served in (by_system.values() for by_system in figures[kind].values()):
+            assert served.value == pytest.approx(in_process.value, abs=1e-4)

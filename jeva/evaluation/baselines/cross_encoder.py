@@ -45,7 +45,7 @@ class CrossEncoder(System):
             states, distinct, truncation=True, max_length=context_length(self.model, self.tokenizer)
         )
         self._truncated += count_truncated(encoded)
-        by_text = {}
+        by_text: dict[str, float] = {}
         for positions, batch in padded_batches(self.tokenizer, encoded, self.model.device):
             logits = self.model(**batch).logits.float()
             fits = logits[:, 0] if self._entailment is None else logits.log_softmax(1)[:, self._entailment]

@@ -77,7 +77,7 @@ class Embedding(System):
         texts = [text or " " for text in texts]  # some tokenizers give an empty text no token to pool
         encoded = self.tokenizer(texts, truncation=True, max_length=self.max_tokens)
         self._counters["truncated"] += count_truncated(encoded)
-        vectors = {}
+        vectors: dict[int, np.ndarray] = {}
         for positions, batch in padded_batches(self.tokenizer, encoded, self.model.device):
             pooled = POOLINGS[self.pooling](
                 self.model(**batch).last_hidden_state.float(), batch["attention_mask"]

@@ -11,7 +11,7 @@ from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
 from jeva.evaluation import figures
 from jeva.evaluation.experiments import Case, Design, Item
 from jeva.evaluation.figures import Groups, Sheet
-from jeva.evaluation.grading import right_answers
+from jeva.evaluation.grading import right_labels
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import Part, Row
 from jeva.evaluation.systems import once_per_question
@@ -79,7 +79,7 @@ def _renamed(question: Choice | Noul, condition: str) -> tuple[Choice, dict[str,
 
 def _relabelled(case: Case, condition: str) -> Case:
     question, new, old = _renamed(case.question, condition)
-    gold = case.gold and Gold(tuple(new[label] for label in right_answers(case) if label is not None))
+    gold = case.gold and Gold(tuple(new[label] for label in right_labels(case)))
     return Case(case.state, question, gold, original_labels=old)
 
 

@@ -14,7 +14,7 @@ from jeva.decisions.questions import allows_none, option_text
 from jeva.evaluation import figures
 from jeva.evaluation.experiments import Case, Design
 from jeva.evaluation.figures import Figures, Groups, Outcomes, Sheet
-from jeva.evaluation.grading import right_answers
+from jeva.evaluation.grading import right_labels
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.answers import GIVEN
 from jeva.evaluation.suites.part import Draw, Part, Row, counts_that_fit, has_right_option, options_group
@@ -28,7 +28,7 @@ class OpenSet(Part):
     wrong_options: Literal["random", "nearest"] = "random"
     unanswerable: float = Field(0.2, gt=0, lt=1)
 
-    needs: ClassVar[str] = "a choice with gold that allows none, or that has options to draw from"
+    needs: ClassVar[str] = "a choice with gold, and three or more options to draw from or else allow_null"
 
     def accepts(self, name: str, record: Record) -> bool:
         if self.options:
@@ -44,7 +44,7 @@ class OpenSet(Part):
 
         def cases(row: Row) -> dict[str, Case]:
             ranked = (
-                _nearest(row.choice)(right_answers(row.case)[0]) if self.wrong_options == "nearest" else None
+                _nearest(row.choice)(right_labels(row.case)[0]) if self.wrong_options == "nearest" else None
             )
             draw = Draw(row, counts[-1], ranked)
             removed = draw.has_wrong_options and Random(f"{row.seed} none").random() < self.unanswerable

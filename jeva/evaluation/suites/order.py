@@ -75,7 +75,8 @@ class Order(Part):
         def cases(row: Row) -> dict[str, Case]:
             if not counts:
                 return in_orders(replace(row.case, question=_without_none(row.choice)), settings.orders)
-            draw, variants = Draw(row, counts[-1]), {}
+            draw = Draw(row, counts[-1])
+            variants: dict[str, Case] = {}
             for count, group in zip(counts, groups, strict=True):
                 variants |= in_orders(draw.case(count, right_options=1), settings.orders, group)
             return variants

@@ -11,7 +11,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from jeva.decisions import Choice, Gold, Record
 from jeva.decisions.questions import option_text
 from jeva.evaluation.experiments import Case, Design, Item
-from jeva.evaluation.grading import right_answers
+from jeva.evaluation.grading import right_labels
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import once_per_question, question_key, sorted_labels, with_options
 from jeva.settings import Settings
@@ -94,8 +94,8 @@ class Part(Settings):
 def has_right_option(name: str, record: Record) -> bool:
     """Whether this is a Choice whose gold is one of its options."""
     question = record.questions[name]
-    right = right_answers(Case(record.state, question, record.gold.get(name)))
-    return isinstance(question, Choice) and any(label is not None for label in right)
+    right = right_labels(Case(record.state, question, record.gold.get(name)))
+    return isinstance(question, Choice) and bool(right)
 
 
 def counts_that_fit(counts: Sequence[int], rows: Sequence[Row], spare: int = 0) -> list[int]:
@@ -114,7 +114,7 @@ class Draw:
     def __init__(self, row: Row, most: int, ranked: Sequence[str] | None = None) -> None:
         """Wrong options are taken from the front of `ranked`, or at random."""
         self._row = row
-        self._right = [label for label in right_answers(row.case) if label is not None]
+        self._right = right_labels(row.case)
         criteria = row.choice.criteria
         if ranked is None:
             ranked = Random(row.seed).sample(_canonical(row.choice), len(criteria))
