@@ -2,9 +2,11 @@
 # never changes would double the cost and blur the mean.
 model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
+  encoder_dropout: true
+  lora: {rank: 64, alpha: 128}
   templates: {state: "{state}"}
 
 stages:
-  - {name: intents, sources: {banking77: 1}, epochs: 4, options: [77, 77]}
+  - {name: intents, sources: {banking77: 1}, epochs: 5, options: [77, 77]}
 
 validation: {rows: 1000}

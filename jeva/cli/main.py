@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from importlib import import_module
 
 import typer
@@ -56,6 +57,7 @@ def _show_only_our_messages() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # accelerate imports DeepSpeed wherever it is installed, which greets a CPU with a warning on stdout.
     logging.getLogger("DeepSpeed").addFilter(lambda record: record.levelno >= logging.ERROR)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="torch.distributed")  # DeepSpeed's calls
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     logger = logging.getLogger("jeva")

@@ -122,6 +122,11 @@ class Jeva:
         load_memory_file(Path(path), self.memory, self.fingerprint, self._network.device)
 
     @property
+    def dtype(self) -> torch.dtype:
+        """The encoder's. The head is always float32."""
+        return self._network.encoder.backbone.dtype
+
+    @property
     def truncated(self) -> int:
         """How many texts have been cut to fit."""
         return self._judge.reader.truncated

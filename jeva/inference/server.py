@@ -92,8 +92,6 @@ class Endpoint:
                     [response] = self._model.predict([record])
                 except torch.OutOfMemoryError:
                     raise LimitError("The request does not fit in the device's memory. Split it.") from None
-                except OverflowError:
-                    raise JevaError("a score's values are too large to average") from None
         except Refusal as refusal:  # raised through a future, it would keep the body alive in a cycle
             return _refuse(refusal)
         if cut := self._model.truncated - cut_before:

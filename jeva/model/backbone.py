@@ -30,7 +30,7 @@ def fetched_model_folder(name: str) -> Path | None:
 
 
 @contextmanager
-def _opening(name: str) -> Iterator[str]:
+def loading_model(name: str) -> Iterator[str]:
     fetched = fetched_model_folder(name)
     is_fetched = fetched is not None and fetched.is_dir() and not Path(name).is_dir()
     try:
@@ -48,7 +48,7 @@ def load_config(name: str, revision: str | None = None) -> Any:
     """The text stack's config: Qwen3.5's checkpoints hold a vision tower too."""
     if name.startswith(RANDOM_PREFIX):
         return random_config(name)
-    with _opening(name) as location:
+    with loading_model(name) as location:
         config = AutoConfig.from_pretrained(location, revision=revision)
     if config.is_encoder_decoder:
         raise JevaError(f"{name!r} is an encoder-decoder model. Use an encoder, or a decoder.")
@@ -59,7 +59,7 @@ def resolve_commit(name: str, revision: str | None) -> str | None:
     """The hub commit that `name` loads from now; a folder has none."""
     if name.startswith(RANDOM_PREFIX):
         return None
-    with _opening(name) as location:
+    with loading_model(name) as location:
         config_file = cached_file(location, "config.json", revision=revision)
     return None if Path(name).is_dir() else extract_commit_hash(config_file, None) or revision
 
@@ -67,7 +67,7 @@ def resolve_commit(name: str, revision: str | None) -> str | None:
 def load_tokenizer(name: str, revision: str | None = None) -> Any:
     if name.startswith(RANDOM_PREFIX):
         return byte_tokenizer()
-    with _opening(name) as location:
+    with loading_model(name) as location:
         return AutoTokenizer.from_pretrained(location, revision=revision)
 
 
@@ -89,7 +89,7 @@ def load_backbone(
         for key, value in config.to_dict().items():
             if key.endswith(("dropout", "dropout_prob", "pdrop")) and isinstance(value, float):
                 setattr(config, key, 0.0)
-    with _opening(name) as location:
+    with loading_model(name) as location:
         backbone, report = AutoModel.from_pretrained(
             location, config=config, revision=revision, dtype=dtype, output_loading_info=True, **options
         )

@@ -48,12 +48,21 @@ class Engine:
         )
         self.module, _ = self.accelerator.prepare(module, self._optimizer)
         unset_hf_deepspeed_config()  # or ZeRO-3 would partition any model that is loaded later
+        if self._stage in (1, 2) and self._moments:
+            self._make_adam_state()
 
         assert self.accelerator.num_processes == ranks.count, "accelerate does not see every rank"
         assert not deepspeed or type(self.module).__name__ == "DeepSpeedEngine", (
             "accelerate ignored DeepSpeed"
         )
         assert all(parameter.dtype == torch.float32 for parameter in self._parameters.values())
+
+    def _make_adam_state(self) -> None:
+        """ZeRO 1 and 2 look for it once, after the first group's step, when the others have none yet."""
+        for group in self._optimizer.param_groups:
+            [shard] = group["params"]
+            zeros = {key: torch.zeros_like(shard) for key in MOMENTS}
+            self._optimizer.state[shard] = {"step": shard.new_zeros(()), **zeros}
 
     def update(self, loss: Tensor, rate_factor: float) -> float | None:
         """`loss` is this rank's part of the global mean. Returns the gradient's norm before clipping."""
@@ -97,7 +106,7 @@ class Engine:
         return whole.detach().cpu().view(self._shapes[name])
 
     def load_moments(self, moments: Mapping[str, Tensor], step: int) -> None:
-        """Call it after one update: the optimiser's state, and ZeRO's views of it, do not exist before."""
+        """Call it after one update: ZeRO's views of the optimiser's state do not exist before."""
         for name in self._parameters:
             for key in self._moments:
                 self._set_moment(name, key, moments[f"{name}/{key}"])

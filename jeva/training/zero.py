@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from jeva.errors import JevaError, raise_problems, suggestion
 from jeva.settings import preset_folder
 from jeva.training.recipe import Recipe
@@ -67,8 +69,10 @@ def import_deepspeed() -> None:
         )
     import deepspeed
 
-    # On a CPU it would compile this shared-memory all-reduce first, which needs a compiler and minutes.
-    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    if not torch.cuda.is_available():
+        # This list says which optional ops DeepSpeed may compile. On a CPU it would start by building a
+        # shared-memory all-reduce, which needs a compiler and takes minutes.
+        deepspeed.ops.__compatible_ops__ = {}
 
 
 def _read(name: str) -> dict[str, Any]:

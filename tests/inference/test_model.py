@@ -169,7 +169,7 @@ def test_over_long_text_is_refused_unless_truncation_is_asked_for(model, tiny_ex
 
 def test_bfloat16_stays_near_float32(model, tiny_export):
     half = Jeva.from_pretrained(tiny_export, dtype="bfloat16")
-    assert half._network.encoder.backbone.dtype == torch.bfloat16 and half.fingerprint != model.fingerprint
+    assert half.dtype == torch.bfloat16 and half.fingerprint != model.fingerprint
     criteria = labelled(["red", "green"])
     assert choose(half, criteria).probabilities == pytest.approx(
         choose(model, criteria).probabilities, abs=0.05

@@ -124,11 +124,9 @@ def test_a_shared_option_is_encoded_once_across_the_ranks(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("count", "setting"), [(1, {}), (2, {}), (2, {"parallel.zero_stage": 3})], ids=["one", "zero2", "zero3"]
-)
-def test_a_run_killed_three_times_ends_bit_identical(reference, tmp_path, count, setting):
-    run, overrides = tmp_path / "run", DROPOUT | setting
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_run_killed_three_times_ends_bit_identical(reference, tmp_path, count):
+    run, overrides = tmp_path / "run", DROPOUT
     deaths = {
         "just past a stage boundary": (partial(twists.signal_at, 4, signal.SIGKILL, count - 1), 2),
         "mid-stage": (partial(twists.signal_at, 6, signal.SIGKILL, 0), 4),

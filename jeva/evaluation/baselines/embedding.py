@@ -24,7 +24,7 @@ from jeva.evaluation.baselines.pretrained import (
 )
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Prediction, Reply, Request, System
-from jeva.model.backbone import _opening, load_backbone, load_tokenizer
+from jeva.model.backbone import load_backbone, load_tokenizer, loading_model
 from jeva.model.random_models import RANDOM_PREFIX
 
 COSINE_SCALE = 20  # the usual scale in training; it shapes the probabilities, and not the ranking
@@ -125,6 +125,6 @@ def _read(name: str, file: str) -> Any:
     """One of the model's JSON files, or nothing if it has no such file."""
     if name.startswith(RANDOM_PREFIX):
         return {}
-    with _opening(name) as location:
+    with loading_model(name) as location:
         path = cached_file(location, file, _raise_exceptions_for_missing_entries=False)
         return json.loads(Path(path).read_bytes()) if path else {}

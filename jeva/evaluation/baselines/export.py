@@ -53,6 +53,6 @@ def load(location: str, settings: EvalSettings) -> Export:
     model = Jeva.from_pretrained(
         location, device=settings.device, dtype=settings.dtype, truncate=settings.truncate
     )
-    device, dtype = placement(settings)
-    hardware = describe_hardware(device, dtype if settings.dtype else "the export's dtype")
+    device, _ = placement(settings)
+    hardware = describe_hardware(device, model.dtype)
     return Export(model, digest([model.fingerprint, device.type, settings.truncate]), hardware)

@@ -17,7 +17,7 @@ from jeva.evaluation.baselines.pretrained import (
 from jeva.evaluation.baselines.wire import QUESTION_NAME, from_wire, to_wire
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Failed, Prediction, Request, System, Unsupported
-from jeva.model.backbone import _opening
+from jeva.model.backbone import loading_model
 
 
 class DecisionPipeline(System):
@@ -44,7 +44,7 @@ class DecisionPipeline(System):
 
 def load(name: str, settings: EvalSettings) -> DecisionPipeline:
     device, dtype = placement(settings)
-    with _opening(name) as location:
+    with loading_model(name) as location:
         model = (
             load_pretrained(AutoModelForCausalLM, name, settings) if _lacks_its_head(location) else location
         )

@@ -8,7 +8,7 @@ import torch
 
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import digest
-from jeva.model.backbone import _opening, check_weight_names, hash_weights
+from jeva.model.backbone import check_weight_names, hash_weights, loading_model
 from jeva.model.hardware import pick_device, pick_dtype
 
 TOKENS_AT_ONCE = 8192
@@ -21,7 +21,7 @@ def placement(settings: EvalSettings) -> tuple[torch.device, torch.dtype]:
 
 def load_pretrained(auto_class: Any, name: str, settings: EvalSettings) -> Any:
     device, dtype = placement(settings)
-    with _opening(name) as location:
+    with loading_model(name) as location:
         model, report = auto_class.from_pretrained(location, dtype=dtype, output_loading_info=True)
     check_weight_names(name, report["missing_keys"], [])
     return model.to(device).eval()
@@ -34,7 +34,7 @@ def model_fingerprint(model: Any, tokenizer: Any, *settings: Any) -> str:
     return digest([weights, model.config.to_json_string(), vocabulary, model.device.type, *settings])
 
 
-def describe_hardware(device: torch.device, dtype: torch.dtype | str) -> str:
+def describe_hardware(device: torch.device, dtype: torch.dtype) -> str:
     precision = str(dtype).removeprefix("torch.")
     if device.type == "cuda":
         return f"{torch.cuda.get_device_name(device)}, {precision}"

@@ -1,0 +1,245 @@
+"""Training speed and memory on one CPU thread, beside a plain loop and sentence-transformers.
+
+    pip install -e '.[bench,deepspeed]'
+    python scripts/benchmark_training.py [throughput] [time-to-92] [decoder] [options] [ranks]
+
+It needs BANKING77 and a quiet Linux machine. Each measurement runs in a process of its own.
+"""
+
+import os
+
+os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "TRANSFORMERS_VERBOSITY": "error"}
+os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import islice, permutations
+from pathlib import Path
+from statistics import harmonic_mean
+from typing import Any
+
+import numpy as np
+from contenders import Progress, ours, peer, plain_loop
+from measuring import (
+    MIB,
+    forget_peak_memory,
+    in_new_process,
+    matrix_rate,
+    memory,
+    step_lines,
+    useful_flops_per_token,
+    write_records,
+)
+from sklearn.metrics import roc_auc_score
+
+from jeva.data.sampling import Sampling, draw_rows
+from jeva.data.sources import load_source
+from jeva.data.tasks import Task
+from jeva.terminal import print_table
+from jeva.training.preparation import prepare
+from jeva.training.recipe_files import load_recipe
+
+COMMON = {
+    "model.lora.rank": 16,
+    "model.lora.alpha": 32,
+    "model.encoder_dropout": False,
+    "optimizer.encoder_rate": 1e-3,
+    "train.precision": "bfloat16",
+    "train.batch_size": 64,
+    "stages.0.epochs": 4,
+}
+TARGET_ACCURACY, GRADE_EVERY = 0.92, 25
+
+
+def speed(
+    contender: Callable[..., None], recipe: str, overrides: dict[str, Any], warm: int, timed: int
+) -> dict[str, float]:
+    """The mean over `timed` steps, after `warm` that are not counted."""
+    result = {"tokens": 0.0, "padded": 0.0, "flops": 0.0}
+
+    def watch(progress: Progress) -> bool:
+        if progress.step == 0:
+            forget_peak_memory()
+            result["loaded"] = memory("VmRSS")
+        if progress.step == warm:
+            result["began"] = time.perf_counter()
+        if progress.step > warm and (module := progress.module):
+            result["tokens"] += module.tokens
+            result["padded"] += module.padded_tokens
+        if progress.step == warm + timed:
+            elapsed = time.perf_counter() - result["began"]
+            result.update(step=elapsed / timed, rows=progress.rows * timed / elapsed, peak=memory())
+            if progress.module:
+                result["flops"] = result["tokens"] * useful_flops_per_token(progress.module.network) / elapsed
+        return progress.step == warm + timed
+
+    contender(prepare(load_recipe(recipe, COMMON | overrides)), watch)
+    return result
+
+
+def throughput() -> None:
+    sixteen, rate = {"stages.0.options": [16, 16]}, matrix_rate()
+    results = {
+        "jeva": in_new_process(speed, ours, "banking77", sixteen, 10, 60),
+        "plain loop": in_new_process(speed, plain_loop, "banking77", sixteen, 2, 5),
+        "sentence-transformers": in_new_process(
+            speed, partial(peer, negatives=15), "banking77", sixteen, 2, 5
+        ),
+    }
+    us = results["jeva"]
+    rows = [
+        [name, f"{it['rows']:.1f}", f"{us['rows'] / it['rows']:.1f}", f"{it['peak'] / MIB:.0f}"]
+        for name, it in results.items()
+    ]
+    print_table("BANKING77, 16 options a row", ["", "rows/s", "jeva's ratio", "peak MiB"], rows)
+    print(f"jeva's useful FLOPs are {us['flops'] / rate:.0%} of the matrix rate, {rate / 1e9:.0f} GFLOP/s.")
+
+
+def race(contender: Callable[..., None]) -> dict[str, float]:
+    """Train on a four-epoch schedule until the test accuracy is reached. The clock stops for grading."""
+    setup = prepare(load_recipe("banking77", COMMON))
+    test, rng = Task("test", load_source("banking77").records("test")), np.random.default_rng(0)
+    draw = partial(draw_rows, test, range(len(test)), setup.plan.templates, rng=rng)
+    whole, sixteen = draw(Sampling((77, 77))), draw(Sampling((16, 16), 0.19))
+    result = {"seconds": 0.0}
+
+    def watch(progress: Progress) -> bool:
+        now = time.perf_counter()
+        result["seconds"] += now - result.get("resumed", now)
+        is_last = progress.step == setup.plan.schedule.steps
+        if progress.grade and progress.step >= 100 and (progress.step % GRADE_EVERY == 0 or is_last):
+            graded = progress.grade(whole + sixteen)
+            accuracy = np.mean(
+                [row.mass[scores.argmax()] for row, (scores, _) in zip(whole, graded, strict=False)]
+            )
+            auroc = roc_auc_score(
+                [row.mass.any() for row in sixteen], [fit for _, fit in graded[len(whole) :]]
+            )
+            result.update(step=progress.step, accuracy=accuracy, auroc=auroc)
+        result["resumed"] = time.perf_counter()
+        return result.get("accuracy", 0) >= TARGET_ACCURACY
+
+    contender(setup, watch)
+    return result
+
+
+def time_to_92() -> None:
+    results = {"jeva": in_new_process(race, ours), "sentence-transformers, pairs": in_new_process(race, peer)}
+    rows = [
+        [
+            name,
+            f"{it['seconds']:.0f}",
+            f"{it['seconds'] / results['jeva']['seconds']:.1f}",
+            it["step"],
+            f"{it['accuracy']:.2%}",
+            f"{it['auroc']:.2%}",
+        ]
+        for name, it in results.items()
+    ]
+    header = ["", "seconds", "over jeva's", "steps", "77 intents", "none AUROC at 16"]
+    print_table("Until 92% on BANKING77, or the end of four epochs", header, rows)
+
+
+def on_file(
+    recipe: str, states: list[str], options: list[str], overrides: dict[str, Any], timed: int
+) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        write_records(Path(scratch, "rows.jsonl"), states, options)
+        stage = {
+            "name": "timed",
+            "sources": {"data": 1},
+            "steps": 9,
+            "options": [len(options)] * 2,
+            "none_rate": 0,
+        }
+        settings = {"data.file": f"{scratch}/rows.jsonl", "stages": [stage], "train.truncate": True}
+        return in_new_process(speed, ours, recipe, settings | overrides, 1, timed)
+
+
+def banking_texts() -> tuple[list[str], list[str]]:
+    records = load_source("banking77").records("train")
+    return [str(record.state) for record in records], list(records[0].questions["intent"].options)
+
+
+def decoder() -> None:
+    messages, labels = banking_texts()
+    states = [" ".join(messages[start : start + 40]) for start in range(0, 4000, 40)]
+    overrides = {"model.max_state_tokens": 256, "train.batch_size": 16}
+    rate, it = matrix_rate(), on_file("banking77-smollm2", states, labels[:16], overrides, 3)
+    row = [
+        f"{it['flops'] / 1e9:.0f}",
+        f"{rate / 1e9:.0f}",
+        f"{it['flops'] / rate:.1%}",
+        f"{1 - it['tokens'] / it['padded']:.1%}",
+    ]
+    print_table(
+        "SmolLM2-135M, 256-token states", ["useful GFLOP/s", "matrix GFLOP/s", "share", "padding"], [row]
+    )
+
+
+def options() -> None:
+    messages, labels = banking_texts()
+    pairs = (
+        np.random.default_rng(0).permutation([" or ".join(pair) for pair in permutations(labels, 2)]).tolist()
+    )
+    few, many = (
+        on_file("banking77", messages[:80], pairs[:count], {"train.kept_chunks": 0}, 2)
+        for count in (256, 2560)
+    )
+    figures = [(it["step"], (it["peak"] - it["loaded"]) / MIB) for it in (few, many)]
+    rows = [["256", *figures[0]], ["2,560", *figures[1]], ["ratio", *np.divide(figures[1], figures[0])]]
+    rows = [[name, f"{step:.2f}", f"{above:.2f}"] for name, step, above in rows]
+    print_table(
+        "Distinct options a step, recomputed",
+        ["options", "seconds a step", "MiB above the loaded model"],
+        rows,
+    )
+
+
+def ranks() -> None:
+    overrides = [
+        f"{key}={value}" for key, value in (COMMON | {"train.max_steps": 70, "validation.rows": 8}).items()
+    ]
+    speeds = []
+    for count in (1, 2):
+        with tempfile.TemporaryDirectory() as run:
+            command = [
+                sys.executable,
+                "-m",
+                "jeva",
+                "train",
+                "banking77",
+                *overrides,
+                "--nproc",
+                str(count),
+                "--out",
+                run,
+            ]
+            subprocess.run(command, check=True, capture_output=True)
+            speeds.append(
+                harmonic_mean([line["rows_per_second"] for line in islice(step_lines(Path(run)), 10, None)])
+            )
+    row = [f"{speeds[0]:.1f}", f"{speeds[1]:.1f}", f"{speeds[1] / speeds[0]:.2f}"]
+    print_table(
+        "`jeva train banking77`, one thread a rank, rows/s", ["one rank", "two, ZeRO-2", "ratio"], [row]
+    )
+
+
+PARTS = {
+    "throughput": throughput,
+    "time-to-92": time_to_92,
+    "decoder": decoder,
+    "options": options,
+    "ranks": ranks,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", help="default: all")
+    for part in parser.parse_args().parts or PARTS:
+        PARTS.get(part, partial(parser.error, f"no part is named {part}"))()
