@@ -10,23 +10,23 @@ model:
 stages:
   - name: typed
     sources: {support: 2, policies: 1, negation: 1, sst5: 3, stsb: 2}
-    steps: 160
+    steps: 140
     options: [3, 8]
   - name: intent
     sources: {banking77: 5, clinc150: 3, massive: 2}
-    steps: 640
+    steps: 520
     replay: 0.125
     options: [32, 96]
     mined_options: 4
   - name: verification
     sources: {boolq-small: 1, rte: 1, snli: 1}
-    steps: 100
+    steps: 80
     replay: 0.5
     rate_scale: 0.5
     max_state_tokens: 192
   - name: reading
     sources: {arc-easy: 2, arc-challenge: 1, commonsense-qa: 3, squad2-small: 2}
-    steps: 120
+    steps: 80
     replay: 0.5
     rate_scale: 0.5
     options: [8, 16]

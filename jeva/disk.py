@@ -21,8 +21,11 @@ def atomic_path(destination: Path) -> Iterator[Path]:
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         remove(scratch)
+        usual_mode = _mode_of_new_file(scratch)
         yield scratch
         for path in [*scratch.rglob("*"), scratch]:
+            if path.is_file():
+                path.chmod(usual_mode)  # safetensors writes files that only their owner can read
             _flush(path)
         _swap_in(scratch, destination)
         _flush(destination.parent)
@@ -32,6 +35,13 @@ def atomic_path(destination: Path) -> Iterator[Path]:
         ) from error
     finally:
         remove(scratch)
+
+
+def _mode_of_new_file(path: Path) -> int:
+    path.touch()
+    mode = path.stat().st_mode
+    path.unlink()
+    return mode
 
 
 def _swap_in(scratch: Path, destination: Path) -> None:

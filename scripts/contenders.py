@@ -44,7 +44,7 @@ def ours(setup: Setup, watch: Watcher) -> None:
     recipe, ranks = setup.recipe, Ranks()
     network, _ = build_network(setup, CPU, None)
     module = StepModule(network, recipe.train, ranks).train()
-    engine, batcher = Engine(module, recipe, ranks, None), Batcher(network.tokenize, recipe.train.truncate)
+    engine, batcher = Engine(module, recipe, ranks, None), Batcher(network.tokenize)
     scorer, [span] = Scorer(engine, batcher, ranks), setup.plan.schedule.spans
 
     def grade(rows: list[Row]) -> list[tuple[np.ndarray, float]]:

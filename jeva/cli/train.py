@@ -50,6 +50,7 @@ def run(
     """Train a recipe or your own file. The same command again resumes."""
     from jeva.training.launch import launch
     from jeva.training.recipe_files import OWN_DATA_RECIPE, load_recipe, parse_overrides
+    from jeva.training.zero import deepspeed_config
 
     words = list(arguments or [])
     name = words.pop(0) if words and ("=" not in words[0] or Path(words[0]).is_file()) else None
@@ -75,6 +76,7 @@ def run(
 
         print_plan(recipe, nproc)
     elif nproc > 1 and "WORLD_SIZE" not in os.environ:
+        deepspeed_config(recipe, nproc)  # so that a mistake in it is reported once
         raise typer.Exit(launch(context.obj, nproc))
     else:
         from jeva.training.api import run_recipe

@@ -71,7 +71,7 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
 
         engine = Engine(module.train(), recipe, ranks, deepspeed)
         cleanup.callback(engine.close)
-        batcher = Batcher(network.tokenize, recipe.train.truncate, ranks.index, ranks.count)
+        batcher = Batcher(network.tokenize, ranks.index, ranks.count)
         if checkpoint:
             logger.info("Resuming %s after step %d.", out, state.step)
             losses, _, _ = engine.module(batcher(setup.plan.rows(1, {})[:1]))

@@ -50,10 +50,13 @@ def balance(lengths: Sequence[int], ranks: int) -> list[int]:
 
 
 class Batcher:
-    """Every rank works out the whole batch, so they agree on the shares without talking."""
+    """Every rank works out the whole batch, so they agree on the shares without talking.
 
-    def __init__(self, tokenize: TextTokenizer, truncate: bool, rank: int = 0, ranks: int = 1) -> None:
-        self._tokenize, self._truncate, self._rank, self._ranks = tokenize, truncate, rank, ranks
+    It truncates freely: unless that was asked for, over-long texts were refused before the first step.
+    """
+
+    def __init__(self, tokenize: TextTokenizer, rank: int = 0, ranks: int = 1) -> None:
+        self._tokenize, self._rank, self._ranks = tokenize, rank, ranks
         self._cache: dict[tuple[Role, int | None], dict[Text, Tokens]] = defaultdict(dict)
         self._cached_tokens = 0
 
@@ -97,7 +100,7 @@ class Batcher:
             self._cached_tokens = 0
         known = self._cache[role, limit]
         if new := [text for text in texts if text not in known]:
-            tokens = self._tokenize(new, role, truncate=self._truncate, limit=limit)
+            tokens = self._tokenize(new, role, truncate=True, limit=limit)
             known.update(zip(new, tokens, strict=True))
             self._cached_tokens += sum(len(text.ids) for text in tokens)
         return [known[text] for text in texts]

@@ -41,7 +41,7 @@ def validate_task(
     swapped = [
         replace(row, state=row.state._replace(body=other.state.body))
         for row, other in pairwise(whole[: SWAPPED_ROWS + 1])
-        if other.state.body != row.state.body and len(other.state.after) >= len(row.state.after)
+        if other.state.body != row.state.body
     ]
     results = scorer.rows(whole + drawn + swapped)
     on_whole, on_drawn, on_swapped = (

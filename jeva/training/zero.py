@@ -6,8 +6,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from jeva.errors import JevaError, raise_problems, suggestion
 from jeva.settings import preset_folder
 from jeva.training.recipe import Recipe
@@ -68,6 +66,7 @@ def import_deepspeed() -> None:
             "Several ranks, or a ZeRO stage, need DeepSpeed: install jeva with the [deepspeed] extra."
         )
     import deepspeed
+    import torch
 
     if not torch.cuda.is_available():
         # This list says which optional ops DeepSpeed may compile. On a CPU it would start by building a

@@ -41,6 +41,7 @@ def test_the_merged_export_answers_as_the_trained_model_does(tiny_run, moved):
 def test_the_folder_holds_no_pickle_or_path_and_plain_transformers_opens_it(tiny_export, moved):
     files = [path for path in moved.rglob("*") if path.is_file()]
     assert {path.suffix for path in files} <= {".json", ".safetensors", ".md"}
+    assert len({path.stat().st_mode for path in files}) == 1
     assert not any(str(tiny_export.parent).encode() in path.read_bytes() for path in files)
     encoder, report = AutoModel.from_pretrained(moved / "encoder", output_loading_info=True)
     assert not report["missing_keys"] and not report["unexpected_keys"]

@@ -18,7 +18,7 @@ def build(overrides):
         for parameter in network.trainable().values():
             parameter.add_(0.02 * torch.randn_like(parameter))
     module = StepModule(network, setup.recipe.train, Ranks()).train()
-    return module, setup.plan.rows(1, {}), Batcher(network.tokenize, truncate=False)
+    return module, setup.plan.rows(1, {}), Batcher(network.tokenize)
 
 
 def plain_loss(network, row):
