@@ -69,7 +69,9 @@ class Batcher:
         positions = [position for position, row in enumerate(rows) if row.state in local_state]
         mine = [rows[position] for position in positions]
         # A rank with no questions keeps one column, so that it still runs the head.
-        columns = np.unique(np.concatenate([pool_columns[position] for position in positions] or [[0]]))
+        columns = np.unique(
+            np.concatenate([pool_columns[position] for position in positions] or [np.zeros(1, int)])
+        )
         row_columns = [np.searchsorted(columns, pool_columns[position]) for position in positions]
         counts, mass = np.zeros((2, len(mine), len(columns)), dtype=np.float32)
         for index, (row, places) in enumerate(zip(mine, row_columns, strict=True)):

@@ -13,7 +13,7 @@ from jeva.data.schedule import Schedule, Span, apportion, lay_out_stages
 from jeva.data.sources import Source, load_source
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
-from jeva.decisions import Question, render_content
+from jeva.decisions import Content, Question, render_content
 from jeva.decisions.templates import Templates, Text
 from jeva.errors import JevaError, LimitError, raise_problems
 from jeva.model.tokens import Role, TextTokenizer
@@ -152,7 +152,8 @@ def _over_long(
 
 def _states(task: Task, templates: Templates) -> Iterator[tuple[int, Text]]:
     for index, (state, name, question, _) in enumerate(task):
-        for wording in task.wordings.get(name) or [question.instructions]:
+        wordings: list[Content | None] = [*task.wordings.get(name, ())] or [question.instructions]
+        for wording in wordings:
             yield index, templates.render_state(state, question.type, wording)
 
 
