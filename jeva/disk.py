@@ -24,7 +24,9 @@ def atomic_path(destination: Path) -> Iterator[Path]:
         usual_mode = _mode_of_new_file(scratch)
         yield scratch
         for path in [*scratch.rglob("*"), scratch]:
-            if path.is_file():
+            if path.is_symlink():
+                continue
+            if path.is_file() and (path is scratch or path.suffix == ".safetensors"):
                 path.chmod(usual_mode)  # safetensors writes files that only their owner can read
             _flush(path)
         _swap_in(scratch, destination)

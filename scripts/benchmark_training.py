@@ -86,10 +86,11 @@ def throughput() -> None:
     sixteen, rate = {"stages.0.options": [16, 16]}, matrix_rate()
     results = {
         "jeva": in_new_process(speed, ours, "banking77", sixteen, 10, 60),
-        "plain loop": in_new_process(speed, plain_loop, "banking77", sixteen, 2, 5),
+        "plain loop": in_new_process(speed, plain_loop, "banking77", sixteen, 3, 8),
         "sentence-transformers": in_new_process(
             speed, partial(peer, negatives=15), "banking77", sixteen, 2, 5
         ),
+        "sentence-transformers, pairs only": in_new_process(speed, peer, "banking77", {}, 5, 20),
     }
     us = results["jeva"]
     rows = [
@@ -135,7 +136,7 @@ def time_to_92() -> None:
             name,
             f"{it['seconds']:.0f}",
             f"{it['seconds'] / results['jeva']['seconds']:.1f}",
-            it["step"],
+            it["step"] if it["accuracy"] >= TARGET_ACCURACY else f"not reached in {it['step']}",
             f"{it['accuracy']:.2%}",
             f"{it['auroc']:.2%}",
         ]

@@ -98,7 +98,8 @@ def plain_loop(setup: Setup, watch: Watcher) -> None:
 def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
     """sentence-transformers with its own trainer and in-batch negatives, and `negatives` more a row.
 
-    It gets what helps us and is a mere setting: our dropout, eager attention and the allocator's limits.
+    It gets what helps us and is a mere setting: our dropout, bfloat16 frozen weights, eager attention
+    and the allocator's limits.
     """
     from datasets import Dataset
     from sentence_transformers import (
@@ -128,9 +129,12 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
         recipe.model.encoder,
         device="cpu",
         config_kwargs=no_dropout,
-        model_kwargs={"attn_implementation": "eager"},
+        model_kwargs={"attn_implementation": "eager", "dtype": torch.bfloat16},
     )
     model.add_adapter(_lora(setup))
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            parameter.data = parameter.data.float()
 
     def grade(rows: list[Row]) -> list[tuple[np.ndarray, float]]:
         states = list({str(row.state) for row in rows})

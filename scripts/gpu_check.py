@@ -14,10 +14,13 @@ from statistics import harmonic_mean
 import numpy as np
 import torch
 from measuring import GIB, matrix_rate, memory, step_lines, write_records
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedConfig
 
 import jeva
 from jeva.model import hardware
+from jeva.model.config import LoraSettings
+from jeva.model.encoder import TextEncoder
+from jeva.model.lora import add_lora
 from jeva.model.random_models import QWEN_4B, random_config
 from jeva.terminal import print_table
 from jeva.training.dry_run import count_parameters
@@ -26,14 +29,16 @@ from jeva.training.recipe_files import load_recipe
 KERNEL_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent, and a broken kernel about 1
 
 
+def few_layers(name: str) -> PreTrainedConfig:
+    config = random_config(name)
+    config.vocab_size, config.layer_types = 257, config.layer_types[:4]
+    config.num_hidden_layers = len(config.layer_types)
+    return config
+
+
 def kernel_errors(name: str, device: torch.device) -> dict[str, float]:
     """Relative errors of a few layers in bfloat16, against float32 on the CPU, where no kernel runs."""
-    config = random_config(name)
-    config.vocab_size, config.num_hidden_layers, config.layer_types = (
-        257,
-        len(config.layer_types[:4]),
-        config.layer_types[:4],
-    )
+    config = few_layers(name)
     torch.manual_seed(0)
     fast = AutoModel.from_config(config, dtype=torch.bfloat16)
     plain = copy.deepcopy(fast).float()
@@ -52,6 +57,21 @@ def kernel_errors(name: str, device: torch.device) -> dict[str, float]:
 
     ours, reference = results(fast.to(device)), results(plain)
     return {key: float((ours[key] - reference[key]).norm() / reference[key].norm()) for key in ours}
+
+
+def recomputation_error(name: str, device: torch.device) -> float:
+    """The gradient with chunks recomputed against the one with them kept, with dropout on."""
+    backbone = AutoModel.from_config(few_layers(name), dtype=torch.bfloat16).to(device)
+    add_lora(backbone, LoraSettings(dropout=0.3))
+    encoder, texts = TextEncoder(backbone, "last", 0).train(), torch.randint(257, (4, 80)).tolist()
+    adapters = [value for key, value in backbone.named_parameters() if "lora_B" in key]
+
+    def gradient(recompute: bool) -> torch.Tensor:
+        torch.manual_seed(0)
+        pooled = encoder(texts, encoder.plan(texts, 160), recompute=recompute)
+        return torch.cat([part.flatten() for part in torch.autograd.grad(pooled[:, 0].sum(), adapters)])
+
+    return float((gradient(True) - gradient(False)).norm() / gradient(False).norm())
 
 
 def tokens_per_second(overrides: dict[str, object], state_tokens: int, steps: int) -> float:
@@ -77,7 +97,7 @@ def main() -> int:
     name = "random:qwen3.5-tiny" if arguments.tiny else QWEN_4B
     overrides: dict[str, object] = {"model.encoder": name, "train.batch_size": 2 if arguments.tiny else 32}
 
-    errors = kernel_errors(name, device)
+    errors = kernel_errors(name, device) | {"recomputed gradient": recomputation_error(name, device)}
     in_use = [kernel.package for kernel in hardware.KERNELS if device.type == "cuda" and kernel.works()]
     rows = [
         [key, f"{error:.3f}", "ok" if error < KERNEL_TOLERANCE else "WRONG"] for key, error in errors.items()

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from jeva.cli.main import main
 
 os.environ["WANDB_MODE"] = "offline"
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads anything
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(

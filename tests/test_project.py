@@ -44,7 +44,7 @@ def test_the_gpu_check_runs_at_its_tiny_size():
 def test_the_slurm_script_requeues_only_a_run_that_stopped_and_saved(tmp_path):
     stand_ins = {
         "scontrol": 'if [ "$1" = show ]; then echo 127.0.0.1; else echo "$@"; fi',
-        "srun": 'SLURM_PROCID=3 SLURM_LOCALID=1 "$@"',
+        "srun": 'SLURM_PROCID=3 SLURM_LOCALID=1 "${@:2}"',
         "python": 'echo "rank $RANK of $WORLD_SIZE: ${*: -1}"; exit "$STATUS"',
     }
     for name, body in stand_ins.items():

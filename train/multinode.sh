@@ -8,4 +8,5 @@ exec torchrun \
   --nproc_per_node "${RANKS_PER_NODE:-gpu}" \
   --master_addr "${MASTER_ADDR:?the address of machine 0}" \
   --master_port "${MASTER_PORT:-29500}" \
+  --shutdown-timeout 300 \
   -m jeva train "$@"

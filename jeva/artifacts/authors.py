@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from jeva.artifacts.adapters import read_adapter
-from jeva.artifacts.saved import Facts, SavedModel
+from jeva.artifacts.facts import Facts
+from jeva.artifacts.saved import SavedModel
 from jeva.errors import JevaError
 from jeva.model.config import ModelConfig
 from jeva.settings import read_yaml, validate

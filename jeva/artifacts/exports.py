@@ -1,5 +1,8 @@
 """The export folder: `jeva.json`, `head.safetensors`, and either `encoder/` or `adapter/`."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +12,10 @@ from torch import Tensor
 
 from jeva import __version__
 from jeva.artifacts.adapters import read_adapter, write_adapter
+from jeva.artifacts.facts import Facts
 from jeva.artifacts.model_card import model_card
-from jeva.artifacts.saved import Facts, SavedModel, read_tensors, write_tensors
-from jeva.disk import read_versioned_json, to_json
+from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
+from jeva.disk import atomic_path, read_versioned_json, to_json
 from jeva.errors import JevaError
 from jeva.model.config import ModelConfig
 from jeva.model.network import Network
@@ -20,6 +24,7 @@ from jeva.settings import validate
 FORMAT_VERSION = 1
 MANIFEST = "jeva.json"
 HEAD = "head.safetensors"
+_OUR_ENTRIES = (MANIFEST, HEAD, "README.md", "encoder", "adapter")
 
 
 class Manifest(BaseModel):
@@ -42,12 +47,27 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         raise JevaError(f"{folder} already holds an export. Choose another --out, or pass --overwrite.")
 
 
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yield a new folder that takes `folder`'s place whole, with any files that a user keeps there."""
+    with atomic_path(folder) as scratch:
+        scratch.mkdir()
+        yield scratch
+        if folder.is_dir():
+            shutil.copytree(
+                folder,
+                scratch,
+                symlinks=True,
+                ignore=lambda parent, _: _OUR_ENTRIES if Path(parent) == folder else (),
+                dirs_exist_ok=True,
+            )
+
+
 def write_export(
     folder: Path, network: Network, facts: Facts, *, adapter_base_hash: str | None = None
 ) -> None:
     """Write a merged network or, given its base's hash, only its adapter."""
     config, backbone = network.settings, network.encoder.backbone
-    folder.mkdir()
     if adapter_base_hash:
         write_adapter(folder / "adapter", network)
     else:

@@ -5,43 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from jeva.decisions import Question, parse_question
+from jeva.artifacts.facts import Facts
 from jeva.errors import JevaError
 from jeva.model.backbone import hash_backbone, load_backbone, load_tokenizer
 from jeva.model.config import ModelConfig
 from jeva.model.network import Network
-
-
-class Calibration(BaseModel):
-    """How the temperatures and the none threshold were last fitted."""
-
-    rows: int
-    false_alarm: float | None = None  # set by `jeva calibrate`, with the two fields below
-    option_count: int | None = None
-    option_checksums: list[int] = []
-
-
-class Facts(BaseModel):
-    """What a model knows about itself."""
-
-    name: str = "jeva"
-    base_model: str | None = None
-    step: int | None = None
-    questions: dict[str, Any] | None = None  # asked when a request brings none
-    wordings: list[str] | None = None  # all that a single-question model was trained to answer
-    calibration: Calibration | None = None
-    trained_on: list[dict[str, Any]] | None = None
-    training_sketch: list[int] = []
-    validation: dict[str, dict[str, Any]] = {}
-    recipe: dict[str, Any] | None = None
-
-    def remembered_questions(self) -> dict[str, Question] | None:
-        return {name: parse_question(raw) for name, raw in (self.questions or {}).items()} or None
 
 
 @dataclass(frozen=True)

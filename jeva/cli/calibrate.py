@@ -9,6 +9,7 @@ from jeva.errors import JevaError
 from jeva.terminal import print_table
 
 
+@flags.reads_file
 def run(
     context: typer.Context,
     model: Model,
@@ -23,17 +24,6 @@ def run(
     device: Device = None,
     dtype: Dtype = None,
     truncate: Truncate = False,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    options: flags.Options = None,
-    none_label: flags.NoneLabel = None,
-    question: flags.QuestionText = None,
-    split: flags.Split = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    header_line: flags.HeaderLine = None,
-    skip_bad_rows: flags.SkipBadRows = False,
 ) -> None:
     """Set the none threshold to a false-alarm rate that you choose."""
     from jeva.data.user_data import has_splits
@@ -41,7 +31,7 @@ def run(
     from jeva.training.false_alarms import calibrate
 
     settings = flags.user_data(file, context)
-    if split is None and has_splits(file):  # the default would be the rows that it was trained on
+    if settings.split is None and has_splits(file):  # the default would be the rows that it was trained on
         raise JevaError(f"Name a held-out split of {file} with --split.")
     in_place = out.resolve() == Path(model).resolve()  # naming it twice is asking for that
     report = calibrate(

@@ -25,6 +25,7 @@ File = Annotated[str, typer.Argument(metavar="FILE", help=flags.FILE_HELP, show_
 
 
 @app.command()
+@flags.reads_file
 def check(
     context: typer.Context,
     file: File,
@@ -36,17 +37,6 @@ def check(
         str | None,
         typer.Option(metavar="MODEL", help="Use this model's tokenizer, limits and remembered question."),
     ] = None,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    options: flags.Options = None,
-    none_label: flags.NoneLabel = None,
-    question: flags.QuestionText = None,
-    split: flags.Split = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    header_line: flags.HeaderLine = None,
-    skip_bad_rows: flags.SkipBadRows = False,
 ) -> None:
     """Show how FILE is read: labels, lengths, duplicates and bad rows."""
     from jeva.data.check import check_file
@@ -73,10 +63,8 @@ def check(
 
 def _remembered_questions(model: str) -> dict[str, "Question"] | None:
     from jeva.artifacts.opening import open_model
-    from jeva.decisions import parse_question
 
-    questions = open_model(model).facts.questions
-    return {name: parse_question(question) for name, question in questions.items()} if questions else None
+    return open_model(model).facts.remembered_questions()
 
 
 def _load_preview(model: str | None, data: "LoadedData") -> "Preview":
@@ -87,20 +75,10 @@ def _load_preview(model: str | None, data: "LoadedData") -> "Preview":
 
 
 @app.command()
+@flags.reads_file
 def convert(
     context: typer.Context,
     file: File,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    options: flags.Options = None,
-    none_label: flags.NoneLabel = None,
-    question: flags.QuestionText = None,
-    split: flags.Split = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    header_line: flags.HeaderLine = None,
-    skip_bad_rows: flags.SkipBadRows = False,
 ) -> None:
     """Print FILE as records, one JSON object a line."""
     from jeva.data.readers.files import display_name

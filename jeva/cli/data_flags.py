@@ -1,5 +1,8 @@
 """The flags that say how to read a user's file. Each fills the `UserData` field of the same name."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,36 +15,43 @@ if TYPE_CHECKING:
 FILE_HELP = "A table, records, plain text, a BEIR folder or a hub id; - is standard input."
 
 
-def _flag(name: str, metavar: str, help_text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help_text, show_default=False)
+def _flag(name: str, metavar: str, help_text: str, kind: Any = str | None) -> Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=help_text, show_default=False)
+    default = False if kind is bool else None
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
 
 
-TextColumn = Annotated[
-    list[str] | None, _flag("--text-column", "NAME", "The column with the request. Repeat it to use several.")
+_FLAGS = [
+    _flag("text_column", "NAME", "The column with the request. Repeat it to use several.", list[str] | None),
+    _flag("label_column", "NAME", "The column with the right option."),
+    _flag("options", "FILE", "The options and their definitions: a table, a mapping, a list or tool JSON."),
+    _flag("none_label", "LABEL", "The label of rows that no option fits."),
+    _flag("question", "TEXT", "What is asked about each row."),
+    _flag("split", "NAME", "The split of a hub data set or BEIR folder. Default: train."),
+    _flag("sheet", "NAME", "The sheet of a workbook."),
+    _flag("encoding", "NAME", "The file's encoding, such as cp1251."),
+    _flag("delimiter", "CHAR", "What separates cells: a character, or tab."),
+    _flag("header_line", "N", "The line with the column names; 0 if there is none.", int | None),
+    _flag("skip_bad_rows", "", "Warn about each bad row and go on without it.", bool),
 ]
-LabelColumn = Annotated[str | None, _flag("--label-column", "NAME", "The column with the right option.")]
-Options = Annotated[
-    str | None,
-    _flag("--options", "FILE", "The options and their definitions: a table, a mapping, a list or tool JSON."),
-]
-NoneLabel = Annotated[str | None, _flag("--none-label", "LABEL", "The label of rows that no option fits.")]
-QuestionText = Annotated[str | None, _flag("--question", "TEXT", "What is asked about each row.")]
-Split = Annotated[
-    str | None, _flag("--split", "NAME", "The split of a hub data set or BEIR folder. Default: train.")
-]
-Sheet = Annotated[str | None, _flag("--sheet", "NAME", "The sheet of a workbook.")]
-Encoding = Annotated[str | None, _flag("--encoding", "NAME", "The file's encoding, such as cp1251.")]
-Delimiter = Annotated[str | None, _flag("--delimiter", "CHAR", "What separates cells: a character, or tab.")]
-HeaderLine = Annotated[
-    int | None, _flag("--header-line", "N", "The line with the column names; 0 if there is none.")
-]
-SkipBadRows = Annotated[
-    bool, typer.Option("--skip-bad-rows", help="Warn about each bad row and go on without it.")
-]
+
+
+def reads_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Add to a command those of the flags that it does not declare itself. `user_data` collects them."""
+    own = signature(command).parameters
+
+    @wraps(command)
+    def with_flags(**values: Any) -> None:
+        command(**{name: values[name] for name in own})
+
+    parameters = [*own.values(), *(flag for flag in _FLAGS if flag.name not in own)]
+    with_flags.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
 
 
 def user_data(file: object, context: typer.Context) -> "UserData":
-    """Settings for `file` from whichever of these flags the running command has."""
+    """Settings for `file` from the running command's flags."""
     from jeva.data.user_data import UserData
 
     given = {name: value for name, value in context.params.items() if value is not None}

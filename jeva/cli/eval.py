@@ -15,6 +15,7 @@ def _flag(metavar: str, help_text: str) -> Any:
     return typer.Option(metavar=metavar, help=help_text, show_default=False)
 
 
+@data_flags.reads_file
 def run(
     context: typer.Context,
     target: Annotated[
@@ -58,15 +59,6 @@ def run(
     device: model_flags.Device = None,
     dtype: model_flags.Dtype = None,
     truncate: model_flags.Truncate = False,
-    text_column: data_flags.TextColumn = None,
-    label_column: data_flags.LabelColumn = None,
-    options: data_flags.Options = None,
-    none_label: data_flags.NoneLabel = None,
-    question: data_flags.QuestionText = None,
-    sheet: data_flags.Sheet = None,
-    encoding: data_flags.Encoding = None,
-    delimiter: data_flags.Delimiter = None,
-    header_line: data_flags.HeaderLine = None,
 ) -> None:
     """Grade a model and baselines on a suite, a source or your own file."""
     from jeva.evaluation.api import evaluate

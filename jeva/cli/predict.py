@@ -10,6 +10,7 @@ from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
 logger = logging.getLogger(__name__)
 
 
+@flags.reads_file
 def run(
     context: typer.Context,
     model: Model,
@@ -18,16 +19,6 @@ def run(
     dtype: Dtype = None,
     truncate: Truncate = False,
     memory: Memory = None,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    options: flags.Options = None,
-    question: flags.QuestionText = None,
-    split: flags.Split = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    header_line: flags.HeaderLine = None,
-    skip_bad_rows: flags.SkipBadRows = False,
 ) -> None:
     """Print one line of JSON, with an id and answers, for each record or row."""
     from jeva.artifacts.opening import open_model

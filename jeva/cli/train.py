@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 STOPPED_STATUS = 143  # as after SIGTERM, so that a script does not go on to export half a run
 
 
+@flags.reads_file
 def run(
     context: typer.Context,
     arguments: Annotated[
@@ -35,17 +36,6 @@ def run(
     holdout_options: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Keep this share of the options out of training.")
     ] = None,
-    text_column: flags.TextColumn = None,
-    label_column: flags.LabelColumn = None,
-    options: flags.Options = None,
-    none_label: flags.NoneLabel = None,
-    question: flags.QuestionText = None,
-    split: flags.Split = None,
-    sheet: flags.Sheet = None,
-    encoding: flags.Encoding = None,
-    delimiter: flags.Delimiter = None,
-    header_line: flags.HeaderLine = None,
-    skip_bad_rows: flags.SkipBadRows = False,
 ) -> None:
     """Train a recipe or your own file. The same command again resumes."""
     from jeva.training.launch import launch

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from jeva.decisions.content import Content, text_key
 
 SKETCH_SIZE = 512
+NOTABLE_OVERLAP = 0.2  # a smaller estimate may be a chance repeat or two in a small sample
 
 
-def sketch(states: Iterable[Content]) -> list[int]:
+def sketch(states: Iterable[Content], earlier: Iterable[int]) -> list[int]:
     """The smallest checksums, which are a sample of the texts that any other file can repeat."""
-    return heapq.nsmallest(SKETCH_SIZE, _checksums(states))
+    return heapq.nsmallest(SKETCH_SIZE, _checksums(states).union(earlier))
 
 
 def overlap(training_sketch: list[int], states: Iterable[Content]) -> float:

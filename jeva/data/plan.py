@@ -25,5 +25,6 @@ class BatchPlan:
         for name, indices in self.schedule.examples(step, step).items():
             sampling = Sampling(homes[name].options, homes[name].none_rate, vary_wording=True)
             rng = generator(self.seed, "options", name, step)
-            rows += draw_rows(self.tasks[name], indices, self.templates, sampling, rng, mined.get(name))
+            hard = mined.get(name) if homes[name].mined_options else None
+            rows += draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard)
         return rows

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -23,6 +23,7 @@ from jeva.errors import JevaError, raise_problems
 from jeva.settings import Settings
 
 DEFAULT_SPLIT = "train"
+USUAL_FLAGS = {"text_column", "none_label"}
 _TABLE_FLAGS = ("text_column", "label_column", "options", "none_label")
 
 # Whether a file must have gold, may go without but must have it right, or is only being asked.
@@ -72,20 +73,28 @@ class LoadedData:
 
 
 def load_user_data(
-    settings: UserData, *, questions: Mapping[str, Question] | None = None, need_gold: bool = True
+    settings: UserData,
+    *,
+    questions: Mapping[str, Question] | None = None,
+    need_gold: bool = True,
+    usual: Mapping[str, Any] | None = None,
 ) -> LoadedData:
     """Read any supported input, or raise one error that lists every bad row.
 
     `questions` are those a model remembers, and are asked of bare text and of a table's rows.
+    `usual` holds the `USUAL_FLAGS` that it was trained with, which are a table's defaults.
     Without `need_gold`, labels may be absent, blank or unknown.
     """
-    data = inspect_user_data(settings, questions, "required" if need_gold else "unused")
+    data = inspect_user_data(settings, questions, "required" if need_gold else "unused", usual)
     raise_problems(display_name(settings.file), data.problems)
     return data
 
 
 def inspect_user_data(
-    settings: UserData, questions: Mapping[str, Question] | None = None, gold: GoldUse = "checked"
+    settings: UserData,
+    questions: Mapping[str, Question] | None = None,
+    gold: GoldUse = "checked",
+    usual: Mapping[str, Any] | None = None,
 ) -> LoadedData:
     """The sound rows, with the others listed in `problems`. Raises only if no row can be read."""
     if settings.file == settings.options == STANDARD_INPUT:
@@ -107,7 +116,9 @@ def inspect_user_data(
             )
     else:
         table = content if isinstance(content, Table) else table_from_objects(content, reading)
-        shared, numbered = _ask_table(table, settings, questions, gold, reading) if table.rows else (None, [])
+        shared, numbered = (
+            _ask_table(table, settings, questions, usual or {}, gold, reading) if table.rows else (None, [])
+        )
     if settings.skip_bad_rows and numbered:
         reading.forgive_problems()
     if not numbered and not reading.problems:
@@ -166,10 +177,19 @@ def _json_cells(table: Table) -> Rows:
     return table.as_objects() if {"state", "questions"} <= set(table.columns) else []
 
 
+def _usual_columns(names: list[str], table: Table, reading: Reading) -> list[str]:
+    if {column_key(name) for name in names} <= {column_key(name) for name in table.columns}:
+        return names
+    if len(names) > 1 or len(table.columns) > 1:
+        reading.warn(f"The model was trained on the column {' and '.join(names)}, which this table lacks.")
+    return []
+
+
 def _ask_table(
     table: Table,
     settings: UserData,
     questions: Mapping[str, Question] | None,
+    usual: Mapping[str, Any],
     gold: GoldUse,
     reading: Reading,
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
@@ -180,8 +200,9 @@ def _ask_table(
         reading.notes.append(
             f"Options: {len(options):,} from {settings.options}, {defined:,} of them defined."
         )
-    none_label = None if settings.none_label is None else cell_text(settings.none_label)
-    asking = Asking(questions, settings.question, options, none_label)
+    is_given = settings.none_label is not None
+    none_label = settings.none_label if is_given else usual.get("none_label")
+    asking = Asking(questions, settings.question, options, none_label and cell_text(none_label), is_given)
 
     finder = ColumnFinder(table, reading)
     needs_labels = gold == "required" or not asking.has_options
@@ -191,9 +212,8 @@ def _ask_table(
             + ("Add a label column" if gold == "required" else "Pass --options to say what to choose from")
             + ", or check --delimiter."
         )
-    columns = finder.find(
-        settings.text_column, settings.label_column, guess_label=needs_labels or gold == "checked"
-    )
+    text_columns = settings.text_column or _usual_columns(usual.get("text_column", []), table, reading)
+    columns = finder.find(text_columns, settings.label_column, guess_label=needs_labels or gold == "checked")
     if columns.label is None and needs_labels:
         raise finder.missing_label()
     return records_from_table(table, columns, asking, reading, check_labels=gold != "unused")

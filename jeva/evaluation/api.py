@@ -11,6 +11,7 @@ from typing import Any
 from rich.progress import Progress
 
 from jeva import __version__
+from jeva.artifacts.facts import Facts
 from jeva.data.user_data import UserData
 from jeva.disk import write_text
 from jeva.errors import JevaError
@@ -61,7 +62,7 @@ def evaluate(
     specs, found = [parse_spec(text) for text in texts], find_target(str(target), chosen, data)
     if rescore:
         stores = _saved_stores(out, specs)
-        experiments = found.experiments(chosen, stores[0].card.questions)
+        experiments = found.experiments(chosen, stores[0].card.asking)
     else:
         named = dict(zip(texts, names or texts, strict=True))
         experiments, stores = _run(found, specs, named, model is not None, out, chosen)
@@ -108,14 +109,16 @@ def _run(
     out: Path,
     settings: EvalSettings,
 ) -> tuple[list[Experiment], list[Store]]:
-    # A user's table may need the model's questions. All other data is checked before a model is loaded.
-    experiments = [] if target.file else target.experiments(settings, None)
+    # Names and data are all checked before any system is loaded.
+    known = [facts for spec in specs if (facts := spec.inspect())]
+    facts = next((facts for facts in known if facts.questions), known[0] if known else Facts())
+    experiments = target.experiments(settings, facts)
+    asking = Facts(questions=facts.questions, reading=facts.reading)
     stores = []
     for spec in specs:
         with closing(spec.load(settings)) as system:
-            experiments = experiments or target.experiments(settings, system.questions)
             is_model = has_model and spec is specs[0]
-            store = Store.open(out, _card(system, spec, names[spec.text], is_model, settings))
+            store = Store.open(out, _card(system, spec, names[spec.text], is_model, asking, settings))
             _run_system(system, store, [experiment for experiment in experiments if experiment.design])
         stores.append(store)
         del system
@@ -123,7 +126,9 @@ def _run(
     return experiments, stores
 
 
-def _card(system: System, spec: Spec, name: str, is_model: bool, settings: EvalSettings) -> SystemCard:
+def _card(
+    system: System, spec: Spec, name: str, is_model: bool, asking: Facts, settings: EvalSettings
+) -> SystemCard:
     return SystemCard(
         name=name,
         spec=spec.text,
@@ -131,7 +136,7 @@ def _card(system: System, spec: Spec, name: str, is_model: bool, settings: EvalS
         is_model=is_model,
         option_budget=None if system.decoupled else settings.option_budget,
         trained_on=system.trained_on,
-        questions=dict(system.questions) if system.questions else None,
+        asking=asking,
         hardware=system.hardware,
     )
 

@@ -3,6 +3,7 @@
 import pkgutil
 from dataclasses import dataclass
 
+from jeva.artifacts.facts import Facts
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation import workarounds, wrappers
 from jeva.evaluation.settings import EvalSettings
@@ -40,6 +41,18 @@ class Spec:
     wrappers: tuple[str, ...]
     kind: str
     location: str
+
+    def inspect(self) -> Facts | None:
+        """Fail now if there is no such model. For an export, return what it knows of itself."""
+        if self.kind == "jeva":
+            from jeva.artifacts.opening import open_model
+
+            return open_model(self.location).facts
+        if self.kind in ("lm", "pipeline", "embedding", "cross-encoder"):
+            from jeva.model.backbone import resolve_commit
+
+            resolve_commit(self.location, None)
+        return None
 
     def load(self, settings: EvalSettings) -> System:
         load = pkgutil.resolve_name(f"jeva.evaluation.baselines.{LOADERS[self.kind]}")

@@ -13,7 +13,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from jeva.decisions import Choice, ChoiceAnswer, Question, make_answer
+from jeva.artifacts.facts import Facts
+from jeva.decisions import Choice, ChoiceAnswer, make_answer
 from jeva.disk import check_format_version, read_versioned_json, write_text
 from jeva.errors import JevaError
 from jeva.evaluation.experiments import Case
@@ -50,7 +51,8 @@ class SystemCard(BaseModel):
     is_model: bool = False
     option_budget: int | None = None
     trained_on: list[dict[str, Any]] | None = None
-    questions: dict[str, Question] | None = None
+    asking: Facts = Facts()
+    """How a user's table was read and asked, for scoring again without the model."""
     hardware: str = ""
     truncated: int = 0
     seconds: dict[str, dict[str, list[float]]] = Field(default_factory=dict)

@@ -72,7 +72,6 @@ class System:
     """Whether options are encoded apart from the state, and remembered."""
     floor = DEFAULT_FLOOR
     """Smaller probabilities than this are rounding."""
-    questions: Mapping[str, Question] | None = None
     trained_on: list[dict[str, Any]] | None = None
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:

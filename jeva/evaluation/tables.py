@@ -7,6 +7,8 @@ from jeva.evaluation.glossary import heading, show
 from jeva.evaluation.results import Estimate, ExperimentResult, Figure, Results
 from jeva.terminal import console, print_table, printable
 
+ROUNDING = 1e-5  # two float32 paths through one model differ by up to this
+
 
 class Cell(NamedTuple):
     value: str = "-"
@@ -88,7 +90,7 @@ def _cell(name: str, figure: Figure | None) -> Cell:
         return cell
     low, high = difference.interval
     text = f"{show(name, difference.value, signed=True)} {_interval(name, difference)}"
-    return cell._replace(difference=text.strip(), differs=low > 0 or high < 0)
+    return cell._replace(difference=text.strip(), differs=low > ROUNDING or high < -ROUNDING)
 
 
 def _interval(name: str, estimate: Estimate) -> str:

@@ -1,15 +1,17 @@
 """From what the user named (a suite, `all`, a source or a file) to experiments."""
 
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
+from jeva.artifacts.facts import Facts
+from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.data.source_splits import Split
 from jeva.data.sources import load_source
 from jeva.data.user_data import UserData, load_user_data
-from jeva.decisions import Question
 from jeva.errors import JevaError, suggestion
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.settings import EvalSettings
@@ -17,6 +19,8 @@ from jeva.evaluation.suites.answers import Answers
 from jeva.evaluation.suites.part import Data, Part
 from jeva.evaluation.suites.suite import Suite, read_suite
 from jeva.settings import find_yaml, preset_names
+
+logger = logging.getLogger(__name__)
 
 FLIP_ROWS = 256
 
@@ -35,13 +39,18 @@ class Target:
     parts: list[Planned]
     file: UserData | None
 
-    def experiments(
-        self, settings: EvalSettings, questions: Mapping[str, Question] | None
-    ) -> list[Experiment]:
-        """`questions` are those the model remembers, which the rows of a user's table are asked."""
+    def experiments(self, settings: EvalSettings, facts: Facts) -> list[Experiment]:
+        """`facts` are the model's: a user's table is read and asked as it was in training."""
         if self.file is not None:
             need_gold = any(planned.part.needs_gold for planned in self.parts)
-            loaded = load_user_data(self.file, questions=questions, need_gold=need_gold)
+            loaded = load_user_data(
+                self.file, questions=facts.remembered_questions(), need_gold=need_gold, usual=facts.reading
+            )
+            if (
+                share := overlap(facts.training_sketch, (record.state for record in loaded.records))
+            ) > NOTABLE_OVERLAP:
+                loaded.notes.append(f"The model was trained on about {share:.0%} of these texts.")
+                logger.warning("%s Its figures here flatter it.", loaded.notes[-1])
             data = Data(loaded.records, loaded.places, lambda: loaded.records)
             card = {"file": Path(self.file.file).name}
             experiments = [_experiment(planned, data, card, loaded.notes, settings) for planned in self.parts]

@@ -38,7 +38,7 @@ class Wrapper(System):
         self.inner = inner
         self.fingerprint = digest([type(self).__name__, inner.fingerprint])
         self.hardware, self.decoupled, self.floor = inner.hardware, inner.decoupled, inner.floor
-        self.questions, self.trained_on = inner.questions, inner.trained_on
+        self.trained_on = inner.trained_on
         self._slots = 0.0
 
     def decide(self, request: Request) -> Prediction:

@@ -3,7 +3,7 @@
 import logging
 import zlib
 
-from jeva.artifacts.saved import Facts
+from jeva.artifacts.facts import Facts
 from jeva.decisions import Question, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet
@@ -29,7 +29,7 @@ class Cautions:
         asked = None if question.instructions is None else render_content(question.instructions)
         if self._wordings and asked and asked not in self._wordings:
             logger.warning(
-                "This is a single-question model. It does not read %s, and answers %s instead.",
+                "This is a single-question model. It cannot answer %s: it knows only %s.",
                 excerpt(asked),
                 excerpt(self._wordings[0]),
             )

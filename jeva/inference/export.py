@@ -7,11 +7,10 @@ from pathlib import Path
 import torch
 
 from jeva.artifacts import checkpoints
-from jeva.artifacts.exports import check_destination, read_export, write_export
+from jeva.artifacts.exports import check_destination, read_export, replacing, write_export
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.synthetic.support import support_records
-from jeva.disk import atomic_path
 from jeva.errors import JevaError
 from jeva.inference.judge import Judge
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
@@ -24,6 +23,7 @@ logger = logging.getLogger(__name__)
 CPU = torch.device("cpu")
 SAMPLE_ROWS = 4
 FLOAT32_TOLERANCE = 1e-3  # a hundred times rounding error; past it, something is broken
+HALF_PRECISION_TOLERANCE = 0.05
 HALF_PRECISION_FROM = 1_000_000_000  # parameters
 
 
@@ -51,7 +51,7 @@ def export(
     expected = _sample_probabilities(network)
     if not adapter_only:
         merge_lora(network.encoder.backbone)
-    with atomic_path(out) as folder:
+    with replacing(out) as folder:
         write_export(
             folder, network, saved.facts, adapter_base_hash=_base_hash(saved) if adapter_only else None
         )
@@ -65,6 +65,8 @@ def export(
                 f"The export's answers differ from the run's by {difference:.2g}, so it was not kept."
             )
 
+    if difference > HALF_PRECISION_TOLERANCE:
+        logger.warning("Rounding moved the answers noticeably. Try --dtype float32 or --adapter-only.")
     if saved.facts.calibration is None:
         logger.warning(
             "This checkpoint is uncalibrated, and the export says so. `jeva calibrate` sets its threshold."
@@ -76,7 +78,7 @@ def export(
 def _checkpoint_folder(run: Path, which: str) -> Path:
     newest = checkpoints.newest_checkpoint(run)
     step = checkpoints.best_step(newest.state.validations) if which == "best" and newest else None
-    if which.isdigit():
+    if which.isdecimal():
         step = int(which)
     if step is None or not checkpoints.checkpoint_folder(run, step).is_dir():
         steps = ", ".join(str(checkpoints.step_of(folder)) for folder in checkpoints.checkpoint_folders(run))

@@ -10,7 +10,7 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from jeva.artifacts.saved import Facts
+from jeva.artifacts.facts import Facts
 from jeva.decisions import Question, Record
 from jeva.decisions.templates import OptionSet, Text
 from jeva.inference.cautions import Cautions
@@ -43,7 +43,7 @@ class Judge:
 
     def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, Verdict]]]:
         waiting = iter(records)
-        known: dict[Text, Tensor] = {}  # for this call, whatever the memory can hold
+        known: dict[Text, Tensor] = {}  # outlives the memory's bound, so that no option is encoded twice
         while batch := list(islice(waiting, BATCH_RECORDS)):
             yield from zip(batch, self._judge_batch(batch, known), strict=True)
 

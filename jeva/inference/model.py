@@ -9,8 +9,9 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from jeva.artifacts.facts import Facts
 from jeva.artifacts.opening import open_model
-from jeva.artifacts.saved import Facts, SavedModel
+from jeva.artifacts.saved import SavedModel
 from jeva.decisions import (
     Answer,
     Choice,
@@ -84,6 +85,11 @@ class Jeva:
 
     def predict(self, records: Iterable[Record | Mapping[str, Any] | str]) -> Iterator[Response]:
         """Answer records or bare texts in batches. Each distinct option is encoded once in the call."""
+        if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
+            raise JevaError("predict takes a list of requests. For one, call system_one.")
+        return self._answer(records)
+
+    def _answer(self, records: Iterable[Record | Mapping[str, Any] | str]) -> Iterator[Response]:
         for record, verdicts in self._judge(map(self._as_record, records)):
             answers: dict[str, Answer] = {
                 name: make_answer(question, verdicts[name].shares, verdicts[name].null_probability)
@@ -101,6 +107,8 @@ class Jeva:
         top_k: int | None = None,
     ) -> list[tuple[str, float]]:
         """Labels with their probabilities, best first, leaving none aside."""
+        if top_k is not None and top_k < 0:
+            raise JevaError("top_k cannot be negative.")
         question = self._choice(options, instructions)
         _, verdicts = next(self._judge([self._as_record({"state": state, "questions": {"rank": question}})]))
         shares = dict(zip(question.options, verdicts["rank"].shares, strict=True))
@@ -143,7 +151,8 @@ class Jeva:
 
     def _choice(self, options: Options | None, instructions: Content | None) -> Question:
         remembered = next((one for one in (self.questions or {}).values() if isinstance(one, Choice)), None)
-        if isinstance(options, str) or (options is None and remembered is None):
+        is_collection = isinstance(options, Iterable) and not isinstance(options, str)
+        if not (is_collection or (options is None and remembered)):
             raise JevaError("Give options: a list of labels, or a mapping from label to definition.")
         if remembered:
             options = remembered.criteria if options is None else options
@@ -154,6 +163,8 @@ class Jeva:
     def _as_record(self, request: Record | Mapping[str, Any] | str) -> Record:
         if isinstance(request, Record):
             return request
+        if not isinstance(request, str | Mapping):
+            raise JevaError(f"A request is a record or a text, and not {type(request).__name__}.")
         values: dict[str, Any] = {"state": request} if isinstance(request, str) else dict(request)
         if values.get("questions") is None:
             if not self.questions:

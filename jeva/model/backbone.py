@@ -13,6 +13,7 @@ from accelerate import init_empty_weights
 from safetensors import SafetensorError
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import cached_file, extract_commit_hash
 
 from jeva.errors import JevaError
@@ -68,7 +69,10 @@ def load_tokenizer(name: str, revision: str | None = None) -> Any:
     if name.startswith(RANDOM_PREFIX):
         return byte_tokenizer()
     with loading_model(name) as location:
-        return AutoTokenizer.from_pretrained(location, revision=revision)
+        tokenizer = AutoTokenizer.from_pretrained(location, revision=revision)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of missing files
+        raise JevaError(f"{name} has no tokenizer files. Copy the whole folder.")
+    return tokenizer
 
 
 def load_backbone(
@@ -89,13 +93,24 @@ def load_backbone(
         for key, value in config.to_dict().items():
             if key.endswith(("dropout", "dropout_prob", "pdrop")) and isinstance(value, float):
                 setattr(config, key, 0.0)
-    with loading_model(name) as location:
+    with loading_model(name) as location, _without_load_report():
         backbone, report = AutoModel.from_pretrained(
             location, config=config, revision=revision, dtype=dtype, output_loading_info=True, **options
         )
     missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
     check_weight_names(name, missing, report["unexpected_keys"] if exact else [])
     return _without_pooler(backbone).to(device)
+
+
+@contextmanager
+def _without_load_report() -> Iterator[None]:
+    """It would warn of the pooler and the vision tower, which we leave out on purpose."""
+    level = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(level)
 
 
 def empty_backbone(config: Any) -> Any:

@@ -1,7 +1,8 @@
 """One pooled vector for each text, whatever else is in the batch."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,17 +38,15 @@ class TextEncoder(nn.Module):
         self, texts: Sequence[TokenIds], chunks: Sequence[Chunk], *, recompute: bool = False
     ) -> Tensor:
         """[N, E] in float32. With `recompute`, the backward pass holds one chunk's activations at a time."""
-        pooled = [
-            checkpoint(self._encode_chunk, texts, chunk, use_reentrant=False)
-            if recompute
-            else self._encode_chunk(texts, chunk)
-            for chunk in chunks
-        ]
+        # Tensors as arguments: `checkpoint` replays dropout only on the devices that it finds among them.
+        encode: Callable[..., Tensor] = (
+            partial(checkpoint, self._encode_chunk, use_reentrant=False) if recompute else self._encode_chunk
+        )
+        pooled = [encode(*self._lay_out(texts, chunk), chunk) for chunk in chunks]
         order = np.argsort([index for chunk in chunks for row in chunk.rows for index in row])
         return torch.cat(pooled)[torch.from_numpy(order)]
 
-    def _encode_chunk(self, texts: Sequence[TokenIds], chunk: Chunk) -> Tensor:
-        ids, seats, positions = self._lay_out(texts, chunk)
+    def _encode_chunk(self, ids: Tensor, seats: Tensor, positions: Tensor, chunk: Chunk) -> Tensor:
         inputs: dict[str, Any]
         if any(len(row) > 1 for row in chunk.rows):
             inputs = {"attention_mask": self._block_mask(seats), "position_ids": positions}

@@ -1,12 +1,14 @@
 """Starting or resuming a run."""
 
 import logging
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from jeva.errors import Stopped
+import torch
+
+from jeva.errors import JevaError, Stopped
 from jeva.model.hardware import keep_freed_memory
 from jeva.training.batches import Batcher
 from jeva.training.engine import Engine
@@ -39,17 +41,29 @@ def train(
     return folder
 
 
+@contextmanager
+def _naming_memory_settings() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise JevaError(
+            "The GPU ran out of memory. Lower train.chunk_tokens or train.kept_chunks, or set "
+            "train.checkpoint_layers=true; the run resumes with any of them changed."
+        ) from None
+
+
 def run_recipe(recipe: Recipe, out: Path) -> None:
     deepspeed = deepspeed_config(recipe, world_size())
     zero_stage = deepspeed["zero_optimization"]["stage"] if deepspeed else None
     check_tracker(recipe.tracking)
     if deepspeed:
-        import_deepspeed()
-    ranks, folder = Ranks(distributed=deepspeed is not None), RunFolder(out)
-    if ranks.device.type == "cpu":
-        keep_freed_memory()
+        import_deepspeed(deepspeed)
 
-    with ExitStack() as cleanup:
+    with _naming_memory_settings(), ExitStack() as cleanup:
+        ranks, folder = Ranks(distributed=deepspeed is not None), RunFolder(out)
+        cleanup.callback(ranks.close)
+        if ranks.device.type == "cpu":
+            keep_freed_memory()
         cleanup.callback(folder.release)
         checkpoint = ranks.on_main(folder.claim)
         with ranks.together():

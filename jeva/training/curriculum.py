@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from jeva.artifacts.facts import Facts
 from jeva.data.plan import BatchPlan
 from jeva.data.schedule import Schedule, Span, apportion, lay_out_stages
 from jeva.data.sources import Source, load_source
@@ -61,6 +62,10 @@ def lay_out(recipe: Recipe, sizes: Mapping[str, int]) -> list[Span]:
     lengths = [_stage_length(stage, sizes, recipe.train.batch_size) for stage in recipe.stages]
     if recipe.train.max_steps is not None:
         lengths = apportion(recipe.train.max_steps, lengths if any(lengths) else [1] * len(lengths))
+        if any(lengths) and (
+            skipped := [s.name for s, n in zip(recipe.stages, lengths, strict=True) if not n]
+        ):
+            logger.warning("train.max_steps leaves no step for: %s.", ", ".join(skipped))
     return lay_out_stages(recipe.stages, lengths)
 
 
@@ -89,16 +94,14 @@ def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
     return sources, missing
 
 
-def load_curriculum(
-    recipe: Recipe, sources: Mapping[str, Source], remembered: Mapping[str, Any] | None
-) -> Curriculum:
+def load_curriculum(recipe: Recipe, sources: Mapping[str, Source], start: Facts) -> Curriculum:
     training, validation = {}, {}
     for name, source in sources.items():
         training[name] = Task(source.name, source.records("train"), source.wordings)
         validation[name] = [Task(source.name, source.records("validation"))]
     cards = [source.card() for source in sources.values()]
     if recipe.data is not None:
-        own = load_own_tasks(recipe.data, remembered, recipe.seed, recipe.validation.rows)
+        own = load_own_tasks(recipe.data, start, recipe.seed, recipe.validation.rows)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
         cards.append({"name": Path(recipe.data.file).name, "origin": "the user's own data"})
 
@@ -107,12 +110,23 @@ def load_curriculum(
             raise JevaError(f"The source {task.name} has no question with gold.")
         if task.without_gold:
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
-    return Curriculum(training, validation, cards, _common_questions(validation))
+    [(name, task), *others] = training.items()
+    questions = None if others else _common_questions([task, *validation[name]])
+    return Curriculum(training, validation, cards, questions)
 
 
-def _common_questions(validation: Mapping[str, list[Task]]) -> Mapping[str, Question] | None:
-    asked = [record.questions for tasks in validation.values() for task in tasks for record in task.records]
-    return asked[0] if all(questions is asked[0] or questions == asked[0] for questions in asked) else None
+def _common_questions(tasks: list[Task]) -> Mapping[str, Question] | None:
+    """The questions of the last task, if every row is asked them. Training may lack some of their options."""
+
+    def wording(questions: Mapping[str, Question]) -> list[object]:
+        return [(name, question.type, question.instructions) for name, question in questions.items()]
+
+    for task in tasks:
+        first = task.records[0].questions
+        if any(record.questions is not first and record.questions != first for record in task.records):
+            return None
+    last = tasks[-1].records[0].questions
+    return last if all(wording(task.records[0].questions) == wording(last) for task in tasks) else None
 
 
 def check_lengths(curriculum: Curriculum, plan: BatchPlan, tokenize: TextTokenizer, truncate: bool) -> None:

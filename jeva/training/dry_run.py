@@ -120,7 +120,10 @@ def print_plan(recipe: Recipe, nproc: int) -> None:
     )
 
     memory = estimate_memory(recipe, config, sizes, ranks)
-    memory["total"] = sum(memory.values())
+    loading = sizes.base * (4 if config.tuning == "full" or recipe.train.precision == "float32" else 2)
+    memory["total"] = max(
+        sum(memory.values()), loading + RUNTIME_BYTES
+    )  # the encoder is whole until ZeRO-3 shards it
     rows = ([name, f"{size / 2**30:.1f}"] for name, size in memory.items())
     print_table(f"Estimated memory a GPU, with {ranks} in all", ["part", "GiB"], rows)
 

@@ -1,7 +1,7 @@
 """Updating parameters and reading them back whole, with or without DeepSpeed."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -33,7 +33,7 @@ class Engine:
         self._ranks, self._clip_norm = ranks, recipe.optimizer.clip_norm
         self._parameters = module.network.trainable()
         self._shapes = {name: parameter.shape for name, parameter in self._parameters.items()}
-        self._stage = deepspeed["zero_optimization"]["stage"] if deepspeed else None
+        self._stage = deepspeed["zero_optimization"]["stage"] if deepspeed else 0
         self._moments = MOMENTS if recipe.optimizer.name == "adamw" else ()
         self._floor = module.network.settings.head.min_temperature
         self._optimizer = build_optimizer(module.network, recipe.optimizer)
@@ -64,14 +64,13 @@ class Engine:
             zeros = {key: torch.zeros_like(shard) for key in MOMENTS}
             self._optimizer.state[shard] = {"step": shard.new_zeros(()), **zeros}
 
-    def update(self, loss: Tensor, rate_factor: float) -> float | None:
+    def update(self, loss: Tensor, rate_factor: float) -> float:
         """`loss` is this rank's part of the global mean. Returns the gradient's norm before clipping."""
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * rate_factor
         self.accelerator.backward(loss * self._ranks.count)  # DeepSpeed averages the ranks, then steps
-        if self._stage is not None:
-            norm = self.module.get_global_grad_norm()
-            return None if norm is None else float(norm)
+        if self._stage:
+            return float(self.module.get_global_grad_norm())
         norm = torch.nn.utils.clip_grad_norm_(
             self._parameters.values(), self._clip_norm or math.inf, foreach=True
         )
@@ -80,7 +79,8 @@ class Engine:
         return float(norm)
 
     def weights(self) -> dict[str, Tensor]:
-        return {name: self._whole(name, None) for name in self._parameters}
+        """Every rank must ask, and only the main rank gets them; so too with `moments`."""
+        return self._on_main((name, self._whole(name, None)) for name in self._parameters)
 
     def temperatures(self) -> dict[str, float]:
         present = {label: name for label, name in TEMPERATURES.items() if name in self._parameters}
@@ -89,7 +89,12 @@ class Engine:
         }
 
     def moments(self) -> dict[str, Tensor]:
-        return {f"{name}/{key}": self._whole(name, key) for name in self._parameters for key in self._moments}
+        return self._on_main(
+            (f"{name}/{key}", self._whole(name, key)) for name in self._parameters for key in self._moments
+        )
+
+    def _on_main(self, tensors: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
+        return {name: tensor.cpu() for name, tensor in tensors if self._ranks.is_main}
 
     def _whole(self, name: str, moment: str | None) -> Tensor:
         parameter = self._parameters[name]
@@ -103,7 +108,7 @@ class Engine:
                 if moment
                 else safe_get_full_fp32_param(parameter)
             )
-        return whole.detach().cpu().view(self._shapes[name])
+        return whole.detach().view(self._shapes[name])
 
     def load_moments(self, moments: Mapping[str, Tensor], step: int) -> None:
         """Call it after one update: ZeRO's views of the optimiser's state do not exist before."""

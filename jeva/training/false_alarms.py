@@ -12,16 +12,16 @@ import numpy as np
 from torch import Tensor
 
 from jeva.artifacts import exports
+from jeva.artifacts.facts import Calibration, Facts
 from jeva.artifacts.opening import locate
-from jeva.artifacts.saved import Calibration, Facts, SavedModel, read_tensors
-from jeva.data.overlap import overlap
+from jeva.artifacts.saved import SavedModel, read_tensors
+from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.data.tasks import Example, Task
 from jeva.data.user_data import UserData
 from jeva.decisions import Choice, Record
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet
-from jeva.disk import atomic_path
 from jeva.errors import JevaError
 from jeva.inference.cautions import option_checksums
 from jeva.inference.files import load_requests
@@ -142,7 +142,7 @@ def _check_rows(fitted: list[Example], false_alarm: float, facts: Facts, file: s
             false_alarm,
             math.ceil(1.5 * EXPECTED_ALARMS / false_alarm),
         )
-    if (share := overlap(facts.training_sketch, (example.state for example in fitted))) > 0.2:
+    if (share := overlap(facts.training_sketch, (example.state for example in fitted))) > NOTABLE_OVERLAP:
         logger.warning(
             "The model was trained on about %.0f%% of these rows, and is surer of them, "
             "so new requests will get more false alarms. Calibrate on rows that it has not seen.",
@@ -164,7 +164,7 @@ def _without_answers(examples: list[Example]) -> list[Example]:
 def _write_copy(saved: SavedModel, out: Path, facts: Facts, threshold: Tensor) -> None:
     head = read_tensors(saved.origin / exports.HEAD) | {"coverage.threshold": threshold}
     manifest = exports.read_manifest(saved.origin).model_copy(update={"facts": facts})
-    with atomic_path(out) as folder:
+    with exports.replacing(out) as folder:
         part = "adapter" if manifest.base_hash else "encoder"
         shutil.copytree(saved.origin / part, folder / part, copy_function=shutil.copyfile)
         exports.write_head(folder, manifest, head)

@@ -34,7 +34,7 @@ def loopback_environment(count: int) -> list[dict[str, str]]:
 def launch(arguments: Sequence[str], count: int) -> int:
     """Run `jeva` with `arguments` on `count` ranks, and return the first failure's exit status.
 
-    torchrun would do, but it wraps a user's mistake in a traceback, and kills a slow save after 30 seconds.
+    torchrun would do, but it wraps a user's mistake in a traceback, and loses the exit status.
     """
     defaults = {
         "OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // count)),

@@ -6,13 +6,12 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from jeva.artifacts.checkpoints import CheckpointState, Validation
-from jeva.artifacts.saved import Calibration
+from jeva.artifacts.facts import Calibration
 from jeva.data.plan import Mined
 from jeva.data.schedule import Span, generator
 from jeva.errors import JevaError
@@ -58,7 +57,7 @@ class Trainer:
             if step == span.start + 1:
                 self.mined |= mine(span, plan, scorer, recipe.mining)
 
-            stopping = self._train_step(step, span, stop)
+            self._train_step(step, span)
             state.step = step
 
             validating = step == span.end or step % (recipe.validation.every_steps or math.inf) == 0
@@ -66,6 +65,7 @@ class Trainer:
                 samples = self._validate(
                     scorer, span, span.stage.name if step == span.end else f"step {step}"
                 )
+            stopping = self._should_stop(stop)
             if step < last_step and (stopping or validating or step % recipe.checkpoint.every_steps == 0):
                 self._save(self.engine.weights())
                 if stopping:
@@ -73,8 +73,7 @@ class Trainer:
 
         self._finish(samples)
 
-    def _train_step(self, step: int, span: Span, stop: threading.Event) -> bool:
-        """One update. Returns whether any rank has been asked to stop."""
+    def _train_step(self, step: int, span: Span) -> None:
         began = time.perf_counter()
         rows = self.setup.plan.rows(step, self.mined)
         batch = self.batcher(rows, span.stage)
@@ -84,27 +83,19 @@ class Trainer:
         )
         losses, _, _ = self.engine.module(batch)
 
-        # One exchange carries the losses, the token counts and any wish to stop.
+        # One exchange carries the losses and the token counts.
         sizes = Counter(row.source for row in rows)
         local = dict.fromkeys(sizes, 0.0)
         for row, loss in zip(batch.rows, losses.tolist(), strict=True):
             local[row.source] += loss
-        news = [
-            self.module.tokens,
-            self.module.padded_tokens,
-            stop.is_set(),
-            self._fault is not None,
-            *local.values(),
-        ]
+        news = [self.module.tokens, self.module.padded_tokens, *local.values()]
         totals = self.ranks.sum(torch.tensor(news, dtype=torch.float64, device=self.ranks.device))
-        tokens, padded, stopping, faults, *source_losses = totals.tolist()
-        if faults:
-            self._raise_fault()
+        tokens, padded, *source_losses = totals.tolist()
         self._require_finite(sum(source_losses), "loss", step)
 
         rate_factor = span.stage.rate_factor(step - span.start - 1, span.length)
         gradient_norm = self.engine.update(losses.sum() / len(rows), rate_factor)
-        self._require_finite(gradient_norm or 0, "gradient", step)
+        self._require_finite(gradient_norm, "gradient", step)
 
         seconds = time.perf_counter() - began
         self.state.truncated += batch.truncated
@@ -124,7 +115,19 @@ class Trainer:
             "tokens_per_second": tokens / seconds,
             "rows_per_second": len(rows) / seconds,
         }
-        self._report(line)
+        try:
+            if self.reporter:
+                self.reporter.step(line)
+        except JevaError as error:  # the other ranks hear of it in `_should_stop`
+            self._fault = error
+
+    def _should_stop(self, stop: threading.Event) -> bool:
+        """Whether any rank has been asked to. If one could not write its log, all raise instead."""
+        stopping, faulty = self.ranks.max([int(stop.is_set()), int(self._fault is not None)])
+        if faulty:
+            with self.ranks.together():
+                if self._fault:
+                    raise self._fault
         return stopping > 0
 
     def _validate(self, scorer: Scorer, span: Span, label: str) -> Samples:
@@ -169,20 +172,7 @@ class Trainer:
         )
         moments = self.engine.moments() if state.step else {}
         parts = {"weights": weights, "optimizer": moments, "mined": mined_to_tensors(self.mined)}
-        self._raise_fault()
         self.ranks.on_main(lambda: self.folder.save(state, parts, self.setup.recipe.checkpoint.keep))
-
-    def _report(self, line: dict[str, Any]) -> None:
-        try:
-            if self.reporter:
-                self.reporter.step(line)
-        except JevaError as error:  # the other ranks hear of it in the next exchange
-            self._fault = error
-
-    def _raise_fault(self) -> None:
-        with self.ranks.together():
-            if self._fault:
-                raise self._fault
 
     def _require_finite(self, value: float, what: str, step: int) -> None:
         if not math.isfinite(value):

@@ -1,5 +1,6 @@
 """Finding the wrong options that the model likes most, at the start of a stage."""
 
+import logging
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,6 +14,8 @@ from jeva.decisions import Choice
 from jeva.training.recipe import MiningSettings
 from jeva.training.scoring import Scorer
 
+logger = logging.getLogger(__name__)
+
 ROWS_AT_ONCE = 1024
 
 
@@ -25,6 +28,10 @@ def mine(span: Span, plan: BatchPlan, scorer: Scorer, settings: MiningSettings) 
         name: _mine_source(name, upcoming.get(name, []), span, plan, scorer, settings)
         for name in span.stage.sources
     }
+    for name, found in mined.items():
+        logger.info(
+            "%s: mined wrong options for %d of %d rows.", name, len(found), len(set(upcoming.get(name, [])))
+        )
     return {name: found for name, found in mined.items() if found}
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jeva.artifacts.facts import Facts
 from jeva.data.schedule import generator
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
@@ -25,20 +26,11 @@ UNSEEN_TASK = "unseen options"
 class OwnTasks(NamedTuple):
     training: Task
     validation: list[Task]
-    questions: Mapping[str, Question] | None
 
 
-def load_own_tasks(
-    settings: OwnData, remembered: Mapping[str, Any] | None, seed: int, most_rows: int
-) -> OwnTasks:
-    if settings.question is None and len(remembered or {}) == 1:  # keep asking as the model was asked
-        [question] = (remembered or {}).values()
-        asked = question.get("instructions")
-    else:
-        asked = None
-    data = load_user_data(settings)
-    if asked is not None and data.questions and len(data.questions) == 1:
-        data = _ask_instead(data, {"instructions": asked})
+def load_own_tasks(settings: OwnData, start: Facts, seed: int, most_rows: int) -> OwnTasks:
+    data = load_user_data(settings, usual=start.reading)
+    data = _continue_asking(data, start.remembered_questions(), settings)
     logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")
 
     unseen = _hold_out_options(data, settings.holdout_options, generator(seed, "unseen options"))
@@ -58,9 +50,24 @@ def load_own_tasks(
         validation.append(
             _task(UNSEEN_TASK, data, [index for index, hidden in enumerate(is_unseen) if hidden])
         )
-    return OwnTasks(
-        _task(OWN_SOURCE, trainable, [i for i in seen if i not in held_out]), validation, data.questions
-    )
+    return OwnTasks(_task(OWN_SOURCE, trainable, [i for i in seen if i not in held_out]), validation)
+
+
+def _continue_asking(
+    data: LoadedData, remembered: Mapping[str, Question] | None, settings: OwnData
+) -> LoadedData:
+    """A router that goes on training keeps its wording and, if the table's labels meet them, its options."""
+    if len(remembered or {}) != 1 or len(data.questions or {}) != 1:
+        return data
+    [before], [now] = (remembered or {}).values(), (data.questions or {}).values()
+    if not isinstance(before, Choice) or not isinstance(now, Choice):
+        return data
+    changes: dict[str, Any] = {} if settings.question else {"instructions": before.instructions}
+    new = now.criteria.keys() - before.criteria.keys()
+    if not settings.options and not any(now.criteria.values()) and len(new) < len(now.criteria):
+        logger.info("Keeping the model's %d options, and adding %d.", len(before.criteria), len(new))
+        changes["criteria"] = now.criteria | before.criteria
+    return _ask_instead(data, changes)
 
 
 def _task(name: str, data: LoadedData, indices: list[int]) -> Task:

@@ -7,10 +7,12 @@ from pathlib import Path
 import torch
 
 from jeva.artifacts.checkpoints import CheckpointState
+from jeva.artifacts.facts import Facts
 from jeva.artifacts.opening import open_model
-from jeva.artifacts.saved import Facts, SavedModel
+from jeva.artifacts.saved import SavedModel
 from jeva.data.overlap import sketch
 from jeva.data.plan import BatchPlan
+from jeva.data.user_data import USUAL_FLAGS
 from jeva.decisions import Record
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
@@ -49,8 +51,13 @@ def starting_point(recipe: Recipe) -> SavedModel:
     changes["encoder_dropout"] = recipe.model.encoder_dropout
     if saved.config.tuning == "frozen":
         changes |= {"tuning": recipe.model.tuning, "lora": recipe.model.lora}
-    logger.info("The encoder, head and templates come from %s.", recipe.start_from)
-    return replace(saved, config=saved.config.model_copy(update=changes))
+    config = saved.config.model_copy(update=changes)
+    asked = sorted(recipe.model.model_fields_set - {"encoder", "revision"})
+    if unused := [f"model.{key}" for key in asked if getattr(recipe.model, key) != getattr(config, key)]:
+        logger.warning(
+            "%s brings its own settings, so these are not used: %s.", recipe.start_from, ", ".join(unused)
+        )
+    return replace(saved, config=config)
 
 
 def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
@@ -68,7 +75,7 @@ def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
         missing.append(str(error))
     raise_problems("The run cannot start", missing)
 
-    curriculum = load_curriculum(recipe, sources, start.facts.questions)
+    curriculum = load_curriculum(recipe, sources, start.facts)
     templates = config.templates
     has_own_template = recipe.start_from or "templates" in recipe.model.model_fields_set
     if recipe.data and not has_own_template and len(curriculum.questions or {}) == 1:
@@ -121,17 +128,18 @@ def build_network(setup: Setup, device: torch.device, zero_stage: int | None) ->
 def first_state(setup: Setup, base_hash: str) -> CheckpointState:
     start, curriculum = setup.start, setup.curriculum
     recipe = setup.recipe.model_dump(mode="json")
-    recipe["model"]["templates"] = start.config.templates.model_dump()
-    earlier = start.facts.trained_on
+    recipe["model"] |= start.config.model_dump(exclude={"encoder", "revision"})
+    earlier, data = start.facts.trained_on, setup.recipe.data
+    states = (record.state for task in curriculum.training.values() for record in task.records)
     facts = Facts(
         name=setup.recipe.name,
         base_model=start.facts.base_model,
         questions=Record("", curriculum.questions).to_dict()["questions"] if curriculum.questions else None,
         wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
         trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *curriculum.cards],
-        training_sketch=sketch(
-            record.state for task in curriculum.training.values() for record in task.records
-        ),
+        training_sketch=sketch(states, start.facts.training_sketch),
+        reading=start.facts.reading
+        | (data.model_dump(include=USUAL_FLAGS, exclude_defaults=True) if data else {}),
         recipe=recipe,
     )
     return CheckpointState(

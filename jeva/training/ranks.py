@@ -24,6 +24,7 @@ def world_size() -> int:
 class Ranks:
     def __init__(self, *, distributed: bool = False) -> None:
         self.index, self.count, self.device = 0, 1, pick_device()
+        self._variables_before = set(os.environ)
         if distributed:
             self._join()
         self.is_main = self.index == 0
@@ -35,11 +36,23 @@ class Ranks:
         on_cpu = self.device.type == "cpu"
         if not dist.is_initialized():
             if not on_cpu:
-                torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
+                if (local := int(os.environ.get("LOCAL_RANK", "0"))) >= torch.cuda.device_count():
+                    raise JevaError(
+                        f"Rank {local} of this machine has no GPU: there are {torch.cuda.device_count()}."
+                    )
+                torch.cuda.set_device(local)
             dist.init_process_group("gloo" if on_cpu else "nccl")
         # Without this, accelerate on a CPU takes every rank to be the only one.
         state = PartialState(cpu=on_cpu)
         self.index, self.count, self.device = dist.get_rank(), dist.get_world_size(), state.device
+
+    def close(self) -> None:
+        """Leave nothing that would change a later run in this process."""
+        for name in (os.environ.keys() - self._variables_before) & {
+            *loopback_environment(1)[0],
+            "ACCELERATE_USE_DEEPSPEED",
+        }:
+            del os.environ[name]
 
     def sum(self, values: Tensor) -> Tensor:
         """With gradients."""

@@ -37,7 +37,10 @@ class Reporter:
         self._batch_size = state.recipe["train"]["batch_size"]
         run_id = folder.begin(state)
         wandb = {"id": run_id, "resume": "allow", "name": state.facts.name, "dir": str(folder.path)}
-        accelerator.init_trackers(state.recipe["tracking"]["project"], state.recipe, {"wandb": wandb})
+        try:
+            accelerator.init_trackers(state.recipe["tracking"]["project"], state.recipe, {"wandb": wandb})
+        except Exception as error:  # wandb's own errors, which cannot be named without importing it
+            raise JevaError(f"wandb did not start: {error}") from error
         terminal = console(stderr=True)
         columns = TextColumn("{task.description}", markup=False), BarColumn(20), MofNCompleteColumn()
         self._bar = Progress(

@@ -48,5 +48,8 @@ def _differences(before: Any, now: Any, key: str) -> Iterator[str]:
     if isinstance(before, dict) and isinstance(now, dict) and list(before) == list(now):
         for part in before:
             yield from _differences(before[part], now[part], f"{key}.{part}".lstrip("."))
+    elif key == "stages":
+        old, new = ([stage["name"] for stage in stages] for stages in (before, now))
+        yield f"stages were {old} and are now {new}"
     elif repr(before) != repr(now):  # by their text, because the order of a stage's sources matters
         yield f"{key} was {before!r} and is now {now!r}"

@@ -1,5 +1,6 @@
 """The forward pass of a step, as the one module that DeepSpeed wraps."""
 
+import inspect
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -27,6 +28,15 @@ class StepOutput(NamedTuple):
     coverage_logits: Tensor | None
 
 
+def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
+    function = import_object(path)
+    try:
+        inspect.signature(function).bind(None, None)
+    except (TypeError, ValueError):
+        raise JevaError(f"The extra loss {path} must be a function of (decision, targets).") from None
+    return function
+
+
 class StepModule(nn.Module):
     """Every rank calls every submodule in the same order, even with nothing to do: ZeRO matches
     gradients across ranks by the order they arrive in, and goes wrong without an error."""
@@ -37,9 +47,7 @@ class StepModule(nn.Module):
         """ZeRO-3 needs `lockstep`: there, ranks must also make the same number of encoder calls."""
         super().__init__()
         self.network, self._settings, self._ranks, self._lockstep = network, settings, ranks, lockstep
-        self._extra_losses: list[tuple[float, Callable[[Decision, Targets], Tensor]]] = [
-            (extra.weight, import_object(extra.function)) for extra in settings.extra_losses
-        ]
+        self._extra_losses = [(extra.weight, _import_loss(extra.function)) for extra in settings.extra_losses]
         is_fast = pick_dtype(settings.precision, network.device) == torch.bfloat16
         self._autocast = network.settings.tuning == "full" and is_fast
         self._frozen_vectors: dict[TokenIds, Tensor] = {}

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from jeva.errors import JevaError, raise_problems, suggestion
-from jeva.settings import preset_folder
+from jeva.settings import preset_folder, validate
 from jeva.training.recipe import Recipe
 
-# Settings that the recipe owns. A user's file may leave them out, or say "auto".
 _SECTIONS_WE_OWN = {
     "optimizer": "the recipe's `optimizer` builds it",
     "scheduler": "each stage has its own schedule",
@@ -22,6 +21,10 @@ def deepspeed_config(recipe: Recipe, ranks: int) -> dict[str, Any] | None:
     """None when the run needs no DeepSpeed."""
     stage, name = recipe.parallel.zero_stage, recipe.parallel.deepspeed
     launched_for_it = os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
+    if ranks > 1 and stage == 0:
+        raise JevaError(
+            "parallel.zero_stage=0 means no DeepSpeed, and suits one rank. Several need 1, 2 or 3."
+        )
     if ranks == 1 and not (stage or name or launched_for_it):
         return None
     config = _without_auto(_read(name or f"zero{stage or 2}"))
@@ -32,7 +35,9 @@ def deepspeed_config(recipe: Recipe, ranks: int) -> dict[str, Any] | None:
         raise JevaError(
             f"parallel.zero_stage is {stage}, but {name} has stage {zero['stage']}. Keep one of them."
         )
-    zero["stage"] = zero.get("stage", 2) if stage is None else stage
+    if (stage := zero.get("stage", stage or 2)) not in (1, 2, 3):
+        raise JevaError(f"{name}: zero_optimization.stage must be the number 1, 2 or 3.")
+    config["zero_optimization"] = _read(f"zero{int(stage)}")["zero_optimization"] | zero
 
     clip = recipe.optimizer.clip_norm or 0
     problems = [f"remove {key}: {reason}." for key, reason in _SECTIONS_WE_OWN.items() if key in config]
@@ -60,13 +65,16 @@ def deepspeed_config(recipe: Recipe, ranks: int) -> dict[str, Any] | None:
     }
 
 
-def import_deepspeed() -> None:
+def import_deepspeed(config: dict[str, Any]) -> None:
     if find_spec("deepspeed") is None:
         raise JevaError(
             "Several ranks, or a ZeRO stage, need DeepSpeed: install jeva with the [deepspeed] extra."
         )
     import deepspeed
     import torch
+    from deepspeed.runtime.zero.config import DeepSpeedZeroConfig
+
+    validate(DeepSpeedZeroConfig, config["zero_optimization"], "DeepSpeed's zero_optimization")
 
     if not torch.cuda.is_available():
         # This list says which optional ops DeepSpeed may compile. On a CPU it would start by building a

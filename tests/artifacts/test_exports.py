@@ -10,9 +10,9 @@ from transformers import AutoModel, AutoTokenizer
 
 import jeva
 from jeva import Jeva, JevaError
+from jeva.artifacts.facts import Facts
 from jeva.artifacts.model_card import model_card
 from jeva.artifacts.opening import open_model
-from jeva.artifacts.saved import Facts
 from jeva.inference import export as exporting
 from jeva.model.config import ModelConfig
 from jeva.model.random_models import random_model
@@ -112,6 +112,13 @@ def test_a_missing_or_unexpected_weight_is_an_error(tiny_export, moved, file, fa
     weights = dict(list(weights.items())[1:]) if fault == "missing" else weights | {"stray": torch.zeros(1)}
     save_file(weights, moved / file)
     with pytest.raises(JevaError, match=f"1 {fault} weights"):
+        Jeva.from_pretrained(moved)
+
+
+def test_a_missing_tokenizer_is_an_error(moved):
+    (moved / "encoder/tokenizer.json").unlink()
+    (moved / "encoder/tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    with pytest.raises(JevaError, match="no tokenizer files"):
         Jeva.from_pretrained(moved)
 
 

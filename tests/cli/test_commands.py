@@ -214,3 +214,50 @@ def test_fetch_makes_a_run_work_without_the_hub(jeva_command, tiny_export, tmp_p
     assert (
         jeva_command("train", tmp_path / "r.yaml", "train.max_steps=1", "--out", tmp_path / "run").status == 0
     )
+
+
+def test_calibrating_in_place_keeps_a_users_files_and_needs_no_none_label(jeva_command, router, tmp_path):
+    model = shutil.copytree(router, tmp_path / "model")
+    (model / ".git").mkdir()
+    (model / ".git/README.md").write_text("mine")
+    table = write_table(model / "held-out.csv", "test", 60)
+    assert jeva_command("calibrate", model, table, "--false-alarm", 0.3, "--out", model).status == 0
+    assert table.exists() and (model / ".git/README.md").read_text() == "mine"
+    assert "30.0% false alarms" in (model / "README.md").read_text()
+
+
+def test_a_router_that_goes_on_training_keeps_its_options(router, tmp_path):
+    known = list(Jeva.from_pretrained(router).questions["label"].options)
+    rows = "".join(f"text {index},{[known[0], 'new'][index % 2]}\n" for index in range(12))
+    (tmp_path / "more.csv").write_text(f"text,label\n{rows}")
+    setup = prepare(
+        load_recipe("own-data", {"data.file": str(tmp_path / "more.csv"), "start_from": str(router)})
+    )
+    assert set(setup.curriculum.questions["label"].options) == {*known, "new"}
+
+
+def test_a_model_remembers_its_text_column(jeva_command, tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text(
+        "text,summary,label\n" + "".join(f"same,summary {index},{index % 2}x\n" for index in range(12))
+    )
+    training = "--data", table, "--text-column", "summary", *TINY, "train.max_steps=0"
+    assert jeva_command("train", *training, "--out", tmp_path / "run").status == 0
+    predict = "predict", tmp_path / "run", table
+    assert jeva_command(*predict).out == jeva_command(*predict, "--text-column", "summary").out
+    assert jeva_command(*predict).out != jeva_command(*predict, "--text-column", "text").out
+    assert (
+        "was trained on about"
+        in jeva_command("eval", table, "--model", tmp_path / "run", "--out", tmp_path / "e").err
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_rare_second_question_keeps_questions_in_the_text(tmp_path, seed):
+    def record(index):
+        question = {"type": "noul", "instructions": "Late?" if index else "Angry?"}
+        return {"state": f"{index}", "questions": {"q": question}, "gold": {"q": {"label": index % 2 == 0}}}
+
+    file = write_lines(tmp_path / "r.jsonl", *map(record, range(40)))
+    overrides = {"data.file": str(file), "model.encoder": "random:qwen3.5-tiny", "seed": seed}
+    assert prepare(load_recipe("own-data", overrides)).start.config.templates.reads_question

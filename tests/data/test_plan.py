@@ -14,8 +14,10 @@ from jeva.decisions import Gold, Record
 from jeva.decisions.templates import Templates
 
 STAGES = [
-    Stage(name="first", sources={"a": 3, "b": 1}, steps=100, options=(4, 9), none_rate=0.3),
-    Stage(name="second", sources={"c": 1}, steps=100, replay=0.2, options=(20, 20), none_rate=0),
+    Stage(name="first", sources={"a": 3, "b": 1}, steps=100, options=(4, 9), none_rate=0.3, mined_options=1),
+    Stage(
+        name="second", sources={"c": 1}, steps=100, replay=0.2, options=(20, 20), none_rate=0, mined_options=1
+    ),
 ]
 
 

@@ -174,3 +174,9 @@ def test_bfloat16_stays_near_float32(model, tiny_export):
     assert choose(half, criteria).probabilities == pytest.approx(
         choose(model, criteria).probabilities, abs=0.05
     )
+
+
+@pytest.mark.parametrize("requests", ["one text", {"state": "x"}, [None], 3])
+def test_predict_refuses_what_is_not_a_list_of_requests(model, requests):
+    with pytest.raises(JevaError, match="request"):
+        list(model.predict(requests))

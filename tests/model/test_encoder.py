@@ -61,6 +61,16 @@ def test_a_shared_prefix_equals_separate_passes(kind, texts):
     torch.testing.assert_close(encoder.encode_continuations(prefix, texts, 3), expected, atol=1e-5, rtol=1e-5)
 
 
+def test_recomputation_can_see_the_device_whose_dropout_it_must_replay(monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        "torch.utils.checkpoint._infer_device_type", lambda *given: seen.extend(given) or "cpu"
+    )
+    encoder, texts = TextEncoder(backbone("qwen"), "last", 1), [(5, 6, 7)]
+    encoder(texts, encoder.plan(texts, 64), recompute=True)
+    assert any(isinstance(argument, torch.Tensor) for argument in seen)
+
+
 def test_recurrent_layers_are_never_packed():
     assert set(backbone("qwen").config.layer_types) == {"linear_attention", "full_attention"}
     chunks = TextEncoder(backbone("qwen"), "last", 1).plan([(5, 6)] * 10, 2048)

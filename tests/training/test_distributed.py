@@ -10,6 +10,7 @@ import pytest
 import rank_processes as twists
 import torch
 from rank_processes import train_on
+from run_logs import losses
 from safetensors.torch import load_file
 
 import jeva
@@ -54,11 +55,6 @@ def tensors(run, step, *parts):
     return {name: tensor for part in parts for name, tensor in checkpoint.tensors(part).items()}
 
 
-def losses(run):
-    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-    return [line["loss"] for line in lines if "step" in line]
-
-
 def flat(run, step):
     return torch.cat(
         [tensor.flatten().double() for _, tensor in sorted(tensors(run, step, "weights").items())]
@@ -99,7 +95,6 @@ def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage
 @pytest.mark.parametrize(
     ("count", "setting"),
     [
-        (2, {"parallel.zero_stage": 0}),
         (1, {"parallel.zero_stage": 2}),
         (2, {"parallel.deepspeed": "zero2-offload"}),
     ],

@@ -1,6 +1,5 @@
 """The same run under each launcher, as separate programs on loopback."""
 
-import json
 import os
 import signal
 import subprocess
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from run_logs import losses
 
 import jeva
 from jeva.artifacts import checkpoints
@@ -23,11 +23,6 @@ ENVIRONMENT = os.environ | {
     "GLOO_SOCKET_IFNAME": "lo",
     "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
 }
-
-
-def losses(run):
-    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-    return [line["loss"] for line in lines if "step" in line]
 
 
 @pytest.fixture(scope="module")

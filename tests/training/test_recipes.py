@@ -70,7 +70,8 @@ def test_a_users_deepspeed_file_may_say_auto(tmp_path):
         tmp_path,
         {"zero_optimization": {"stage": 1}, "bf16": {"enabled": "auto"}, "gradient_clipping": "auto"},
     )
-    assert (config["zero_optimization"], config["gradient_clipping"]) == ({"stage": 1}, 1.0)
+    assert (config["zero_optimization"]["stage"], config["gradient_clipping"]) == (1, 1.0)
+    assert config["zero_optimization"]["reduce_bucket_size"] == 20_000_000
     assert "bf16" not in config
 
 

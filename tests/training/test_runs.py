@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from run_logs import lines, losses
 from scipy.special import expit, softmax
 
 import jeva
@@ -27,14 +28,6 @@ def train(out, **overrides):
     return jeva.train(
         "tiny-qwen35", SHORT | {key.replace("__", "."): v for key, v in overrides.items()}, out=out
     )
-
-
-def lines(run):
-    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
-
-
-def losses(run):
-    return [(line["step"], line["loss"]) for line in lines(run) if "step" in line]
 
 
 def steps_kept(run):
@@ -82,7 +75,7 @@ def test_the_model_learns(tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_saves_and_the_same_call_resumes(whole, tmp_path, monkeypatch, number):
-    at_step(monkeypatch, 2, lambda: os.kill(os.getpid(), number))
+    at_step(monkeypatch, 3, lambda: os.kill(os.getpid(), number))
     with pytest.raises(Stopped):
         train(tmp_path)
     assert steps_kept(tmp_path) == [2, 3]
@@ -169,7 +162,7 @@ def test_an_extra_loss_is_added_with_its_weight(whole, tmp_path, monkeypatch):
     )
     monkeypatch.chdir(tmp_path)
     run = train(tmp_path / "run", train__extra_losses=[{"function": "my_losses:one", "weight": 0.5}])
-    assert losses(run)[0][1] == pytest.approx(losses(whole)[0][1] + 0.5)
+    assert losses(run)[0] == pytest.approx(losses(whole)[0] + 0.5)
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ class Asking:
     instructions: str | None
     options: Mapping[str, Content | None] | None
     none_label: str | None
+    expects_none_rows: bool
 
     @property
     def has_options(self) -> bool:
@@ -81,7 +82,13 @@ def records_from_table(
         for number, row_labels in labels.items():
             with label_faults.checking(number):
                 gold[number] = {name: gold_reader.read(row_labels)}
-    if check_labels and labels and asking.none_label is not None and () not in labels.values():
+    if (
+        check_labels
+        and labels
+        and asking.none_label
+        and asking.expects_none_rows
+        and () not in labels.values()
+    ):
         known = Counter(label for row in labels.values() for label in row)
         reading.warn(
             f"No row has the --none-label {asking.none_label!r}. {suggestion(asking.none_label, known)}"

@@ -19,7 +19,7 @@ class Export(System):
 
     def __init__(self, model: Jeva, fingerprint: str, hardware: str) -> None:
         self.model, self.fingerprint, self.hardware = model, fingerprint, hardware
-        self.questions, self.trained_on = model.questions, model.trained_on
+        self.trained_on = model.trained_on
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         try:

@@ -1,0 +1,33 @@
+"""What a model knows about itself, apart from its settings and weights."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from jeva.decisions import Question, parse_question
+
+
+class Calibration(BaseModel):
+    """How the temperatures and the none threshold were last fitted."""
+
+    rows: int
+    false_alarm: float | None = None  # set by `jeva calibrate`, with the two fields below
+    option_count: int | None = None
+    option_checksums: list[int] = []
+
+
+class Facts(BaseModel):
+    name: str = "jeva"
+    base_model: str | None = None
+    step: int | None = None
+    questions: dict[str, Any] | None = None  # asked when a request brings none
+    reading: dict[str, Any] = {}  # the text columns and none label that its table was read with
+    wordings: list[str] | None = None  # all that a single-question model was trained to answer
+    calibration: Calibration | None = None
+    trained_on: list[dict[str, Any]] | None = None
+    training_sketch: list[int] = []
+    validation: dict[str, dict[str, Any]] = {}
+    recipe: dict[str, Any] | None = None
+
+    def remembered_questions(self) -> dict[str, Question] | None:
+        return {name: parse_question(raw) for name, raw in (self.questions or {}).items()} or None
