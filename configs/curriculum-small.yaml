@@ -33,10 +33,10 @@ stages:
     none_rate: 0  # half of SQuAD's questions have no answer as it is
     max_state_tokens: 192
   - name: retrieval
-    sources: {toole: 12, scifact: 1}
-    steps: 180
-    replay: 0.5
-    rate_scale: 0.5
+    sources: {toole: 8, scifact: 1}
+    steps: 120
+    replay: 0.85  # ToolE has only 159 tools: more of its rows teach those, and other tools rank worse
+    rate_scale: 0.4
     options: [8, 32]
     mined_options: 1
     max_state_tokens: 192
