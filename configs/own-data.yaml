@@ -5,4 +5,5 @@ model:
 stages:
   - {name: own-data, sources: {data: 1}, options: [64, 128]}
 
-validation: {at_start: true}
+# Training removes the answer from a fifth of the rows. Real requests seldom lack one so often.
+validation: {at_start: true, none_share: 0.05}

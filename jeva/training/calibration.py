@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_expit, logsumexp
+from scipy.special import log_expit, logit, logsumexp
 from torch import Tensor
 
 from jeva.data.sampling import Row
@@ -18,8 +18,11 @@ FEWEST_ROWS = 20
 LOG_TEMPERATURES = (np.log(2e-3), np.log(100.0))
 
 
-def calibrated_weights(samples: Samples, floor: float) -> dict[str, Tensor]:
-    """New values for the head's scalars. One that has too few rows to fit on is left out."""
+def calibrated_weights(samples: Samples, floor: float, none_share: float | None = None) -> dict[str, Tensor]:
+    """New values for the head's scalars. One that has too few rows to fit on is left out.
+
+    `none_share` is how often none will be right in use, if not as often as in `samples`.
+    """
     weights = {}
     answerable = [(row, result) for row, result in samples if row.mass.any() and len(row.slots) > 1]
     if len(answerable) >= FEWEST_ROWS:
@@ -28,6 +31,8 @@ def calibrated_weights(samples: Samples, floor: float) -> dict[str, Tensor]:
     covered = np.array([row.mass.sum() for row, _ in gated])
     if len(gated) >= FEWEST_ROWS and 1 <= covered.sum() <= len(covered) - 1:
         threshold, temperature = fit_gate(np.array([result.scores.max() for _, result in gated]), covered)
+        if none_share is not None:  # another prior adds a constant to the log odds
+            threshold += temperature * float(logit(none_share) - logit(1 - covered.mean()))
         weights["head.coverage.threshold"] = torch.tensor([threshold])
         weights["head.coverage.temperature.raw"] = raw_temperature(temperature, floor)
     return weights

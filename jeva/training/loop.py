@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -152,8 +153,11 @@ class Trainer:
 
     def _finish(self, samples: Samples) -> None:
         state, weights = self.state, self.engine.weights()
-        if self.setup.recipe.validation.calibrate:
-            if fitted := calibrated_weights(samples, state.model.head.min_temperature):
+        settings = self.setup.recipe.validation
+        if settings.calibrate:
+            in_data = fmean(task["none_share"] for task in state.validations[-1].tasks.values())
+            none_share = settings.none_share and min(max(settings.none_share, in_data), 0.9)
+            if fitted := calibrated_weights(samples, state.model.head.min_temperature, none_share):
                 weights |= fitted
                 state.facts.calibration = Calibration(rows=len(samples))
             else:

@@ -56,6 +56,7 @@ class ValidationSettings(Settings):
     every_steps: PositiveInt | None = None
     at_start: bool = False
     calibrate: bool = True
+    none_share: float | None = Field(default=None, gt=0, lt=1)  # None is that of the rows as drawn
 
 
 class ParallelSettings(Settings):

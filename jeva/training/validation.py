@@ -54,6 +54,7 @@ def validate_task(
     answers = {id(row.slots): _top(row, result.scores) for row, result in zip(whole, on_whole, strict=True)}
     figures = {
         "rows": len(answerable),
+        "none_share": 1 - len(answerable) / len(whole),
         "accuracy": _mean(row.mass[result.scores.argmax()] >= _right_from(row) for row, result in answerable),
         "majority": _majority([row for row, _ in answerable]),
         "none_auroc": _none_auroc(drawn, on_drawn),

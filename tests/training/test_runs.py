@@ -19,6 +19,7 @@ from jeva.artifacts import checkpoints
 from jeva.errors import Stopped
 from jeva.training import calibration
 from jeva.training.run_folder import RunFolder
+from jeva.training.scoring import Scored
 from jeva.training.validation import warn_if_degenerate
 
 SHORT = {"train.max_steps": 6, "checkpoint.every_steps": 2, "validation.rows": 8, "train.batch_size": 4}
@@ -232,6 +233,22 @@ def test_calibration_recovers_known_values():
         )
         samples.append((row, SimpleNamespace(scores=scores)))
     assert calibration.fit_decision_temperature(samples) == pytest.approx(0.3, abs=0.02)
+
+
+def test_expecting_none_less_often_lowers_the_threshold_by_the_log_odds():
+    rng = np.random.default_rng(0)
+    covered = np.arange(1000) % 2
+    samples = [
+        (
+            SimpleNamespace(slots=[0], mass=np.array([mass]), allow_none=True),
+            Scored(rng.normal([mass]), 0.0, 0.0),
+        )
+        for mass in covered
+    ]
+    even, rare = (calibration.calibrated_weights(samples, 0, share) for share in (None, 0.1))
+    temperature = torch.nn.functional.softplus(even["head.coverage.temperature.raw"])
+    shift = (rare["head.coverage.threshold"] - even["head.coverage.threshold"]) / temperature
+    assert shift.item() == pytest.approx(np.log(0.1 / 0.9), rel=1e-4)
 
 
 def test_only_the_last_checkpoint_is_calibrated(tiny_run):
