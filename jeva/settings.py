@@ -78,7 +78,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise JevaError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise JevaError(f"{path}{line}: not valid YAML: {error.problem}.") from None
+        has_odd_space = any(space.encode() in path.read_bytes() for space in "\t\N{NO-BREAK SPACE}")
+        hint = " The file has tabs or no-break spaces: use plain spaces." if has_odd_space else ""
+        raise JevaError(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise JevaError(f"{path}: not valid YAML in UTF-8 or UTF-16: {error}") from None
     if not isinstance(values, dict):

@@ -1,6 +1,5 @@
 """`jeva data`: see how a file is read, or print it as records."""
 
-import io
 import json
 import os
 import sys
@@ -52,8 +51,6 @@ def check(
     if as_json:
         _write_lines([json.dumps(report, indent=2, ensure_ascii=False)])
     else:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the letters of a user's text
-            sys.stdout.reconfigure(errors="backslashreplace")
         print_report(report)
     if report["problems"]:
         raise JevaError(

@@ -1,5 +1,6 @@
 """The `jeva` command. A verb's module defines `run`, or `app` when it has verbs of its own."""
 
+import io
 import logging
 import os
 import sys
@@ -34,6 +35,8 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     _show_only_our_messages()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the letters of a user's text
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
     # The deepspeed launcher puts this flag before the verb. It also sets LOCAL_RANK, which we read.
     arguments = [argument for argument in arguments if not argument.startswith("--local_rank=")]

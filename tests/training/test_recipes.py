@@ -46,7 +46,12 @@ def test_a_recipe_extends_another_and_finds_files_beside_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("extends: r.yaml", "extends itself"), ("seed: 1\nseed: 2", "line 2.*repeated"), ("- a", "top level")],
+    [
+        ("extends: r.yaml", "extends itself"),
+        ("seed: 1\nseed: 2", "line 2.*repeated"),
+        ("- a", "top level"),
+        ("train:\n\tseed: 1", "plain spaces"),
+    ],
 )
 def test_a_broken_recipe_file(tmp_path, text, message):
     (tmp_path / "r.yaml").write_text(text)
