@@ -24,7 +24,7 @@ from statistics import harmonic_mean
 from typing import Any
 
 import numpy as np
-from contenders import Progress, ours, peer, plain_loop
+from contenders import CPU, Progress, ours, peer, plain_loop
 from measuring import (
     MIB,
     forget_peak_memory,
@@ -40,6 +40,7 @@ from sklearn.metrics import roc_auc_score
 from jeva.data.sampling import Sampling, draw_rows
 from jeva.data.sources import load_source
 from jeva.data.tasks import Task
+from jeva.model.hardware import pick_dtype
 from jeva.terminal import print_table
 from jeva.training.preparation import prepare
 from jeva.training.recipe_files import load_recipe
@@ -49,11 +50,11 @@ COMMON = {
     "model.lora.alpha": 32,
     "model.encoder_dropout": False,
     "optimizer.encoder_rate": 1e-3,
-    "train.precision": "bfloat16",
     "train.batch_size": 64,
     "stages.0.epochs": 4,
 }
 TARGET_ACCURACY, GRADE_EVERY = 0.92, 25
+DTYPE = pick_dtype("auto", CPU)  # what every contender gets
 
 
 def speed(
@@ -83,7 +84,7 @@ def speed(
 
 
 def throughput() -> None:
-    sixteen, rate = {"stages.0.options": [16, 16]}, matrix_rate()
+    sixteen, rate = {"stages.0.options": [16, 16]}, matrix_rate(dtype=DTYPE)
     results = {
         "jeva": in_new_process(speed, ours, "banking77", sixteen, 10, 60),
         "plain loop": in_new_process(speed, plain_loop, "banking77", sixteen, 3, 8),
@@ -171,7 +172,8 @@ def decoder() -> None:
     messages, labels = banking_texts()
     states = [" ".join(messages[start : start + 40]) for start in range(0, 4000, 40)]
     overrides = {"model.max_state_tokens": 256, "train.batch_size": 16}
-    rate, it = matrix_rate(), on_file("banking77-smollm2", states, labels[:16], overrides, 3)
+    rate = matrix_rate(dtype=DTYPE)
+    it = on_file("banking77-smollm2", states, labels[:16], overrides, 3)
     row = [
         f"{it['flops'] / 1e9:.0f}",
         f"{rate / 1e9:.0f}",
@@ -242,5 +244,9 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help="default: all")
-    for part in parser.parse_args().parts or PARTS:
-        PARTS.get(part, partial(parser.error, f"no part is named {part}"))()
+    parts = parser.parse_args().parts or list(PARTS)
+    if unknown := [part for part in parts if part not in PARTS]:
+        parser.error(f"no part is named {', '.join(unknown)}")
+    print(f"Every contender computes in {DTYPE}, the faster precision on this CPU.")
+    for part in parts:
+        PARTS[part]()

@@ -10,7 +10,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 from jeva.data.sampling import Row
-from jeva.model.hardware import keep_freed_memory
+from jeva.model.hardware import keep_freed_memory, pick_dtype
 from jeva.model.head import DecisionHead
 from jeva.model.losses import Targets, decision_loss
 from jeva.training.batches import Batcher
@@ -65,7 +65,8 @@ def _lora(setup: Setup) -> LoraConfig:
 def plain_loop(setup: Setup, watch: Watcher) -> None:
     """The same model and loss, as one would first write them: padded batches, and every row's options."""
     keep_freed_memory()
-    backbone = setup.start.load_backbone(torch.bfloat16, CPU, dropout=setup.recipe.model.encoder_dropout)
+    dtype = pick_dtype(setup.recipe.train.precision, CPU)
+    backbone = setup.start.load_backbone(dtype, CPU, dropout=setup.recipe.model.encoder_dropout)
     backbone.set_attn_implementation("eager")
     encoder, tokenizer = get_peft_model(backbone, _lora(setup)).train(), setup.start.load_tokenizer()
     head = DecisionHead(backbone.config.hidden_size, setup.recipe.model.head)
@@ -73,7 +74,7 @@ def plain_loop(setup: Setup, watch: Watcher) -> None:
 
     def pool(texts: list[Any]) -> torch.Tensor:
         inputs = tokenizer(list(map(str, texts)), padding=True, return_tensors="pt")
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
             hidden = encoder(**inputs).last_hidden_state.float()
         mask = inputs.attention_mask[..., None]
         return (hidden * mask).sum(1) / mask.sum(1)
@@ -98,7 +99,7 @@ def plain_loop(setup: Setup, watch: Watcher) -> None:
 def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
     """sentence-transformers with its own trainer and in-batch negatives, and `negatives` more a row.
 
-    It gets what helps us and is a mere setting: our dropout, bfloat16 frozen weights, eager attention
+    It gets what helps us and is a mere setting: our dropout, our frozen weights' dtype, eager attention
     and the allocator's limits.
     """
     from datasets import Dataset
@@ -112,6 +113,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
 
     keep_freed_memory()
     recipe, [task] = setup.recipe, setup.plan.tasks.values()
+    dtype = pick_dtype(recipe.train.precision, CPU)
     options = task.option_set(task[0].question, setup.plan.templates)
     rng, examples = np.random.default_rng(0), []
     for example in task:
@@ -129,7 +131,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
         recipe.model.encoder,
         device="cpu",
         config_kwargs=no_dropout,
-        model_kwargs={"attn_implementation": "eager", "dtype": torch.bfloat16},
+        model_kwargs={"attn_implementation": "eager", "dtype": dtype},
     )
     model.add_adapter(_lora(setup))
     for parameter in model.parameters():
@@ -138,7 +140,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
 
     def grade(rows: list[Row]) -> list[tuple[np.ndarray, float]]:
         states = list({str(row.state) for row in rows})
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
             vectors = model.encode(
                 states + list(map(str, options.texts)), batch_size=64, normalize_embeddings=True
             )
@@ -162,7 +164,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
             batch_sampler="batch_sampler" if negatives else "no_duplicates",
             learning_rate=1e-3,
             warmup_steps=0.06,
-            bf16=True,
+            bf16=dtype == torch.bfloat16,
             use_cpu=True,
             save_strategy="no",
             logging_strategy="no",
