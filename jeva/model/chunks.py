@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-PACKED_WIDTH = 64  # wide enough to fill well, and narrow enough that attention stays cheap
+PACKED_WIDTH = 32  # wide enough to fill well, and narrow enough that attention stays cheap
 LENGTH_STEP = 8  # few distinct widths, because kernels are compiled for each
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners import lora
 from torch import Tensor, nn
@@ -14,6 +15,25 @@ from jeva.model.config import LoraSettings
 ADAPTER = "default"
 
 
+class FoldedLinear(torch.autograd.Function):
+    """A layer with `up @ down` added to its frozen weight, so that the rows pass through one matrix."""
+
+    @staticmethod
+    def forward(
+        context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor
+    ) -> Tensor:
+        folded = torch.addmm(weight, up, down)
+        context.save_for_backward(rows, folded, down, up)
+        return F.linear(rows, folded, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        # Autograd would first form the whole weight's gradient, which costs as much as full tuning.
+        rows, folded, down, up = context.saved_tensors
+        of_rows = gradient @ folded if context.needs_input_grad[0] else None
+        return of_rows, None, None, (gradient @ up).T @ rows, gradient.T @ (rows @ down.T)
+
+
 class LeanLoraLinear(lora.Linear):
     """peft's layer widens every activation to the adapter's float32. This one narrows the adapter instead.
 
@@ -21,12 +41,19 @@ class LeanLoraLinear(lora.Linear):
     """
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.reshape(-1, x.shape[-1])
-        output = self.base_layer(rows)
-        down = self.lora_A[ADAPTER].weight.to(output.dtype)
-        up = (self.lora_B[ADAPTER].weight * self.scaling[ADAPTER]).to(output.dtype)
-        output.addmm_(self.lora_dropout[ADAPTER](rows) @ down.T, up.T)
+        rows, base = x.reshape(-1, x.shape[-1]), self.get_base_layer()
+        down = self.lora_A[ADAPTER].weight.to(x.dtype)
+        up = (self.lora_B[ADAPTER].weight * self.scaling[ADAPTER]).to(x.dtype)
+        if self._folds(rows):
+            output = FoldedLinear.apply(rows, base.weight, base.bias, down, up)
+        else:
+            output = base(rows).addmm_(self.lora_dropout[ADAPTER](rows) @ down.T, up.T)
         return output.view(*x.shape[:-1], -1)
+
+    def _folds(self, rows: Tensor) -> bool:
+        """In bfloat16 the sum would round small updates away, and for few rows it costs more than it saves."""
+        is_exact = rows.dtype == torch.float32 and isinstance(self.lora_dropout[ADAPTER], nn.Identity)
+        return is_exact and len(rows) >= min(self.in_features, self.out_features)
 
 
 def peft_config(backbone: nn.Module, settings: LoraSettings) -> Any:

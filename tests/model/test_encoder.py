@@ -1,5 +1,6 @@
 import copy
 from functools import cache
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -14,7 +15,7 @@ from jeva.model.backbone import load_backbone
 from jeva.model.chunks import plan_chunks
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.encoder import PACKABLE, TextEncoder
-from jeva.model.lora import add_lora, merge_lora
+from jeva.model.lora import FoldedLinear, add_lora, merge_lora
 from jeva.model.random_models import byte_tokenizer, random_config, random_model
 from jeva.model.tokens import TextTokenizer
 
@@ -99,10 +100,11 @@ def adapted(kind, *, lean):
     return model.eval()
 
 
-@pytest.mark.parametrize("kind", ["llama", "gpt2", "qwen"])
-def test_lean_lora_and_merged_weights_equal_peft(kind):
+@pytest.mark.parametrize("ids", [range(5, 9), [*range(5, 60)] * 2], ids=["few rows", "folded"])
+@pytest.mark.parametrize("kind", ["bert", "llama", "gpt2", "qwen"])
+def test_lean_lora_and_merged_weights_equal_peft(kind, ids):
     lean, plain = adapted(kind, lean=True), adapted(kind, lean=False)
-    outputs = [alone(model, range(5, 30), "mean") for model in (lean, plain)]
+    outputs = [alone(model, ids, "mean") for model in (lean, plain)]
     for output in outputs:
         output[0].backward()
     torch.testing.assert_close(*outputs)
@@ -110,8 +112,25 @@ def test_lean_lora_and_merged_weights_equal_peft(kind):
         torch.testing.assert_close(ours.grad, theirs.grad)
     merge_lora(lean)
     assert lean.state_dict().keys() == backbone(kind).state_dict().keys()
-    torch.testing.assert_close(alone(lean, range(5, 30), "mean"), outputs[1])
-    assert not torch.allclose(alone(backbone(kind), range(5, 30), "mean"), outputs[1], atol=1e-3)
+    torch.testing.assert_close(alone(lean, ids, "mean"), outputs[1])
+    assert not torch.allclose(alone(backbone(kind), ids, "mean"), outputs[1], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "dtype", "dropout", "folds"),
+    [
+        (16, torch.float32, 0, True),
+        (15, torch.float32, 0, False),
+        (16, torch.bfloat16, 0, False),
+        (16, torch.float32, 0.1, False),
+    ],
+)
+def test_lora_is_folded_only_where_that_is_exact_and_pays(rows, dtype, dropout, folds, monkeypatch):
+    model = copy.deepcopy(backbone("llama")).to(dtype)
+    add_lora(model, LoraSettings(dropout=dropout))
+    monkeypatch.setattr(FoldedLinear, "apply", spy := Mock(wraps=FoldedLinear.apply))
+    alone(model, [5] * rows, "mean")
+    assert spy.called == folds
 
 
 def test_a_lora_target_that_matches_nothing_is_an_error():
