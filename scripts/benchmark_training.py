@@ -86,12 +86,12 @@ def speed(
 def throughput() -> None:
     sixteen, rate = {"stages.0.options": [16, 16]}, matrix_rate(dtype=DTYPE)
     results = {
-        "jeva": in_new_process(speed, ours, "banking77", sixteen, 10, 60),
-        "plain loop": in_new_process(speed, plain_loop, "banking77", sixteen, 3, 8),
+        "jeva": in_new_process(speed, ours, "banking77", sixteen, 10, 40),
+        "plain loop": in_new_process(speed, plain_loop, "banking77", sixteen, 2, 5),
         "sentence-transformers": in_new_process(
             speed, partial(peer, negatives=15), "banking77", sixteen, 2, 5
         ),
-        "sentence-transformers, pairs only": in_new_process(speed, peer, "banking77", {}, 5, 20),
+        "sentence-transformers, pairs only": in_new_process(speed, peer, "banking77", {}, 3, 15),
     }
     us = results["jeva"]
     rows = [

@@ -133,6 +133,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
         config_kwargs=no_dropout,
         model_kwargs={"attn_implementation": "eager", "dtype": dtype},
     )
+    model.model_card_data.generate_widget_examples = False
     model.add_adapter(_lora(setup))
     for parameter in model.parameters():
         if parameter.requires_grad:
