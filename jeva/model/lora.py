@@ -51,7 +51,7 @@ class LeanLoraLinear(lora.Linear):
         return output.view(*x.shape[:-1], -1)
 
     def _folds(self, rows: Tensor) -> bool:
-        """In bfloat16 the sum would round small updates away, and for few rows it costs more than it saves."""
+        """In bfloat16 the sum would round small updates away, and for few rows it does not pay."""
         is_exact = rows.dtype == torch.float32 and isinstance(self.lora_dropout[ADAPTER], nn.Identity)
         return is_exact and len(rows) >= min(self.in_features, self.out_features)
 
