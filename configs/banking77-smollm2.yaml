@@ -10,3 +10,5 @@ model:
 
 stages:
   - {name: intents, sources: {banking77: 1}, epochs: 0.6, options: [77, 77]}
+
+optimizer: {encoder_rate: 1.0e-3}

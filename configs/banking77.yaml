@@ -7,6 +7,7 @@ model:
   templates: {state: "{state}"}
 
 stages:
-  - {name: intents, sources: {banking77: 1}, epochs: 5, options: [77, 77]}
+  - {name: intents, sources: {banking77: 1}, epochs: 6, options: [77, 77]}
 
+optimizer: {encoder_rate: 4.0e-4}
 validation: {rows: 1000}
