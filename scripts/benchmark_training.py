@@ -8,8 +8,8 @@ It needs BANKING77 and a quiet Linux machine. Each measurement runs in a process
 
 import os
 
-os.environ |= {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "TRANSFORMERS_VERBOSITY": "error"}
-os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+os.environ |= {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 import argparse
 import subprocess
@@ -85,20 +85,23 @@ def speed(
 
 def throughput() -> None:
     sixteen, rate = {"stages.0.options": [16, 16]}, matrix_rate(dtype=DTYPE)
-    results = {
-        "jeva": in_new_process(speed, ours, "banking77", sixteen, 10, 40),
-        "plain loop": in_new_process(speed, plain_loop, "banking77", sixteen, 2, 5),
-        "sentence-transformers": in_new_process(
-            speed, partial(peer, negatives=15), "banking77", sixteen, 2, 5
-        ),
-        "sentence-transformers, pairs only": in_new_process(speed, peer, "banking77", {}, 3, 15),
+    entries = {
+        "jeva, 16 options": (ours, sixteen, 5, 30),
+        "plain loop, 16 options": (plain_loop, sixteen, 2, 6),
+        "sentence-transformers, 16 options": (partial(peer, negatives=15), sixteen, 2, 6),
+        "jeva, all 77 options": (ours, {}, 5, 15),
+        "sentence-transformers, pairs": (peer, {}, 5, 15),
     }
-    us = results["jeva"]
+    results = {
+        name: in_new_process(speed, contender, "banking77", *settings)
+        for name, (contender, *settings) in entries.items()
+    }
+    us = results["jeva, 16 options"]
     rows = [
         [name, f"{it['rows']:.1f}", f"{us['rows'] / it['rows']:.1f}", f"{it['peak'] / MIB:.0f}"]
         for name, it in results.items()
     ]
-    print_table("BANKING77, 16 options a row", ["", "rows/s", "jeva's ratio", "peak MiB"], rows)
+    print_table("BANKING77, 64 rows a step", ["", "rows/s", "first row's ratio", "peak MiB"], rows)
     print(f"jeva's useful FLOPs are {us['flops'] / rate:.0%} of the matrix rate, {rate / 1e9:.0f} GFLOP/s.")
 
 
@@ -132,11 +135,12 @@ def race(contender: Callable[..., None]) -> dict[str, float]:
 
 def time_to_92() -> None:
     results = {"jeva": in_new_process(race, ours), "sentence-transformers, pairs": in_new_process(race, peer)}
+    both_reach = all(it["accuracy"] >= TARGET_ACCURACY for it in results.values())
     rows = [
         [
             name,
             f"{it['seconds']:.0f}",
-            f"{it['seconds'] / results['jeva']['seconds']:.1f}",
+            f"{it['seconds'] / results['jeva']['seconds']:.1f}" if both_reach else "",
             it["step"] if it["accuracy"] >= TARGET_ACCURACY else f"not reached in {it['step']}",
             f"{it['accuracy']:.2%}",
             f"{it['auroc']:.2%}",

@@ -134,6 +134,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
         model_kwargs={"attn_implementation": "eager", "dtype": dtype},
     )
     model.model_card_data.generate_widget_examples = False
+    torch.manual_seed(recipe.seed)
     model.add_adapter(_lora(setup))
     for parameter in model.parameters():
         if parameter.requires_grad:
@@ -163,7 +164,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
             per_device_train_batch_size=recipe.train.batch_size,
             # With 16 of 77 labels in every row, no batch could be free of repeats.
             batch_sampler="batch_sampler" if negatives else "no_duplicates",
-            learning_rate=1e-3,
+            learning_rate=recipe.optimizer.encoder_rate,
             warmup_steps=0.06,
             bf16=dtype == torch.bfloat16,
             use_cpu=True,

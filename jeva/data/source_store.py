@@ -37,8 +37,14 @@ class Store:
     """Reads one source's rows, and knows which row it is at, so that a fault can be placed."""
 
     def __init__(
-        self, hub: str | None, config: str | None, revision: str | None, folder: Path | None
+        self,
+        hub: str | None,
+        config: str | None,
+        revision: str | None,
+        folder: Path | None,
+        training_split: str = "train",
     ) -> None:
+        self.training_split = training_split  # by its published name
         self.hub, self.config, self.revision, self._folder = hub, config, revision, folder
         self.reading: str | None = None
         self.row_number = 0

@@ -158,7 +158,8 @@ class Source:
 
     def _store(self) -> Store:
         settings = self._settings
-        return Store(settings.hub, settings.config, settings.revision, self._folder())
+        published = self._portions["train"].published if "train" in self._portions else "train"
+        return Store(settings.hub, settings.config, settings.revision, self._folder(), published)
 
     def _folder(self) -> Path | None:
         if self._settings.path is None:

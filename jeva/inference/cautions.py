@@ -41,9 +41,10 @@ class Cautions:
             mostly_new = bool(fitted.option_checksums) and known < len(options) / 2
             if mostly_new or not 0.5 <= len(options) / fitted.option_count <= 2:
                 logger.warning(
-                    "The none threshold was calibrated on %d options, and this set of %d is far from them, "
+                    "The none threshold was calibrated on %d options. This set has %d%s, "
                     "so its false-alarm rate may not hold. Run `jeva calibrate` with these options.",
                     fitted.option_count,
                     len(options),
+                    ", and most of them are new" if mostly_new else "",
                 )
                 self._calibration = None

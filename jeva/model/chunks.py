@@ -25,7 +25,8 @@ def plan_chunks(lengths: Sequence[int], budget: int, *, pack: bool, max_width: i
         longest = lengths[waiting[-1]]
         width = longest
         if pack and longest < PACKED_WIDTH:
-            width = max(longest, min(PACKED_WIDTH, budget, sum(lengths[i] for i in waiting[-PACKED_WIDTH:])))
+            at_hand = sum(lengths[index] for index in waiting[-PACKED_WIDTH:])  # no row holds more texts
+            width = max(longest, min(PACKED_WIDTH, budget, at_hand))
         if len(waiting) > 1:
             width = max(longest, min(-(-width // LENGTH_STEP) * LENGTH_STEP, max_width))
         chunk = Chunk([], width)

@@ -22,15 +22,14 @@ class FoldedLinear(torch.autograd.Function):
     def forward(
         context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor
     ) -> Tensor:
-        folded = torch.addmm(weight, up, down)
-        context.save_for_backward(rows, folded, down, up)
-        return F.linear(rows, folded, bias)
+        context.save_for_backward(rows, weight, down, up)  # not the sum: each chunk would keep a copy
+        return F.linear(rows, weight.addmm(up, down), bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # Autograd would first form the whole weight's gradient, which costs as much as full tuning.
-        rows, folded, down, up = context.saved_tensors
-        of_rows = gradient @ folded if context.needs_input_grad[0] else None
+        rows, weight, down, up = context.saved_tensors
+        of_rows = gradient @ weight.addmm(up, down) if context.needs_input_grad[0] else None
         return of_rows, None, None, (gradient @ up).T @ rows, gradient.T @ (rows @ down.T)
 
 

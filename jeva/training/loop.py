@@ -180,7 +180,10 @@ class Trainer:
 
     def _require_finite(self, value: float, what: str, step: int) -> None:
         if not math.isfinite(value):
+            advice = "Lower the learning rates, or set train.precision=float32, and use another --out."
+            if self.setup.recipe.train.extra_losses:
+                advice += " An extra loss must allow for scores of -inf, outside a question's options."
             raise self.ranks.fail(
                 f"The {what} at step {step} is not finite, so the run stopped without saving that step. "
-                "Lower the learning rates, or set train.precision=float32, and use another --out."
+                + advice
             )

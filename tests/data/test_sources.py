@@ -208,6 +208,14 @@ def test_a_folder_is_found_beside_the_yaml_and_the_card_has_no_absolute_path(pet
         assert json.loads(json.dumps(source.card()))["origin"] == "tables"
 
 
+def test_classes_come_from_the_training_split_whatever_its_name(pets, tmp_path):
+    write_table(tmp_path / "tables/old.parquet", TRAIN)
+    write_table(tmp_path / "tables/new.parquet", TEST)
+    splits = {"train": "old.parquet", "test": "new.parquet"}
+    source = pets(hub=None, path="tables", splits=splits, settings={"wordings": ["?"]})
+    assert states(source, "test") == {"woof", "purr"}
+
+
 @pytest.fixture
 def stand_in_hub(tmp_path, monkeypatch):
     """`datasets` reads a folder with a data set's id as it would read the hub."""

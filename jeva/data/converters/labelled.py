@@ -39,12 +39,12 @@ def _label_text(value: Any) -> str:
 class Classes(_LabelledText, OneQuestion):
     """An open set of classes. Every split is offered all that occur in the split `classes_from`."""
 
-    classes_from: str = "train"
+    classes_from: str | None = None  # None is the training split
     none_label: str | None = None
     definitions: dict[str, str] = Field(default_factory=dict)
 
     def option_tables(self, store: Store, split: str) -> list[Table | Path]:
-        return [store.table(self.classes_from)]
+        return [store.table(self.classes_from or store.training_split)]
 
     def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
         criteria = {label: self.definitions.get(label) for label in self._classes(store)}
@@ -55,10 +55,11 @@ class Classes(_LabelledText, OneQuestion):
         return (self._record(row, store, questions, gold) for row in rows)
 
     def _classes(self, store: Store) -> list[str]:
-        values = {row[self.label] for row in store.rows(store.table(self.classes_from))}
+        split = self.classes_from or store.training_split
+        values = {row[self.label] for row in store.rows(store.table(split))}
         classes = sorted({_label_text(value) for value in values - {None}} - {self.none_label})
         if not classes:
-            raise JevaError(f"the column {self.label!r} of {self.classes_from!r} holds no class")
+            raise JevaError(f"the column {self.label!r} of {split!r} holds no class")
         if unknown := sorted(self.definitions.keys() - set(classes)):
             raise JevaError(f"definitions: {unknown[0]!r} is not a class. {suggestion(unknown[0], classes)}")
         return classes
