@@ -133,7 +133,6 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
         config_kwargs=no_dropout,
         model_kwargs={"attn_implementation": "eager", "dtype": dtype},
     )
-    model.model_card_data.generate_widget_examples = False
     torch.manual_seed(recipe.seed)
     model.add_adapter(_lora(setup))
     for parameter in model.parameters():

@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 
 from jeva.model.chunks import Chunk, plan_chunks
 from jeva.model.config import Pooling
+from jeva.model.hardware import release_freed_memory
 
 TokenIds = Sequence[int]
 
@@ -40,11 +41,17 @@ class TextEncoder(nn.Module):
         """[N, E] in float32. With `recompute`, the backward pass holds one chunk's activations at a time."""
         # Tensors as arguments: `checkpoint` replays dropout only on the devices that it finds among them.
         encode: Callable[..., Tensor] = (
-            partial(checkpoint, self._encode_chunk, use_reentrant=False) if recompute else self._encode_chunk
+            partial(checkpoint, self._encode_afresh, use_reentrant=False) if recompute else self._encode_chunk
         )
         pooled = [encode(*self._lay_out(texts, chunk), chunk) for chunk in chunks]
         order = np.argsort([index for chunk in chunks for row in chunk.rows for index in row])
         return torch.cat(pooled)[torch.from_numpy(order)]
+
+    def _encode_afresh(self, ids: Tensor, *layout: Any) -> Tensor:
+        # The graph's small nodes split the blocks that a chunk frees, so the heap would grow with each.
+        if ids.is_cpu:
+            release_freed_memory()
+        return self._encode_chunk(ids, *layout)
 
     def _encode_chunk(self, ids: Tensor, seats: Tensor, positions: Tensor, chunk: Chunk) -> Tensor:
         inputs: dict[str, Any]

@@ -42,8 +42,14 @@ def keep_freed_memory() -> None:
     """glibc gives large freed blocks back to the system, so each step would fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         libc, trim_threshold, mmap_threshold = ctypes.CDLL(None), -1, -3
-        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(trim_threshold, -1)  # never
         libc.mallopt(mmap_threshold, 2**25)
+
+
+def release_freed_memory() -> None:
+    """Give the heap's holes back to the system, at the price of faulting them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Kernel(NamedTuple):
