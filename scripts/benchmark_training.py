@@ -9,7 +9,7 @@ It needs BANKING77 and a quiet Linux machine. Each measurement runs in a process
 import os
 
 os.environ |= {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
-os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+os.environ |= {"TRANSFORMERS_VERBOSITY": "error", "TQDM_DISABLE": "1", "DS_ACCELERATOR": "cpu"}
 
 import argparse
 import subprocess
@@ -46,6 +46,7 @@ from jeva.training.preparation import prepare
 from jeva.training.recipe_files import load_recipe
 
 COMMON = {
+    "model.tuning": "lora",
     "model.lora.rank": 16,
     "model.lora.alpha": 32,
     "model.encoder_dropout": False,
@@ -164,7 +165,7 @@ def on_file(
             "none_rate": 0,
         }
         settings = {"data.file": f"{scratch}/rows.jsonl", "stages": [stage], "train.truncate": True}
-        return in_new_process(speed, ours, recipe, settings | overrides, 1, timed)
+        return in_new_process(speed, ours, recipe, settings | overrides, 2, timed)
 
 
 def banking_texts() -> tuple[list[str], list[str]]:

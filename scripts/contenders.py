@@ -10,7 +10,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 from jeva.data.sampling import Row
-from jeva.model.hardware import keep_freed_memory, pick_dtype
+from jeva.model.hardware import keep_freed_memory, pick_dtype, trains_faster_eagerly
 from jeva.model.head import DecisionHead
 from jeva.model.losses import Targets, decision_loss
 from jeva.training.batches import Batcher
@@ -62,12 +62,16 @@ def _lora(setup: Setup) -> LoraConfig:
     return LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=["query", "key", "value", "dense"])
 
 
+def _attention(dtype: torch.dtype) -> str:
+    return "eager" if trains_faster_eagerly(CPU, dtype, longest=512) else "sdpa"
+
+
 def plain_loop(setup: Setup, watch: Watcher) -> None:
     """The same model and loss, as one would first write them: padded batches, and every row's options."""
     keep_freed_memory()
     dtype = pick_dtype(setup.recipe.train.precision, CPU)
     backbone = setup.start.load_backbone(dtype, CPU, dropout=setup.recipe.model.encoder_dropout)
-    backbone.set_attn_implementation("eager")
+    backbone.set_attn_implementation(_attention(dtype))
     encoder, tokenizer = get_peft_model(backbone, _lora(setup)).train(), setup.start.load_tokenizer()
     head = DecisionHead(backbone.config.hidden_size, setup.recipe.model.head)
     optimizer = torch.optim.AdamW([*encoder.parameters(), *head.parameters()], 3e-4, fused=True)
@@ -99,7 +103,7 @@ def plain_loop(setup: Setup, watch: Watcher) -> None:
 def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
     """sentence-transformers with its own trainer and in-batch negatives, and `negatives` more a row.
 
-    It gets what helps us and is a mere setting: our dropout, our frozen weights' dtype, eager attention
+    It gets what helps us and is a mere setting: our dropout, our frozen weights' dtype, our attention kernel
     and the allocator's limits.
     """
     from datasets import Dataset
@@ -131,7 +135,7 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
         recipe.model.encoder,
         device="cpu",
         config_kwargs=no_dropout,
-        model_kwargs={"attn_implementation": "eager", "dtype": dtype},
+        model_kwargs={"attn_implementation": _attention(dtype), "dtype": dtype},
     )
     torch.manual_seed(recipe.seed)
     model.add_adapter(_lora(setup))

@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from jeva.errors import JevaError, suggestion
 
+EAGER_ATTENTION_TOKENS = 1024  # beyond it, the attention matrices take too much memory
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -36,6 +37,11 @@ def has_fast_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     features = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def trains_faster_eagerly(device: torch.device, dtype: torch.dtype, longest: int) -> bool:
+    """On a CPU in bfloat16, fused attention's backward pass is several times slower than plain products."""
+    return device.type == "cpu" and dtype == torch.bfloat16 and longest <= EAGER_ATTENTION_TOKENS
 
 
 def keep_freed_memory() -> None:

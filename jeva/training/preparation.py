@@ -18,7 +18,7 @@ from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
 from jeva.model.backbone import hash_backbone, load_config, resolve_commit
 from jeva.model.config import ModelConfig
-from jeva.model.hardware import pick_dtype
+from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
 from jeva.model.tokens import TextTokenizer
 from jeva.training.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
@@ -26,7 +26,6 @@ from jeva.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
-EAGER_ATTENTION_TOKENS = 1024
 UNKNOWN_DATA = [{"name": "unknown", "origin": "whatever the starting model was trained on"}]
 
 
@@ -116,8 +115,8 @@ def build_network(setup: Setup, device: torch.device, zero_stage: int | None) ->
             start.weights if has_encoder_weights else {**fresh, **start.weights}, start.origin
         )
 
-    # On a CPU, the fused kernel's backward pass is several times slower than plain products.
-    if device.type == "cpu" and max(network.tokenize.limits.values()) <= EAGER_ATTENTION_TOKENS:
+    longest = max(network.tokenize.limits.values())
+    if trains_faster_eagerly(device, pick_dtype(settings.precision, device), longest):
         backbone.set_attn_implementation("eager")
     if settings.checkpoint_layers:
         backbone.activation_checkpointing_enable({"use_reentrant": False})  # the reentrant kind breaks ZeRO
