@@ -53,6 +53,9 @@ COMMON = {
     "optimizer.encoder_rate": 1e-3,
     "train.batch_size": 64,
     "stages.0.epochs": 4,
+    "stages.0.options": [77, 77],
+    "stages.0.none_rate": 0.2,
+    "stages.0.draws": 1,
 }
 TARGET_ACCURACY, GRADE_EVERY = 0.92, 25
 DTYPE = pick_dtype("auto", CPU)  # what every contender gets

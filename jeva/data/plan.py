@@ -23,8 +23,9 @@ class BatchPlan:
         homes = self.schedule.span_of(step).homes
         rows = []
         for name, indices in self.schedule.examples(step, step).items():
-            sampling = Sampling(homes[name].options, homes[name].none_rate, vary_wording=True)
+            home = homes[name]
+            sampling = Sampling(home.options, home.none_rate, vary_wording=True, draws=home.draws)
             rng = generator(self.seed, "options", name, step)
-            hard = mined.get(name) if homes[name].mined_options else None
+            hard = mined.get(name) if home.mined_options else None
             rows += draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard)
         return rows

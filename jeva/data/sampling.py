@@ -26,12 +26,14 @@ class Row:
     mass: np.ndarray  # the target for each of `slots`
     any_of: bool
     allow_none: bool
+    weight: float = 1.0  # the rows that are drawn from one question sum to 1
 
 
 class Sampling(NamedTuple):
     options: tuple[int, int]
     none_rate: float = 0.0
     vary_wording: bool = False
+    draws: int = 1
 
 
 def draw_rows(
@@ -42,7 +44,10 @@ def draw_rows(
     rng: np.random.Generator,
     mined: Mapping[int, np.ndarray] | None = None,
 ) -> list[Row]:
-    """Rows that share a question draw from one small pool, which keeps a step's distinct options few."""
+    """Rows that share a question draw from one small pool, which keeps a step's distinct options few.
+
+    An example's several draws share one wording, so that its state is still encoded once.
+    """
     by_question = defaultdict(list)
     for position, index in enumerate(indices):
         by_question[id(task[index].question)].append(position)
@@ -55,14 +60,20 @@ def draw_rows(
         hard = [(mined or {}).get(indices[position], NOTHING) for position in positions]
         pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
         for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
-            slots, mass = _draw_options(example, option_set, target, wrong, pool, sampling, rng)
             question = example.question
+            count = sampling.draws if isinstance(question, Choice) else 1
+            draws = [
+                _draw_options(example, option_set, target, wrong, pool, sampling, rng) for _ in range(count)
+            ]
             wordings = task.wordings.get(example.name) if sampling.vary_wording else None
             wording = wordings[rng.integers(len(wordings))] if wordings else question.instructions
             state = templates.render_state(example.state, question.type, wording)
-            any_of = example.gold.target(question).any_of and bool(mass.any())
-            rows[position] = Row(task.name, state, option_set, slots, mass, any_of, allows_none(question))
-    return [rows[position] for position in range(len(indices))]
+            any_of, allow_none = example.gold.target(question).any_of, allows_none(question)
+            rows[position] = [
+                Row(task.name, state, option_set, slots, mass, any_of and any(mass), allow_none, 1 / count)
+                for slots, mass in draws
+            ]
+    return [row for position in range(len(indices)) for row in rows[position]]
 
 
 def target_slots(example: Example, option_set: OptionSet) -> dict[int, float]:

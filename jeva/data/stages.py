@@ -17,6 +17,7 @@ class Stage(Settings):
 
     options: tuple[PositiveInt, PositiveInt] = (16, 128)
     none_rate: float = Field(default=0.2, ge=0, lt=1)
+    draws: PositiveInt = 1
     mined_options: NonNegativeInt = 0
     max_state_tokens: PositiveInt | None = None
     max_option_tokens: PositiveInt | None = None

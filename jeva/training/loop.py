@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -76,7 +76,7 @@ class Trainer:
 
     def _train_step(self, step: int, span: Span) -> None:
         began = time.perf_counter()
-        rows = self.setup.plan.rows(step, self.mined)
+        rows, questions = self.setup.plan.rows(step, self.mined), self.setup.recipe.train.batch_size
         batch = self.batcher(rows, span.stage)
         # Dropout is a function of the step too, so there is no random state to save.
         torch.manual_seed(
@@ -85,7 +85,9 @@ class Trainer:
         losses, _, _ = self.engine.module(batch)
 
         # One exchange carries the losses and the token counts.
-        sizes = Counter(row.source for row in rows)
+        sizes: dict[str, float] = defaultdict(float)
+        for row in rows:
+            sizes[row.source] += row.weight
         local = dict.fromkeys(sizes, 0.0)
         for row, loss in zip(batch.rows, losses.tolist(), strict=True):
             local[row.source] += loss
@@ -95,7 +97,7 @@ class Trainer:
         self._require_finite(sum(source_losses), "loss", step)
 
         rate_factor = span.stage.rate_factor(step - span.start - 1, span.length)
-        gradient_norm = self.engine.update(losses.sum() / len(rows), rate_factor)
+        gradient_norm = self.engine.update(losses.sum() / questions, rate_factor)
         self._require_finite(gradient_norm, "gradient", step)
 
         seconds = time.perf_counter() - began
@@ -103,7 +105,7 @@ class Trainer:
         line = {
             "step": step,
             "stage": span.stage.name,
-            "loss": sum(source_losses) / len(rows),
+            "loss": sum(source_losses) / questions,
             "source_loss": {
                 name: total / sizes[name] for name, total in zip(sizes, source_losses, strict=True)
             },
@@ -114,7 +116,7 @@ class Trainer:
             "truncated": batch.truncated,
             "padding_share": 1 - tokens / padded if padded else 0.0,
             "tokens_per_second": tokens / seconds,
-            "rows_per_second": len(rows) / seconds,
+            "rows_per_second": questions / seconds,
         }
         try:
             if self.reporter:

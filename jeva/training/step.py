@@ -23,7 +23,7 @@ FROZEN_CACHE_BYTES = 2**32
 
 
 class StepOutput(NamedTuple):
-    losses: Tensor  # [B]
+    losses: Tensor  # [B], each times its row's weight
     scores: Tensor  # [B, P]
     coverage_logits: Tensor | None
 
@@ -74,7 +74,8 @@ class StepModule(nn.Module):
                     f"The extra loss {function!r} must return a tensor with one value a question."
                 )
             losses = losses + weight * extra
-        return StepOutput(losses, decision.scores, decision.coverage_logits)
+        weights = losses.new_tensor([row.weight for row in batch.rows])
+        return StepOutput(losses * weights, decision.scores, decision.coverage_logits)
 
     def _vectors(self, share: Share) -> tuple[Tensor, Tensor]:
         texts = share.states + share.options

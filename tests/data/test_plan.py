@@ -30,10 +30,10 @@ def task(name, options=60):
     return Task(name, records, {"q": ["Which?", "What?"]})
 
 
-def make_plan(seed=0, group_size=1, tasks=None):
+def make_plan(seed=0, group_size=1, tasks=None, stages=STAGES):
     tasks = tasks or {name: task(name) for name in "abc"}
     sizes = {name: len(one) for name, one in tasks.items()}
-    schedule = Schedule(lay_out_stages(STAGES, [100, 100]), sizes, seed, 32, group_size)
+    schedule = Schedule(lay_out_stages(stages, [100, 100]), sizes, seed, 32, group_size)
     return BatchPlan(tasks, schedule, Templates(), seed)
 
 
@@ -69,6 +69,15 @@ def test_a_right_answer_or_its_twin_is_never_drawn_as_wrong_even_if_mined():
         assert len(set(row.slots)) == len(row.slots)
         for slot, mass in zip(row.slots, row.mass, strict=True):
             assert (row.option_set.texts[slot].body in right) == (mass > 0)
+
+
+def test_a_question_s_draws_share_its_state_and_its_weight_in_replay_too():
+    rows = make_plan(stages=[STAGES[0].model_copy(update={"draws": 4}), STAGES[1]]).rows(150, {})
+    assert sum(row.weight for row in rows) == 32
+    assert {(row.source, row.weight) for row in rows} == {("a", 0.25), ("b", 0.25), ("c", 1)}
+    replayed = [row for row in rows if row.source != "c"]
+    assert set(Counter((row.source, row.state) for row in replayed).values()) == {4}
+    assert len({(row.state, *row.slots) for row in replayed}) == len(replayed)
 
 
 def test_mined_options_are_used():

@@ -24,6 +24,7 @@ SGD = SMALL | {
     "train.max_steps": 3,
     "train.kept_chunks": 2,
     "stages.0.none_rate": 0.5,
+    "stages.0.draws": 2,
     "optimizer.name": "sgd",
     **{f"optimizer.{kind}_rate": 0.05 for kind in ("encoder", "head", "down", "scalar")},
 }

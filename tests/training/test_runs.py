@@ -18,6 +18,7 @@ from jeva import Jeva, JevaError
 from jeva.artifacts import checkpoints
 from jeva.errors import Stopped
 from jeva.training import calibration
+from jeva.training.loop import Trainer
 from jeva.training.run_folder import RunFolder
 from jeva.training.scoring import Scored
 from jeva.training.validation import warn_if_degenerate
@@ -164,6 +165,19 @@ def test_an_extra_loss_is_added_with_its_weight(whole, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = train(tmp_path / "run", train__extra_losses=[{"function": "my_losses:one", "weight": 0.5}])
     assert losses(run)[0] == pytest.approx(losses(whole)[0] + 0.5)
+
+
+def test_a_question_counts_once_however_often_it_is_drawn(tmp_path, monkeypatch):
+    # Every row's loss is the temperature, so the mean loss and its gradient are known.
+    def temperature(decision, targets):
+        return trainers[0].module.network.head.temperature() + 0 * decision.coverage_logits
+
+    trainers, run = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda self, stop: trainers.append(self) or run(self, stop))
+    monkeypatch.setattr("jeva.training.step.decision_loss", temperature)
+    first = lines(train(tmp_path, stages__0__draws=3, train__max_steps=1, train__batch_size=8))[0]
+    assert first["loss"] == pytest.approx(0.1) == first["source_loss"]["support"]
+    assert first["gradient_norm"] == pytest.approx(1 - np.exp(-0.1), rel=2e-3)  # softplus' slope there
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def plain_loss(network, row):
     targets = Targets(
         torch.tensor(row.mass)[None], torch.tensor([row.any_of]), torch.tensor([row.allow_none])
     )
-    return decision_loss(decision, targets)
+    return row.weight * decision_loss(decision, targets)
 
 
 def gradients(network, losses):
@@ -50,6 +50,7 @@ def gradients(network, losses):
         {},
         {"train.chunk_tokens": 200, "train.kept_chunks": 0},
         {"train.checkpoint_layers": True},
+        {"stages.0.draws": 3},
         {"model.tuning": "full"},
         {"model.tuning": "frozen"},
         {"model.head.blocks": 0, "model.head.gate": False},
