@@ -107,6 +107,7 @@ def throughput() -> None:
     ]
     print_table("BANKING77, 64 rows a step", ["", "rows/s", "first row's ratio", "peak MiB"], rows)
     print(f"jeva's useful FLOPs are {us['flops'] / rate:.0%} of the matrix rate, {rate / 1e9:.0f} GFLOP/s.")
+    print(f"Padding is {1 - us['tokens'] / us['padded']:.1%} of its tokens.")
 
 
 def race(contender: Callable[..., None]) -> dict[str, float]:

@@ -54,7 +54,8 @@ def ours(setup: Setup, watch: Watcher) -> None:
     while not watch(Progress(step, recipe.train.batch_size, grade, module)) and step < span.end:
         step += 1
         losses = engine.module(batcher(setup.plan.rows(step, {}), span.stage)).losses
-        engine.update(losses.mean(), span.stage.rate_factor(step - 1, span.length))
+        engine.update(losses.sum() / recipe.train.batch_size, span.stage.rate_factor(step - 1, span.length))
+        assert losses.isfinite().all()
 
 
 def _lora(setup: Setup) -> LoraConfig:
@@ -95,7 +96,9 @@ def plain_loop(setup: Setup, watch: Watcher) -> None:
         mass = torch.block_diag(*(torch.tensor(row.mass) for row in rows))
         flags = torch.zeros(len(rows), dtype=torch.bool)
         decision = head(states, head.option_features(options), counts)
-        decision_loss(decision, Targets(mass, flags, ~flags)).mean().backward()
+        loss = decision_loss(decision, Targets(mass, flags, ~flags)).mean()
+        assert loss.isfinite()
+        loss.backward()
         optimizer.step()
         optimizer.zero_grad()
 
@@ -166,13 +169,14 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
             max_steps=setup.plan.schedule.steps,
             per_device_train_batch_size=recipe.train.batch_size,
             # With 16 of 77 labels in every row, no batch could be free of repeats.
-            batch_sampler="batch_sampler" if negatives else "no_duplicates",
+            batch_sampler="batch_sampler" if negatives else "no_duplicates_hashed",
             learning_rate=recipe.optimizer.encoder_rate,
             warmup_steps=0.06,
             bf16=dtype == torch.bfloat16,
             use_cpu=True,
             save_strategy="no",
             logging_strategy="no",
+            logging_nan_inf_filter=False,
             report_to="none",
             disable_tqdm=True,
         )
@@ -185,4 +189,4 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
             callbacks=[Watching()],
         )
         trainer.remove_callback(PrinterCallback)
-        trainer.train()
+        assert np.isfinite(trainer.train().training_loss)

@@ -22,6 +22,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
+    if folder.exists():
+        parser.error(f"{folder} exists. Name a new folder.")
     folder.mkdir(parents=True)
 
     workbook = Workbook()

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Run on every machine, each with its own NODE_RANK. All must see the run's folder.
 #   NODES=2 NODE_RANK=0 MASTER_ADDR=first-node train/multinode.sh jeva-4b --out /shared/run
+# It starts a rank for each GPU. Set RANKS_PER_NODE for another number, or on a CPU.
 set -euo pipefail
 exec torchrun \
   --nnodes "${NODES:?the number of machines}" \

@@ -61,17 +61,19 @@ def draw_rows(
         pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
         for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
             question = example.question
-            count = sampling.draws if isinstance(question, Choice) else 1
-            draws = [
-                _draw_options(example, option_set, target, wrong, pool, sampling, rng) for _ in range(count)
-            ]
+            draws = _merge_equal(
+                [
+                    _draw_options(example, option_set, target, wrong, pool, sampling, rng)
+                    for _ in range(sampling.draws)
+                ]
+            )
             wordings = task.wordings.get(example.name) if sampling.vary_wording else None
             wording = wordings[rng.integers(len(wordings))] if wordings else question.instructions
             state = templates.render_state(example.state, question.type, wording)
             any_of, allow_none = example.gold.target(question).any_of, allows_none(question)
             rows[position] = [
-                Row(task.name, state, option_set, slots, mass, any_of and any(mass), allow_none, 1 / count)
-                for slots, mass in draws
+                Row(task.name, state, option_set, slots, mass, any_of and any(mass), allow_none, weight)
+                for slots, mass, weight in draws
             ]
     return [row for position in range(len(indices)) for row in rows[position]]
 
@@ -82,6 +84,14 @@ def target_slots(example: Example, option_set: OptionSet) -> dict[int, float]:
     for label, share in example.gold.target(example.question).mass.items():
         mass[option_set.slots[label]] += share
     return mass
+
+
+def _merge_equal(draws: list[tuple[np.ndarray, np.ndarray]]) -> list[tuple[np.ndarray, np.ndarray, float]]:
+    """Each distinct draw of one example, with its share of them all. The slots decide the mass."""
+    equal = defaultdict(list)
+    for slots, mass in draws:
+        equal[slots.tobytes()].append((slots, mass))
+    return [(*copies[0], len(copies) / len(draws)) for copies in equal.values()]
 
 
 def _shared_pool(

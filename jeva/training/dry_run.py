@@ -106,6 +106,7 @@ def print_plan(recipe: Recipe, nproc: int) -> None:
         "rate",
         "options",
         "none",
+        "draws",
         "replay",
         "state/option tokens",
         "sources",
@@ -141,6 +142,7 @@ def _describe(span: Span, config: ModelConfig, batch_size: int) -> list[str]:
         f"x{stage.rate_scale:g}",
         "{}-{}".format(*stage.options),
         f"{stage.none_rate:.0%}",
+        str(stage.draws),
         f"{stage.replay:.0%}",
         "/".join(str(limit or "max") for limit in limits),
         ", ".join(

@@ -70,9 +70,7 @@ class StepModule(nn.Module):
         for weight, function in self._extra_losses:
             extra = function(decision, targets)
             if not isinstance(extra, Tensor) or extra.shape != losses.shape:
-                raise JevaError(
-                    f"The extra loss {function!r} must return a tensor with one value a question."
-                )
+                raise JevaError(f"The extra loss {function!r} must return a tensor with one value a row.")
             losses = losses + weight * extra
         weights = losses.new_tensor([row.weight for row in batch.rows])
         return StepOutput(losses * weights, decision.scores, decision.coverage_logits)

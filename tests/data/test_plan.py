@@ -80,6 +80,14 @@ def test_a_question_s_draws_share_its_state_and_its_weight_in_replay_too():
     assert len({(row.state, *row.slots) for row in replayed}) == len(replayed)
 
 
+@pytest.mark.parametrize(("none_rate", "most_rows"), [(0, 1), (0.3, 2)])
+def test_equal_draws_are_one_row_with_their_weights(none_rate, most_rows):
+    whole = Stage(name="whole", sources={"a": 1}, options=(60, 60), none_rate=none_rate, draws=50)
+    rows = make_plan(stages=[whole, STAGES[1]]).rows(1, {})
+    assert len(rows) == 32 * most_rows
+    assert sum(row.weight for row in rows if row.mass.any()) == pytest.approx(32 * (1 - none_rate), abs=1.5)
+
+
 def test_mined_options_are_used():
     mined = {"c": {index: np.array([7]) for index in range(500)}}
     rows = [row for row in rows_of(make_plan(), [150], mined) if row.source == "c"]
