@@ -15,6 +15,26 @@ from jeva.model.config import LoraSettings
 ADAPTER = "default"
 
 
+class AdaptedLinear(torch.autograd.Function):
+    """A frozen layer and its adapter as one node, so that both passes add their terms inside a product."""
+
+    @staticmethod
+    def forward(
+        context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor
+    ) -> Tensor:
+        narrow = rows @ down.T
+        context.save_for_backward(rows, weight, down, up, narrow)
+        return F.linear(rows, weight, bias).addmm_(narrow, up.T)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight, down, up, narrow = context.saved_tensors
+        of_narrow = gradient @ up
+        of_rows = (gradient @ weight).addmm_(of_narrow, down) if context.needs_input_grad[0] else None
+        # Transposing the narrow operand is the cheaper way round.
+        return of_rows, None, None, of_narrow.T @ rows, (narrow.T @ gradient).T
+
+
 class FoldedLinear(torch.autograd.Function):
     """A layer with `up @ down` added to its frozen weight, so that the rows pass through one matrix."""
 
@@ -36,23 +56,23 @@ class FoldedLinear(torch.autograd.Function):
 class LeanLoraLinear(lora.Linear):
     """peft's layer widens every activation to the adapter's float32. This one narrows the adapter instead.
 
-    It also scales the small matrix and adds inside the product, which saves two passes over the output.
+    It also scales the small matrix, which saves a pass over the output.
     """
 
     def forward(self, x: Tensor) -> Tensor:
         rows, base = x.reshape(-1, x.shape[-1]), self.get_base_layer()
         down = self.lora_A[ADAPTER].weight.to(x.dtype)
         up = (self.lora_B[ADAPTER].weight * self.scaling[ADAPTER]).to(x.dtype)
-        if self._folds(rows):
-            output = FoldedLinear.apply(rows, base.weight, base.bias, down, up)
+        if isinstance(dropout := self.lora_dropout[ADAPTER], nn.Identity):
+            layer = FoldedLinear if self._folds(rows) else AdaptedLinear
+            output = layer.apply(rows, base.weight, base.bias, down, up)
         else:
-            output = base(rows).addmm_(self.lora_dropout[ADAPTER](rows) @ down.T, up.T)
+            output = base(rows).addmm_(dropout(rows) @ down.T, up.T)
         return output.view(*x.shape[:-1], -1)
 
     def _folds(self, rows: Tensor) -> bool:
         """In bfloat16 the sum would round small updates away, and for few rows it does not pay."""
-        is_exact = rows.dtype == torch.float32 and isinstance(self.lora_dropout[ADAPTER], nn.Identity)
-        return is_exact and len(rows) >= min(self.in_features, self.out_features)
+        return rows.dtype == torch.float32 and len(rows) >= min(self.in_features, self.out_features)
 
 
 def peft_config(backbone: nn.Module, settings: LoraSettings) -> Any:

@@ -90,10 +90,10 @@ def test_chunks_hold_every_text_once_within_the_budget(lengths, budget, pack):
         assert chunk.width <= max(298, *lengths)
 
 
-def adapted(kind, *, lean):
-    model = copy.deepcopy(backbone(kind))
+def adapted(kind, *, lean, dtype=torch.float32, dropout=0):
+    model = copy.deepcopy(backbone(kind)).to(dtype)
     torch.manual_seed(0)
-    add_lora(model, LoraSettings(rank=4, alpha=8), lean=lean)
+    add_lora(model, LoraSettings(rank=4, alpha=8, dropout=dropout), lean=lean)
     for name, parameter in model.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(parameter, std=0.05)
@@ -114,6 +114,20 @@ def test_lean_lora_and_merged_weights_equal_peft(kind, ids):
     assert lean.state_dict().keys() == backbone(kind).state_dict().keys()
     torch.testing.assert_close(alone(lean, ids, "mean"), outputs[1])
     assert not torch.allclose(alone(backbone(kind), ids, "mean"), outputs[1], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "tolerance"), [({"dtype": torch.bfloat16}, 0.03), ({"dropout": 0.3}, 1e-5)], ids=str
+)
+@pytest.mark.parametrize("kind", ["bert", "llama"])
+def test_lean_lora_has_the_gradients_of_peft_where_it_cannot_fold(kind, settings, tolerance):
+    gradients = []
+    for lean in (True, False):
+        model = adapted(kind, lean=lean, **settings).train()
+        torch.manual_seed(1)
+        alone(model, range(5, 60), "mean")[0].backward()
+        gradients.append(torch.cat([it.grad.flatten() for it in model.parameters() if it.grad is not None]))
+    assert torch.dist(*gradients) < tolerance * gradients[1].norm()
 
 
 @pytest.mark.parametrize(
