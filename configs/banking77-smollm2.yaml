@@ -3,6 +3,7 @@ extends: banking77
 model:
   encoder: HuggingFaceTB/SmolLM2-135M-Instruct
   pooling: last
+  tuning: lora
   lora: {rank: 16, alpha: 32}
   templates: {state: "Text: {state}\nTopic:", option: "Text: {option}\nTopic:"}
   max_state_tokens: 512

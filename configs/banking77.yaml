@@ -2,12 +2,12 @@
 # never changes would double the cost and blur the mean.
 model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
+  tuning: full  # the encoder is small, so this costs little more than LoRA
   encoder_dropout: true
-  lora: {rank: 64, alpha: 128}
   templates: {state: "{state}"}
 
 stages:
-  - {name: intents, sources: {banking77: 1}, epochs: 6, options: [77, 77]}
+  - {name: intents, sources: {banking77: 1}, epochs: 5, options: [16, 77], none_rate: 0.35, draws: 6}
 
-optimizer: {encoder_rate: 4.0e-4}
-validation: {rows: 1000}
+optimizer: {encoder_rate: 1.0e-4}
+validation: {rows: 1000, none_share: 0.2}
