@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners import lora
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from transformers.pytorch_utils import Conv1D
 
 from jeva.errors import JevaError, suggestion
@@ -27,6 +28,7 @@ class AdaptedLinear(torch.autograd.Function):
         return F.linear(rows, weight, bias).addmm_(narrow, up.T)
 
     @staticmethod
+    @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         rows, weight, down, up, narrow = context.saved_tensors
         of_narrow = gradient @ up
@@ -46,6 +48,7 @@ class FoldedLinear(torch.autograd.Function):
         return F.linear(rows, weight.addmm(up, down), bias)
 
     @staticmethod
+    @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # Autograd would first form the whole weight's gradient, which costs as much as full tuning.
         rows, weight, down, up = context.saved_tensors
@@ -56,7 +59,8 @@ class FoldedLinear(torch.autograd.Function):
 class LeanLoraLinear(lora.Linear):
     """peft's layer widens every activation to the adapter's float32. This one narrows the adapter instead.
 
-    It also scales the small matrix, which saves a pass over the output.
+    It also scales the small matrix, which saves a pass over the output. The base layer must stay frozen,
+    and autocast off.
     """
 
     def forward(self, x: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from jeva.model.backbone import load_backbone
 from jeva.model.chunks import plan_chunks
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.encoder import PACKABLE, TextEncoder
-from jeva.model.lora import FoldedLinear, add_lora, merge_lora
+from jeva.model.lora import AdaptedLinear, FoldedLinear, add_lora, merge_lora
 from jeva.model.random_models import byte_tokenizer, random_config, random_model
 from jeva.model.tokens import TextTokenizer
 
@@ -145,6 +145,15 @@ def test_lora_is_folded_only_where_that_is_exact_and_pays(rows, dtype, dropout, 
     monkeypatch.setattr(FoldedLinear, "apply", spy := Mock(wraps=FoldedLinear.apply))
     alone(model, [5] * rows, "mean")
     assert spy.called == folds
+
+
+@pytest.mark.parametrize("layer", [AdaptedLinear, FoldedLinear])
+def test_lean_lora_refuses_a_second_derivative(layer):
+    rows, down, up = (torch.ones(shape, requires_grad=True) for shape in [(3, 4), (2, 4), (4, 2)])
+    loss = layer.apply(rows, torch.eye(4), None, down, up).square().sum()
+    [gradient] = torch.autograd.grad(loss, up, create_graph=True)
+    with pytest.raises(RuntimeError, match="differentiate twice"):
+        gradient.sum().backward()
 
 
 def test_a_lora_target_that_matches_nothing_is_an_error():
