@@ -17,7 +17,7 @@ from jeva.decisions import Record
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
 from jeva.model.backbone import hash_backbone, load_config, resolve_commit
-from jeva.model.config import ModelConfig
+from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
 from jeva.model.tokens import TextTokenizer
@@ -40,6 +40,8 @@ class Setup:
 def starting_point(recipe: Recipe) -> SavedModel:
     """A model that training continues from keeps its architecture, its texts and any adapter."""
     if recipe.start_from is None:
+        if recipe.model.tuning != "lora" and recipe.model.lora != LoraSettings():
+            logger.warning("model.lora is not used, because model.tuning is %s.", recipe.model.tuning)
         return SavedModel(Path(), recipe.model, {}, Facts(base_model=recipe.model.encoder, trained_on=[]))
     saved = open_model(recipe.start_from)
     changes = {

@@ -19,6 +19,8 @@ from jeva.artifacts import checkpoints
 from jeva.errors import Stopped
 from jeva.training import calibration
 from jeva.training.loop import Trainer
+from jeva.training.preparation import starting_point
+from jeva.training.recipe_files import load_recipe
 from jeva.training.run_folder import RunFolder
 from jeva.training.scoring import Scored
 from jeva.training.validation import warn_if_degenerate
@@ -192,6 +194,15 @@ def test_a_run_continues_from_an_export(tiny_export, tmp_path):
     continued, original = Jeva.from_pretrained(run), Jeva.from_pretrained(tiny_export)
     assert continued.system_one("Where is my parcel?") == original.system_one("Where is my parcel?")
     assert [card["name"] for card in continued.trained_on] == ["support", "support"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "warns"),
+    [({}, False), ({"model.lora.rank": 64}, True), ({"model.lora.rank": 64, "model.tuning": "lora"}, False)],
+)
+def test_lora_settings_without_lora_get_a_warning(caplog, overrides, warns):
+    starting_point(load_recipe("banking77", overrides))
+    assert ("model.lora is not used, because model.tuning is full" in caplog.text) == warns
 
 
 def test_stages_mine_and_validate_every_task_so_far(tmp_path):
