@@ -65,7 +65,7 @@ def speed(
     contender: Callable[..., None], recipe: str, overrides: dict[str, Any], warm: int, timed: int
 ) -> dict[str, float]:
     """The mean over `timed` steps, after `warm` that are not counted."""
-    result = {"tokens": 0.0, "padded": 0.0, "flops": 0.0}
+    result: dict[str, float] = {}
 
     def watch(progress: Progress) -> bool:
         if progress.step == 0:
@@ -73,14 +73,17 @@ def speed(
             result["loaded"] = memory("VmRSS")
         if progress.step == warm:
             result["began"] = time.perf_counter()
-        if progress.step > warm and (module := progress.module):
-            result["tokens"] += module.tokens
-            result["padded"] += module.padded_tokens
+            result["warm_real"], result["warm_padded"] = progress.tokens
         if progress.step == warm + timed:
             elapsed = time.perf_counter() - result["began"]
             result.update(step=elapsed / timed, rows=progress.rows * timed / elapsed, peak=memory())
+            real, padded = (
+                progress.tokens[0] - result["warm_real"],
+                progress.tokens[1] - result["warm_padded"],
+            )
+            result.update(tokens=padded / timed, padding=1 - real / padded)
             if progress.module:
-                result["flops"] = result["tokens"] * useful_flops_per_token(progress.module.network) / elapsed
+                result["flops"] = real * useful_flops_per_token(progress.module.network) / elapsed
         return progress.step == warm + timed
 
     contender(prepare(load_recipe(recipe, COMMON | overrides)), watch)
@@ -102,12 +105,19 @@ def throughput() -> None:
     }
     us = results["jeva, 16 options"]
     rows = [
-        [name, f"{it['rows']:.1f}", f"{us['rows'] / it['rows']:.1f}", f"{it['peak'] / MIB:.0f}"]
+        [
+            name,
+            f"{it['rows']:.1f}",
+            f"{us['rows'] / it['rows']:.1f}",
+            f"{it['tokens']:,.0f}",
+            f"{it['padding']:.1%}",
+            f"{it['peak'] / MIB:.0f}",
+        ]
         for name, it in results.items()
     ]
-    print_table("BANKING77, 64 rows a step", ["", "rows/s", "first row's ratio", "peak MiB"], rows)
+    header = ["", "rows/s", "first row's ratio", "tokens a step", "padding", "peak MiB"]
+    print_table("BANKING77, 64 rows a step", header, rows)
     print(f"jeva's useful FLOPs are {us['flops'] / rate:.0%} of the matrix rate, {rate / 1e9:.0f} GFLOP/s.")
-    print(f"Padding is {1 - us['tokens'] / us['padded']:.1%} of its tokens.")
 
 
 def race(contender: Callable[..., None]) -> dict[str, float]:
@@ -187,7 +197,7 @@ def decoder() -> None:
         f"{it['flops'] / 1e9:.0f}",
         f"{rate / 1e9:.0f}",
         f"{it['flops'] / rate:.1%}",
-        f"{1 - it['tokens'] / it['padded']:.1%}",
+        f"{it['padding']:.1%}",
     ]
     print_table(
         "SmolLM2-135M, 256-token states", ["useful GFLOP/s", "matrix GFLOP/s", "share", "padding"], [row]
@@ -237,9 +247,7 @@ def ranks() -> None:
                 harmonic_mean([line["rows_per_second"] for line in islice(step_lines(Path(run)), 10, None)])
             )
     row = [f"{speeds[0]:.1f}", f"{speeds[1]:.1f}", f"{speeds[1] / speeds[0]:.2f}"]
-    print_table(
-        "`jeva train banking77`, one thread a rank, rows/s", ["one rank", "two, ZeRO-2", "ratio"], [row]
-    )
+    print_table("BANKING77 with LoRA, one thread a rank, rows/s", ["one rank", "two, ZeRO-2", "ratio"], [row])
 
 
 PARTS = {

@@ -26,10 +26,24 @@ CPU = torch.device("cpu")
 Grader = Callable[[list[Row]], list[tuple[np.ndarray, float]]]
 
 
+class TokenCount:
+    """All that an encoder has read so far."""
+
+    def __init__(self, backbone: Any, pad_id: int) -> None:
+        self.real = self.padded = 0
+        self._pad_id = pad_id
+        backbone.get_input_embeddings().register_forward_pre_hook(self._add)
+
+    def _add(self, _: Any, inputs: tuple[torch.Tensor]) -> None:
+        self.real += int((inputs[0] != self._pad_id).sum())
+        self.padded += inputs[0].numel()
+
+
 @dataclass
 class Progress:
     step: int
     rows: int
+    tokens: tuple[int, int]  # so far, without and with padding
     grade: Grader | None = None
     module: StepModule | None = None
 
@@ -50,12 +64,15 @@ def ours(setup: Setup, watch: Watcher) -> None:
     def grade(rows: list[Row]) -> list[tuple[np.ndarray, float]]:
         return [(result.scores, result.coverage_logit) for result in scorer.rows(rows)]
 
-    step = 0
-    while not watch(Progress(step, recipe.train.batch_size, grade, module)) and step < span.end:
+    step = real = padded = 0
+    while (
+        not watch(Progress(step, recipe.train.batch_size, (real, padded), grade, module)) and step < span.end
+    ):
         step += 1
         losses = engine.module(batcher(setup.plan.rows(step, {}), span.stage)).losses
         engine.update(losses.sum() / recipe.train.batch_size, span.stage.rate_factor(step - 1, span.length))
         assert losses.isfinite().all()
+        real, padded = real + module.tokens, padded + module.padded_tokens
 
 
 def _lora(setup: Setup) -> LoraConfig:
@@ -84,8 +101,8 @@ def plain_loop(setup: Setup, watch: Watcher) -> None:
         mask = inputs.attention_mask[..., None]
         return (hidden * mask).sum(1) / mask.sum(1)
 
-    step = 0
-    while not watch(Progress(step, setup.recipe.train.batch_size)):
+    step, count = 0, TokenCount(backbone, tokenizer.pad_token_id)
+    while not watch(Progress(step, setup.recipe.train.batch_size, (count.real, count.padded))):
         step += 1
         rows = setup.plan.rows(step, {})
         states = head.project_states(pool([row.state for row in rows]))
@@ -156,12 +173,17 @@ def peer(setup: Setup, watch: Watcher, negatives: int = 0) -> None:
         cosines = dict(zip(states, vectors[: len(states)] @ vectors[len(states) :].T, strict=True))
         return [(scores, scores.max()) for scores in (cosines[str(row.state)][row.slots] for row in rows)]
 
+    count = TokenCount(model.transformers_model, model.tokenizer.pad_token_id)
+
+    def report(step: int) -> bool:
+        return watch(Progress(step, recipe.train.batch_size, (count.real, count.padded), grade))
+
     class Watching(TrainerCallback):
         def on_train_begin(self, *_: Any, **__: Any) -> None:
-            watch(Progress(0, recipe.train.batch_size, grade))
+            report(0)
 
         def on_step_end(self, _: Any, state: Any, control: Any, **__: Any) -> None:
-            control.should_training_stop |= watch(Progress(state.global_step, recipe.train.batch_size, grade))
+            control.should_training_stop |= report(state.global_step)
 
     with tempfile.TemporaryDirectory() as scratch:
         arguments = SentenceTransformerTrainingArguments(
