@@ -2,7 +2,7 @@
 # never changes would double the cost and blur the mean.
 model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
-  tuning: full  # the encoder is small, so this costs little more than LoRA
+  tuning: full
   encoder_dropout: true
   templates: {state: "{state}"}
 
