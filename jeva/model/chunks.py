@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 PACKED_WIDTH = 32  # wide enough to fill well, and narrow enough that attention stays cheap
+SHARED_WIDTH = 96  # up to here, short texts' attention in a wide row costs less than another call
 LENGTH_STEP = 8  # few distinct widths, because kernels are compiled for each
 
 
@@ -40,7 +41,7 @@ def _has_room(chunk: Chunk, next_length: int, budget: int, pack: bool) -> bool:
     if chunk.tokens + chunk.width > budget:
         return False
     if pack:
-        return chunk.width <= max(PACKED_WIDTH, 2 * next_length)
+        return chunk.width <= max(SHARED_WIDTH, 2 * next_length)
     # Another call has a cost too, so a chunk that is still small accepts the padding.
     return next_length + LENGTH_STEP > 0.8 * chunk.width or chunk.tokens < budget // 16
 
