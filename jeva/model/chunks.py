@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 PACKED_WIDTH = 32  # wide enough to fill well, and narrow enough that attention stays cheap
-SHARED_WIDTH = 96  # up to here, short texts' attention in a wide row costs less than another call
+SHARED_WIDTH = 96  # short texts join rows this wide: for MiniLM on a CPU, another call costs more
 LENGTH_STEP = 8  # few distinct widths, because kernels are compiled for each
 
 

@@ -90,7 +90,7 @@ def test_chunks_hold_every_text_once_within_the_budget(lengths, budget, pack):
         assert chunk.width <= max(298, *lengths)
 
 
-@pytest.mark.parametrize("longest, widths", [(90, [96]), (200, [200, 32])])
+@pytest.mark.parametrize("longest, widths", [(96, [96]), (97, [104, 32])])
 def test_short_texts_join_a_longer_one_unless_its_rows_are_too_wide(longest, widths):
     chunks = plan_chunks([longest, *[12] * 60], 2048, pack=True, max_width=510)
     assert [chunk.width for chunk in chunks] == widths
