@@ -1,0 +1,44 @@
+"""A program that was written against a release keeps working."""
+
+import logging
+from pathlib import Path
+
+import pytest
+from surface import surface
+
+import jeva
+from jeva.inference.server import build_server
+from jeva.inference.server_requests import Limits
+
+RELEASED = sorted(Path(__file__).parent.glob("fixtures/*/surface.txt"))
+
+
+def test_nothing_that_was_released_has_gone_or_changed():
+    released = {line for path in RELEASED for line in path.read_text().splitlines()}
+    assert released and sorted(released - set(surface())) == []
+
+
+def test_a_loaded_model_keeps_its_attributes(tiny_export):
+    model = jeva.Jeva.from_pretrained(tiny_export)
+    assert (model.name, set(model.questions)) == ("tiny-qwen35", {"team", "angry", "urgency"})
+    assert [source["name"] for source in model.trained_on] == ["support"]
+    for _ in range(2):
+        model.rank("Hello", ["a", "b"])
+    assert (model.memory.hits, model.memory.misses, len(model.memory)) == (2, 2, 2) and model.memory.bytes
+    model.memory.clear()
+    assert model.memory.bytes == 0
+
+
+def test_the_routes_stay(tiny_export):
+    app = build_server(jeva.Jeva.from_pretrained(tiny_export), None, Limits()).config.app
+    routes = {(method, route.path) for route in app.routes for method in route.methods}
+    assert routes >= {("GET", "/health"), ("GET", "/v1/models"), ("POST", "/v1/systemone")}
+
+
+def test_errors_messages_and_the_version_stay_where_programs_look(tiny_export, tmp_path, caplog):
+    assert issubclass(jeva.JevaError, ValueError) and jeva.__version__[0].isdigit()
+    with pytest.raises(jeva.JevaError):
+        jeva.Jeva.from_pretrained(tmp_path)
+    with caplog.at_level(logging.INFO, "jeva"):
+        jeva.export(tiny_export, tmp_path / "copy")
+    assert "Exported to" in caplog.text
