@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from measuring import MIB, in_new_process, memory
 
 from jeva.terminal import print_table
-from jeva.training.preparation import first_state, prepare
-from jeva.training.recipe_files import load_recipe
+from jeva.training.setup.preparation import first_state, prepare
+from jeva.training.setup.recipe_files import load_recipe
 
 
 def write_rows(folder: Path, count: int) -> None:

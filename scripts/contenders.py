@@ -14,10 +14,10 @@ from jeva.model.hardware import keep_freed_memory, pick_dtype, trains_faster_eag
 from jeva.model.head import DecisionHead
 from jeva.model.losses import Targets, decision_loss
 from jeva.training.batches import Batcher
-from jeva.training.engine import Engine
-from jeva.training.preparation import Setup, build_network
-from jeva.training.ranks import Ranks
+from jeva.training.distributed.engine import Engine
+from jeva.training.distributed.ranks import Ranks
 from jeva.training.scoring import Scorer
+from jeva.training.setup.preparation import Setup, build_network
 from jeva.training.step import StepModule
 
 CPU = torch.device("cpu")
@@ -58,7 +58,7 @@ def ours(setup: Setup, watch: Watcher) -> None:
     recipe, ranks = setup.recipe, Ranks()
     network, _ = build_network(setup, CPU, None)
     module = StepModule(network, recipe.train, ranks).train()
-    engine, batcher = Engine(module, recipe, ranks, None), Batcher(network.tokenize)
+    engine, batcher = Engine(module, network, recipe, ranks, None), Batcher(network.tokenize)
     scorer, [span] = Scorer(engine, batcher, ranks), setup.plan.schedule.spans
 
     def grade(rows: list[Row]) -> list[tuple[np.ndarray, float]]:

@@ -23,8 +23,8 @@ from jeva.model.encoder import TextEncoder
 from jeva.model.lora import add_lora
 from jeva.model.random_models import QWEN_4B, random_config
 from jeva.terminal import print_table
-from jeva.training.dry_run import count_parameters
-from jeva.training.recipe_files import load_recipe
+from jeva.training.setup.dry_run import count_parameters
+from jeva.training.setup.recipe_files import load_recipe
 
 KERNEL_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent, and a broken kernel about 1
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from jeva.artifacts.adapters import read_adapter
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.artifacts.saved import SavedModel
 from jeva.errors import JevaError
 from jeva.model.config import ModelConfig

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from torch import Tensor
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.disk import NewerFormatError, atomic_path, read_versioned_json, to_json
 from jeva.errors import JevaError

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from jeva import __version__
 from jeva.artifacts.adapters import read_adapter, write_adapter
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.artifacts.model_card import model_card
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.disk import atomic_path, read_versioned_json, to_json

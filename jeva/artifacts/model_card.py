@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import yaml
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.model.config import ModelConfig
 
 

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.errors import JevaError
 from jeva.model.backbone import hash_backbone, load_backbone, load_tokenizer
 from jeva.model.config import ModelConfig

@@ -27,8 +27,8 @@ def run(
 ) -> None:
     """Set the none threshold to a false-alarm rate that you choose."""
     from jeva.data.user_data import has_splits
+    from jeva.inference.calibration import calibrate
     from jeva.metrics.intervals import proportion_interval
-    from jeva.training.false_alarms import calibrate
 
     settings = flags.user_data(file, context)
     if settings.split is None and has_splits(file):  # the default would be the rows that it was trained on

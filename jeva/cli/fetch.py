@@ -9,8 +9,8 @@ def run(name: Annotated[str, typer.Argument(metavar="RECIPE_OR_SUITE")]) -> None
     from jeva.artifacts.fetching import fetch
     from jeva.evaluation.api import suite_needs
     from jeva.settings import preset_names, read_yaml
-    from jeva.training.recipe import OWN_SOURCE
-    from jeva.training.recipe_files import load_recipe
+    from jeva.training.setup.recipe import OWN_SOURCE
+    from jeva.training.setup.recipe_files import load_recipe
 
     is_suite_file = Path(name).is_file() and not {"stages", "extends"} & read_yaml(Path(name)).keys()
     if is_suite_file or name in ("all", *preset_names("eval")):

@@ -38,9 +38,9 @@ def run(
     ] = None,
 ) -> None:
     """Train a recipe or your own file. The same command again resumes."""
-    from jeva.training.launch import launch
-    from jeva.training.recipe_files import OWN_DATA_RECIPE, load_recipe, parse_overrides
-    from jeva.training.zero import deepspeed_config
+    from jeva.training.distributed.launch import launch
+    from jeva.training.distributed.zero import deepspeed_config
+    from jeva.training.setup.recipe_files import OWN_DATA_RECIPE, load_recipe, parse_overrides
 
     words = list(arguments or [])
     name = words.pop(0) if words and ("=" not in words[0] or Path(words[0]).is_file()) else None
@@ -62,9 +62,11 @@ def run(
     recipe = load_recipe(name or OWN_DATA_RECIPE, overrides | parse_overrides(words))
 
     if dry_run:
-        from jeva.training.dry_run import print_plan
+        from jeva.training.distributed.ranks import world_size
+        from jeva.training.setup.dry_run import print_plan
 
-        print_plan(recipe, nproc)
+        ranks = max(nproc, world_size())
+        print_plan(recipe, ranks, deepspeed_config(recipe, ranks))
     elif nproc > 1 and "WORLD_SIZE" not in os.environ:
         deepspeed_config(recipe, nproc)  # so that a mistake in it is reported once
         raise typer.Exit(launch(context.obj, nproc))

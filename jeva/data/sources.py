@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 
 from jeva.data.converters import make_converter
 from jeva.data.converters.base import LeftOut
+from jeva.data.source_reader import Row, Store, Table, absence, download
 from jeva.data.source_splits import MOST_PROTECTED_FIRST, Split, SplitSettings, portions, text_hash
-from jeva.data.source_store import Row, Store, Table, absence, download
 from jeva.decisions import Content, Record
 from jeva.errors import JevaError, raise_problems, suggestion
 from jeva.settings import Settings, data_dir, find_yaml, preset_folder, read_yaml, validate

@@ -11,21 +11,21 @@ from typing import Any
 from rich.progress import Progress
 
 from jeva import __version__
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.data.user_data import UserData
 from jeva.disk import write_text
 from jeva.errors import JevaError
+from jeva.evaluation.cache import Store, SystemCard
 from jeva.evaluation.experiments import Experiment
-from jeva.evaluation.report import render_report
+from jeva.evaluation.reporting.page import render_report
+from jeva.evaluation.reporting.tables import print_results
 from jeva.evaluation.results import Results, SuiteInfo, SystemInfo
 from jeva.evaluation.runner import run_experiment
 from jeva.evaluation.scoring import score_experiment
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import Spec, parse_spec
-from jeva.evaluation.store import Store, SystemCard
 from jeva.evaluation.suites.suite import read_suite
 from jeva.evaluation.systems import System
-from jeva.evaluation.tables import print_results
 from jeva.evaluation.targets import Target, find_target, is_source, suite_files
 from jeva.settings import find_yaml, preset_names, validate
 from jeva.terminal import console

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeva.evaluation.experiments import Item
+from jeva.evaluation.cases import Item
 from jeva.evaluation.grading import Outcome, right_answers
 from jeva.metrics import statistics
 

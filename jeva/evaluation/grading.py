@@ -8,8 +8,8 @@ from math import nan
 
 from jeva.decisions import Choice, Noul, Question, Score
 from jeva.decisions.questions import allows_none, option_text
-from jeva.evaluation.experiments import Case
-from jeva.evaluation.store import Saved, Status
+from jeva.evaluation.cache import Saved, Status
+from jeva.evaluation.cases import Case
 
 NLL_FLOOR = 1e-12
 

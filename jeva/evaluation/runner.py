@@ -6,8 +6,9 @@ from dataclasses import replace
 from time import perf_counter
 
 from jeva.decisions import Choice
-from jeva.evaluation.experiments import Case, Experiment, Item
-from jeva.evaluation.store import Store
+from jeva.evaluation.cache import Store
+from jeva.evaluation.cases import Case, Item
+from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.systems import Prediction, Request, System, with_options
 
 PRIMING = "{variant}, priming"

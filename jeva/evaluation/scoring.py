@@ -8,12 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 from jeva.decisions import render_content
+from jeva.evaluation.cache import Store
 from jeva.evaluation.experiments import Design, Experiment
 from jeva.evaluation.figures import Measure, Sheet, column
-from jeva.evaluation.glossary import GLOSSARY
 from jeva.evaluation.grading import Outcome, grade, right_answers
+from jeva.evaluation.reporting.glossary import GLOSSARY
 from jeva.evaluation.results import Estimate, ExperimentResult, Figure, Mistake, Problem, SystemResult
-from jeva.evaluation.store import Store
 from jeva.evaluation.systems import shown_option
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
 from jeva.metrics.statistics import reliability_points, roc_points, value_of

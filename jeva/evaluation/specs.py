@@ -3,7 +3,7 @@
 import pkgutil
 from dataclasses import dataclass
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation import workarounds, wrappers
 from jeva.evaluation.settings import EvalSettings

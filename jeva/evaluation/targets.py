@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.data.source_splits import Split
 from jeva.data.sources import load_source

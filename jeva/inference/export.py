@@ -12,7 +12,7 @@ from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.synthetic.support import support_records
 from jeva.errors import JevaError
-from jeva.inference.judge import Judge
+from jeva.inference.predictor import Judge
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
 from jeva.model.hardware import pick_dtype
 from jeva.model.lora import merge_lora

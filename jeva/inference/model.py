@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.decisions import (
@@ -27,8 +27,8 @@ from jeva.decisions import (
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
 from jeva.errors import JevaError
-from jeva.inference.judge import Judge
 from jeva.inference.memory import load_memory_file, write_memory_file
+from jeva.inference.predictor import Judge
 from jeva.model.backbone import hash_weights
 from jeva.model.hardware import pick_device, pick_dtype
 from jeva.model.lora import merge_lora

@@ -11,19 +11,19 @@ import torch
 from jeva.errors import JevaError, Stopped
 from jeva.model.hardware import keep_freed_memory
 from jeva.training.batches import Batcher
-from jeva.training.engine import Engine
-from jeva.training.launch import stop_requests
+from jeva.training.distributed.engine import Engine
+from jeva.training.distributed.launch import stop_requests
+from jeva.training.distributed.ranks import Ranks, world_size
+from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.loop import Trainer
 from jeva.training.mining import mined_from_tensors
-from jeva.training.preparation import build_network, first_state, prepare
-from jeva.training.ranks import Ranks, world_size
-from jeva.training.recipe import Recipe
-from jeva.training.recipe_files import load_recipe
 from jeva.training.reporting import Reporter, check_tracker
-from jeva.training.resuming import check_same_run
 from jeva.training.run_folder import RunFolder
+from jeva.training.setup.preparation import build_network, first_state, prepare
+from jeva.training.setup.recipe import Recipe
+from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.resuming import check_same_run
 from jeva.training.step import StepModule
-from jeva.training.zero import deepspeed_config, import_deepspeed
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
             logger.info("%s has already finished its %d steps.", out, state.step)
             return
 
-        engine = Engine(module.train(), recipe, ranks, deepspeed)
+        engine = Engine(module.train(), network, recipe, ranks, deepspeed)
         cleanup.callback(engine.close)
         batcher = Batcher(network.tokenize, ranks.index, ranks.count)
         if checkpoint:

@@ -12,19 +12,19 @@ import torch
 from torch import Tensor
 
 from jeva.artifacts.checkpoints import CheckpointState, Validation
-from jeva.artifacts.facts import Calibration
+from jeva.artifacts.metadata import Calibration
 from jeva.data.plan import Mined
 from jeva.data.schedule import Span, generator
 from jeva.errors import JevaError
 from jeva.training.batches import Batcher
 from jeva.training.calibration import Samples, calibrated_weights
-from jeva.training.engine import Engine
+from jeva.training.distributed.engine import Engine
+from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine, mined_to_tensors
-from jeva.training.preparation import Setup
-from jeva.training.ranks import Ranks
 from jeva.training.reporting import Reporter
 from jeva.training.run_folder import RunFolder
 from jeva.training.scoring import Scorer
+from jeva.training.setup.preparation import Setup
 from jeva.training.step import StepModule
 from jeva.training.validation import validate_task, warn_if_degenerate
 

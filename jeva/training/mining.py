@@ -11,8 +11,8 @@ from jeva.data.plan import BatchPlan, Mined
 from jeva.data.sampling import target_slots
 from jeva.data.schedule import Span, generator
 from jeva.decisions import Choice
-from jeva.training.recipe import MiningSettings
 from jeva.training.scoring import Scorer
+from jeva.training.setup.recipe import MiningSettings
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import torch
 
 from jeva.model.network import Network
-from jeva.training.recipe import OptimizerSettings
+from jeva.training.setup.recipe import OptimizerSettings
 
 
 def build_optimizer(network: Network, settings: OptimizerSettings) -> torch.optim.Optimizer:

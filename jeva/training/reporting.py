@@ -14,8 +14,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from jeva.artifacts.checkpoints import CheckpointState, Validation
 from jeva.errors import JevaError
 from jeva.terminal import console, print_table, printable
-from jeva.training.recipe import TrackingSettings
 from jeva.training.run_folder import RunFolder
+from jeva.training.setup.recipe import TrackingSettings
 
 logger = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from jeva.data.sampling import Row
 from jeva.data.stages import Stage
 from jeva.decisions.templates import Text
 from jeva.training.batches import Batcher
-from jeva.training.engine import Engine
-from jeva.training.ranks import Ranks
+from jeva.training.distributed.engine import Engine
+from jeva.training.distributed.ranks import Ranks
 
 
 class Scored(NamedTuple):

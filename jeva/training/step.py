@@ -16,8 +16,8 @@ from jeva.model.losses import Targets, decision_loss
 from jeva.model.network import Network
 from jeva.settings import import_object
 from jeva.training.batches import Batch, Share
-from jeva.training.ranks import Ranks
-from jeva.training.recipe import TrainSettings
+from jeva.training.distributed.ranks import Ranks
+from jeva.training.setup.recipe import TrainSettings
 
 FROZEN_CACHE_BYTES = 2**32
 

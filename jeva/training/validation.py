@@ -15,8 +15,8 @@ from jeva.data.schedule import generator
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
 from jeva.decisions.templates import Templates, Text
-from jeva.training.recipe import ValidationSettings
 from jeva.training.scoring import Scored, Scorer
+from jeva.training.setup.recipe import ValidationSettings
 
 logger = logging.getLogger(__name__)
 

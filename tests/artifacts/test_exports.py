@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 
 import jeva
 from jeva import Jeva, JevaError
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.artifacts.model_card import model_card
 from jeva.artifacts.opening import open_model
 from jeva.inference import export as exporting

@@ -11,9 +11,9 @@ import pytest
 import jeva
 from jeva import Jeva
 from jeva.data.synthetic.support import support_records
-from jeva.training.false_alarms import threshold_shift
-from jeva.training.preparation import prepare
-from jeva.training.recipe_files import load_recipe
+from jeva.inference.calibration import threshold_shift
+from jeva.training.setup.preparation import prepare
+from jeva.training.setup.recipe_files import load_recipe
 
 RECORD = {"id": "t1", "state": "Late.", "questions": {"late": {"type": "noul", "instructions": "Late?"}}}
 TINY = [

@@ -8,7 +8,7 @@ from jeva import Jeva, JevaError
 from jeva.data.readers.records import read_records
 from jeva.data.synthetic.support import support_records
 from jeva.evaluation.api import evaluate
-from jeva.evaluation.report import render_report
+from jeva.evaluation.reporting.page import render_report
 from jeva.evaluation.results import read_results
 from jeva.evaluation.systems import Failed, Unsupported
 

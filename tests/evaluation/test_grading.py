@@ -5,9 +5,9 @@ import pytest
 from sklearn import metrics
 
 from jeva.decisions import Choice, Gold, Noul, Score
-from jeva.evaluation.experiments import Case
+from jeva.evaluation.cache import Store, SystemCard
+from jeva.evaluation.cases import Case
 from jeva.evaluation.grading import grade
-from jeva.evaluation.store import Store, SystemCard
 from jeva.evaluation.systems import Prediction, Unsupported
 
 OPEN = Choice(criteria={"a": "one", "b": "two", "c": "three"}, allow_null=True)

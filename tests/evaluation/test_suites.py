@@ -8,7 +8,7 @@ from jeva.decisions import Choice, Gold, Noul
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError
 from jeva.evaluation.api import evaluate, suite_needs
-from jeva.evaluation.experiments import Case
+from jeva.evaluation.cases import Case
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.open_set import OpenSet
 from jeva.evaluation.suites.part import Row

@@ -13,12 +13,12 @@ import jeva.decisions
 from jeva.cli.main import build_app
 from jeva.data.converters import CONVERTERS
 from jeva.data.sources import SourceSettings
-from jeva.evaluation.glossary import GLOSSARY
+from jeva.evaluation.reporting.glossary import GLOSSARY
 from jeva.evaluation.results import Results
 from jeva.evaluation.specs import LOADERS, WRAPPERS
 from jeva.evaluation.suites.suite import KINDS, Suite
 from jeva.settings import preset_folder
-from jeva.training.recipe import Recipe
+from jeva.training.setup.recipe import Recipe
 
 DOCUMENTED_IMPORTS = [
     "jeva.data.sources.load_source",

@@ -13,7 +13,7 @@ from run_logs import losses
 
 import jeva
 from jeva.artifacts import checkpoints
-from jeva.training.launch import loopback_environment
+from jeva.training.distributed.launch import loopback_environment
 
 pytest.importorskip("deepspeed")
 

@@ -4,8 +4,8 @@ import pytest
 
 from jeva import JevaError
 from jeva.settings import preset_names
-from jeva.training.recipe_files import load_recipe, parse_overrides
-from jeva.training.zero import deepspeed_config
+from jeva.training.distributed.zero import deepspeed_config
+from jeva.training.setup.recipe_files import load_recipe, parse_overrides
 
 
 @pytest.mark.parametrize("name", sorted(set(preset_names("configs")) - {"own-data"}))

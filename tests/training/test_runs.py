@@ -19,10 +19,10 @@ from jeva.artifacts import checkpoints
 from jeva.errors import Stopped
 from jeva.training import calibration
 from jeva.training.loop import Trainer
-from jeva.training.preparation import starting_point
-from jeva.training.recipe_files import load_recipe
 from jeva.training.run_folder import RunFolder
 from jeva.training.scoring import Scored
+from jeva.training.setup.preparation import starting_point
+from jeva.training.setup.recipe_files import load_recipe
 from jeva.training.validation import warn_if_degenerate
 
 SHORT = {"train.max_steps": 6, "checkpoint.every_steps": 2, "validation.rows": 8, "train.batch_size": 4}

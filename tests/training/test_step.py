@@ -5,9 +5,9 @@ import torch
 
 from jeva.model.losses import Targets, decision_loss
 from jeva.training.batches import Batcher, balance
-from jeva.training.preparation import build_network, prepare
-from jeva.training.ranks import Ranks
-from jeva.training.recipe_files import load_recipe
+from jeva.training.distributed.ranks import Ranks
+from jeva.training.setup.preparation import build_network, prepare
+from jeva.training.setup.recipe_files import load_recipe
 from jeva.training.step import StepModule
 
 

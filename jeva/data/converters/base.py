@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 
-from jeva.data.source_store import Row, Store, Table
+from jeva.data.source_reader import Row, Store, Table
 from jeva.decisions import Content, Question, Record, parse_question
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings

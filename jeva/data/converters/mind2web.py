@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
-from jeva.data.source_store import Row, Store
+from jeva.data.source_reader import Row, Store
 from jeva.decisions import Gold, Record
 
 TELLING_ATTRIBUTES = ("role", "type", "aria_label", "title", "alt", "placeholder", "name", "value")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from string import ascii_uppercase
 
 from jeva.data.converters.base import LeftOut, OneQuestion, state_in, text_in
-from jeva.data.source_store import Row, Store
+from jeva.data.source_reader import Row, Store
 from jeva.decisions import Gold, Question, Record, parse_gold
 from jeva.errors import JevaError
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from jeva.data.converters.base import Converter, LeftOut, text_in
 from jeva.data.readers.records import read_records
-from jeva.data.source_store import Row, Store
+from jeva.data.source_reader import Row, Store
 from jeva.decisions import Question, Record, parse_record
 from jeva.errors import JevaError
 from jeva.settings import import_object

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
 from jeva.data.readers.beir import read_beir
-from jeva.data.source_store import Row, Store, Table
+from jeva.data.source_reader import Row, Store, Table
 from jeva.decisions import Content, Record, parse_gold
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings

@@ -7,8 +7,8 @@ from typing import ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from jeva.data.converters.base import Converter, LeftOut
+from jeva.data.source_reader import Row, Store, Table
 from jeva.data.source_splits import Split
-from jeva.data.source_store import Row, Store, Table
 from jeva.data.synthetic.negation import negation_records
 from jeva.data.synthetic.policies import policy_records
 from jeva.data.synthetic.support import support_records

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from jeva.data import source_store
 from jeva.data.readers.reading import Reading, Rows
+from jeva.data.source_reader import Store
 from jeva.errors import JevaError, suggestion
 from jeva.settings import data_dir
 
@@ -21,7 +21,7 @@ def read_hub(name: str, split: str, reading: Reading) -> Rows:
     hub, _, config = name.partition(":")
     if folder := data_dir():
         config = _local_config(folder / "hub" / hub, hub, config, split)
-    store = source_store.Store(hub, config or None, None, None)
+    store = Store(hub, config or None, None, None)
     table = store.table(split)
     try:
         rows = list(enumerate(store.rows(table), start=1))

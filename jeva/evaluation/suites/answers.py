@@ -7,7 +7,8 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from jeva.decisions import Choice, Record
 from jeva.evaluation import figures
-from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.cases import Case
+from jeva.evaluation.experiments import Design
 from jeva.evaluation.figures import Figures, Groups, Sheet
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.order import flip_figures, in_orders, order_name

@@ -9,7 +9,8 @@ from typing import ClassVar
 
 from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
 from jeva.evaluation import figures
-from jeva.evaluation.experiments import Case, Design, Item
+from jeva.evaluation.cases import Case, Item
+from jeva.evaluation.experiments import Design
 from jeva.evaluation.figures import Groups, Sheet
 from jeva.evaluation.grading import right_labels
 from jeva.evaluation.settings import EvalSettings

@@ -12,7 +12,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from jeva.decisions import Choice, Record
 from jeva.decisions.questions import allows_none, option_text
 from jeva.evaluation import figures
-from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.cases import Case
+from jeva.evaluation.experiments import Design
 from jeva.evaluation.figures import Figures, Groups, Outcomes, Sheet
 from jeva.evaluation.grading import right_labels
 from jeva.evaluation.settings import EvalSettings

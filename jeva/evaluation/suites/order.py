@@ -10,7 +10,8 @@ from pydantic import Field, PositiveInt
 from jeva.decisions import Choice, Gold, Record
 from jeva.errors import JevaError
 from jeva.evaluation import figures
-from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.cases import Case
+from jeva.evaluation.experiments import Design
 from jeva.evaluation.figures import Figures, Groups, Sheet
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import (

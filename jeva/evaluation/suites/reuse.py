@@ -12,7 +12,8 @@ from pydantic import Field, PositiveInt
 from jeva.decisions import Record
 from jeva.decisions.questions import option_text
 from jeva.evaluation import figures
-from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.cases import Case
+from jeva.evaluation.experiments import Design
 from jeva.evaluation.figures import Figures, Groups, Measure, Sheet
 from jeva.evaluation.runner import PRIMING
 from jeva.evaluation.settings import EvalSettings

@@ -8,7 +8,8 @@ from pydantic import Field, PositiveInt
 
 from jeva.decisions import Record
 from jeva.evaluation import figures
-from jeva.evaluation.experiments import Case, Design
+from jeva.evaluation.cases import Case
+from jeva.evaluation.experiments import Design
 from jeva.evaluation.figures import Groups, Sheet
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import Draw, Part, Row, counts_that_fit, has_right_option, options_group

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from jeva.errors import EchoedError, JevaError
 from jeva.model.hardware import pick_device
-from jeva.training.launch import end_with_launcher, loopback_environment
+from jeva.training.distributed.launch import end_with_launcher, loopback_environment
 
 Value = TypeVar("Value")
 

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from accelerate import Accelerator, DeepSpeedPlugin
 from accelerate.state import AcceleratorState
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
+from jeva.model.network import Network
+from jeva.training.distributed.ranks import Ranks
 from jeva.training.optimizer import build_optimizer
-from jeva.training.ranks import Ranks
-from jeva.training.recipe import Recipe
-from jeva.training.step import StepModule
+from jeva.training.setup.recipe import Recipe
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
 TEMPERATURES = {
@@ -28,15 +28,20 @@ class Engine:
     """Call `module` for a step's forward pass. Every rank must make the same calls in the same order."""
 
     def __init__(
-        self, module: StepModule, recipe: Recipe, ranks: Ranks, deepspeed: dict[str, Any] | None
+        self,
+        module: nn.Module,
+        network: Network,
+        recipe: Recipe,
+        ranks: Ranks,
+        deepspeed: dict[str, Any] | None,
     ) -> None:
         self._ranks, self._clip_norm = ranks, recipe.optimizer.clip_norm
-        self._parameters = module.network.trainable()
+        self._parameters = network.trainable()
         self._shapes = {name: parameter.shape for name, parameter in self._parameters.items()}
         self._stage = deepspeed["zero_optimization"]["stage"] if deepspeed else 0
         self._moments = MOMENTS if recipe.optimizer.name == "adamw" else ()
-        self._floor = module.network.settings.head.min_temperature
-        self._optimizer = build_optimizer(module.network, recipe.optimizer)
+        self._floor = network.settings.head.min_temperature
+        self._optimizer = build_optimizer(network, recipe.optimizer)
         self._rates = [group["lr"] for group in self._optimizer.param_groups]
 
         self.accelerator = Accelerator(

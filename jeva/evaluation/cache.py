@@ -13,11 +13,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.decisions import Choice, ChoiceAnswer, make_answer
 from jeva.disk import check_format_version, read_versioned_json, write_text
 from jeva.errors import JevaError
-from jeva.evaluation.experiments import Case
+from jeva.evaluation.cases import Case
 from jeva.evaluation.systems import Failed, Prediction, Reply, Unanswered, digest
 from jeva.evaluation.wrappers import option_slots
 from jeva.settings import validate

@@ -9,7 +9,7 @@ import yaml
 
 from jeva.errors import JevaError, suggestion
 from jeva.settings import find_yaml, read_yaml, validate
-from jeva.training.recipe import Recipe
+from jeva.training.setup.recipe import Recipe
 
 OWN_DATA_RECIPE = "own-data"
 

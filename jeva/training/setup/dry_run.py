@@ -14,11 +14,9 @@ from jeva.model.head import DecisionHead
 from jeva.model.lora import add_lora
 from jeva.model.random_models import QWEN_4B
 from jeva.terminal import print_table
-from jeva.training.curriculum import lay_out, open_sources
-from jeva.training.preparation import prepare, starting_point
-from jeva.training.ranks import world_size
-from jeva.training.recipe import Recipe
-from jeva.training.zero import deepspeed_config
+from jeva.training.setup.curriculum import lay_out, open_sources
+from jeva.training.setup.preparation import prepare, starting_point
+from jeva.training.setup.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -52,9 +50,10 @@ def count_parameters(config: ModelConfig) -> Sizes:
     )
 
 
-def estimate_memory(recipe: Recipe, config: ModelConfig, sizes: Sizes, ranks: int) -> dict[str, float]:
+def estimate_memory(
+    recipe: Recipe, config: ModelConfig, sizes: Sizes, ranks: int, deepspeed: dict[str, Any] | None
+) -> dict[str, float]:
     """Bytes on one device, for a step that fills its token budget."""
-    deepspeed = deepspeed_config(recipe, ranks)
     zero: dict[str, Any] = deepspeed["zero_optimization"] if deepspeed else {"stage": 0}
     stage, settings = zero["stage"], recipe.train
     value_bytes = 4 if settings.precision == "float32" else 2
@@ -86,9 +85,8 @@ def estimate_memory(recipe: Recipe, config: ModelConfig, sizes: Sizes, ranks: in
     }
 
 
-def print_plan(recipe: Recipe, nproc: int) -> None:
+def print_plan(recipe: Recipe, ranks: int, deepspeed: dict[str, Any] | None) -> None:
     """Data is read only where a stage's length depends on it."""
-    ranks = max(nproc, world_size())
     if recipe.data is None and all(stage.steps is not None for stage in recipe.stages):
         config, spans = starting_point(recipe).config, lay_out(recipe, {})
         for line in open_sources(recipe)[1]:
@@ -120,7 +118,7 @@ def print_plan(recipe: Recipe, nproc: int) -> None:
         "Parameters", ["part", "count"], ([name, f"{count:,}"] for name, count in counts.items() if count)
     )
 
-    memory = estimate_memory(recipe, config, sizes, ranks)
+    memory = estimate_memory(recipe, config, sizes, ranks, deepspeed)
     loading = sizes.base * (4 if config.tuning == "full" or recipe.train.precision == "float32" else 2)
     memory["total"] = max(
         sum(memory.values()), loading + RUNTIME_BYTES

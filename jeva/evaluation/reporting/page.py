@@ -2,15 +2,15 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from jeva.evaluation.glossary import GLOSSARY
-from jeva.evaluation.plots import colour, plots
+from jeva.evaluation.reporting.glossary import GLOSSARY
+from jeva.evaluation.reporting.plots import colour, plots
+from jeva.evaluation.reporting.tables import lines, problems
 from jeva.evaluation.results import Results
-from jeva.evaluation.tables import lines, problems
 
 
 def render_report(results: Results) -> str:
     environment = Environment(
-        loader=PackageLoader("jeva.evaluation", "."),
+        loader=PackageLoader("jeva.evaluation.reporting", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -6,7 +6,7 @@ from typing import Any
 
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.errors import raise_problems
-from jeva.training.recipe import Recipe
+from jeva.training.setup.recipe import Recipe
 
 # These change how a run is carried out, and not what it computes. Files are compared by content instead.
 MAY_CHANGE = (

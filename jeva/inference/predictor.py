@@ -10,12 +10,12 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.decisions import Question, Record
 from jeva.decisions.templates import OptionSet, Text
-from jeva.inference.cautions import Cautions
+from jeva.inference.embedder import Reader
 from jeva.inference.memory import OptionMemory
-from jeva.inference.reading import Reader
+from jeva.inference.usage_warnings import Cautions
 from jeva.model.network import Network
 
 BATCH_RECORDS = 64

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from jeva.artifacts.checkpoints import CheckpointState
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.overlap import sketch
@@ -21,8 +21,8 @@ from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
 from jeva.model.tokens import TextTokenizer
-from jeva.training.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
-from jeva.training.recipe import Recipe
+from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
+from jeva.training.setup.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 

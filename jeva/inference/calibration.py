@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from jeva.artifacts import exports
-from jeva.artifacts.facts import Calibration, Facts
+from jeva.artifacts.metadata import Calibration, Facts
 from jeva.artifacts.opening import locate
 from jeva.artifacts.saved import SavedModel, read_tensors
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
@@ -23,10 +23,10 @@ from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
-from jeva.inference.cautions import option_checksums
 from jeva.inference.files import load_requests
-from jeva.inference.judge import Judge
 from jeva.inference.model import load_network
+from jeva.inference.predictor import Judge
+from jeva.inference.usage_warnings import option_checksums
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import logging
 import zlib
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.decisions import Question, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.data.plan import BatchPlan
 from jeva.data.schedule import Schedule, Span, apportion, lay_out_stages
 from jeva.data.sources import Source, load_source
@@ -18,8 +18,8 @@ from jeva.decisions import Content, Question, render_content
 from jeva.decisions.templates import Templates, Text
 from jeva.errors import JevaError, LimitError, raise_problems
 from jeva.model.tokens import Role, TextTokenizer
-from jeva.training.own_data import load_own_tasks
-from jeva.training.recipe import OWN_SOURCE, Recipe
+from jeva.training.setup.own_data import load_own_tasks
+from jeva.training.setup.recipe import OWN_SOURCE, Recipe
 
 logger = logging.getLogger(__name__)
 

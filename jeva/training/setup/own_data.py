@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeva.artifacts.facts import Facts
+from jeva.artifacts.metadata import Facts
 from jeva.data.schedule import generator
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
 from jeva.decisions import Choice, Question, Record
 from jeva.decisions.content import text_key
 from jeva.errors import JevaError
-from jeva.training.recipe import OWN_SOURCE, OwnData
+from jeva.training.setup.recipe import OWN_SOURCE, OwnData
 
 logger = logging.getLogger(__name__)
 

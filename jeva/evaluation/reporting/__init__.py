@@ -1,0 +1,1 @@
+"""Showing saved results: terminal tables, plots, the glossary and the HTML page."""

@@ -1,0 +1,1 @@
+"""Several ranks: launching them, what they tell each other, and DeepSpeed."""
