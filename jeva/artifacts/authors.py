@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from jeva.artifacts.adapters import read_adapter
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel
 from jeva.errors import JevaError
 from jeva.model.config import ModelConfig
@@ -71,9 +71,9 @@ def read_authors_model(folder: Path) -> SavedModel:
         weights |= adapter
     tokenizer = str((folder / "tokenizer").resolve()) if (folder / "tokenizer").is_dir() else None
     dtype = {"bf16": "bfloat16", "bfloat16": "bfloat16"}.get(str(model.get("torch_dtype")), "float32")
-    facts = Facts(name=folder.resolve().name, base_model=model["backbone"])
+    metadata = ModelMetadata(name=folder.resolve().name, base_model=model["backbone"])
     return SavedModel(
-        folder, validate(ModelConfig, values, str(folder / CONFIG)), weights, facts, tokenizer, dtype=dtype
+        folder, validate(ModelConfig, values, str(folder / CONFIG)), weights, metadata, tokenizer, dtype=dtype
     )
 
 

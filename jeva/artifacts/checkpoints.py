@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from torch import Tensor
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.disk import NewerFormatError, atomic_path, read_versioned_json, to_json
 from jeva.errors import JevaError
@@ -31,6 +31,8 @@ class Validation(BaseModel):
 
 
 class CheckpointState(BaseModel):
+    model_config = STORED_BY_ALIAS
+
     format_version: int = FORMAT_VERSION
     step: int  # with the recipe's seed, this is the curriculum position and the whole random state
     finished: bool = False
@@ -39,7 +41,7 @@ class CheckpointState(BaseModel):
     base_hash: str
     recipe: dict[str, Any]
     data: dict[str, str]  # a fingerprint for each split of each source
-    facts: Facts
+    metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")
     validations: list[Validation] = []
     truncated: int = 0
     metrics_bytes: int = 0
@@ -63,7 +65,12 @@ class Checkpoint:
     def as_model(self) -> SavedModel:
         state = self.state
         return SavedModel(
-            self.folder, state.model, self.tensors("weights"), state.facts, state.tokenizer, state.base_hash
+            self.folder,
+            state.model,
+            self.tensors("weights"),
+            state.metadata,
+            state.tokenizer,
+            state.base_hash,
         )
 
 

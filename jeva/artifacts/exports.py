@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from safetensors import SafetensorError
 from torch import Tensor
 
 from jeva import __version__
 from jeva.artifacts.adapters import read_adapter, write_adapter
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.model_card import model_card
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.disk import atomic_path, read_versioned_json, to_json
@@ -28,12 +28,14 @@ _OUR_ENTRIES = (MANIFEST, HEAD, "README.md", "encoder", "adapter")
 
 
 class Manifest(BaseModel):
+    model_config = STORED_BY_ALIAS
+
     format_version: int = FORMAT_VERSION
     written_by: str = f"jeva {__version__}"
     model: ModelConfig
     dtype: str
     base_hash: str | None = None  # of the encoder that an adapter-only export needs
-    facts: Facts
+    metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -64,7 +66,7 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 
 def write_export(
-    folder: Path, network: Network, facts: Facts, *, adapter_base_hash: str | None = None
+    folder: Path, network: Network, metadata: ModelMetadata, *, adapter_base_hash: str | None = None
 ) -> None:
     """Write a merged network or, given its base's hash, only its adapter."""
     config, backbone = network.settings, network.encoder.backbone
@@ -79,19 +81,22 @@ def write_export(
             raise OSError(str(error)) from error
     network.tokenize.pretrained.save_pretrained(folder / ("adapter" if adapter_base_hash else "encoder"))
     dtype = str(backbone.dtype).removeprefix("torch.")
-    manifest = Manifest(model=config, dtype=dtype, base_hash=adapter_base_hash, facts=facts)
+    manifest = Manifest(model=config, dtype=dtype, base_hash=adapter_base_hash, metadata=metadata)
     write_head(folder, manifest, network.head.state_dict())
 
 
 def write_head(folder: Path, manifest: Manifest, head: dict[str, Tensor]) -> None:
     """Everything but the encoder, which is all that calibration changes."""
-    facts = Facts(
-        **{**manifest.facts.model_dump(), **_without_paths(manifest.facts.model_dump(include=_PATH_HOLDERS))}
+    metadata = ModelMetadata(
+        **{
+            **manifest.metadata.model_dump(),
+            **_without_paths(manifest.metadata.model_dump(include=_PATH_HOLDERS)),
+        }
     )
-    manifest = manifest.model_copy(update={"facts": facts})
+    manifest = manifest.model_copy(update={"metadata": metadata})
     write_tensors(folder / HEAD, head)
     (folder / MANIFEST).write_text(to_json(manifest.model_dump(mode="json")), encoding="utf-8")
-    (folder / "README.md").write_text(model_card(manifest.model, facts), encoding="utf-8")
+    (folder / "README.md").write_text(model_card(manifest.model, metadata), encoding="utf-8")
 
 
 _PATH_HOLDERS = {"base_model", "recipe", "trained_on", "validation"}
@@ -113,13 +118,13 @@ def read_manifest(folder: Path) -> Manifest:
 
 def read_export(folder: Path) -> SavedModel:
     manifest = read_manifest(folder)
-    config, facts = manifest.model, manifest.facts
+    config, metadata = manifest.model, manifest.metadata
     weights = {f"head.{name}": weight for name, weight in read_tensors(folder / HEAD).items()}
     if manifest.base_hash:
         weights |= read_adapter(folder / "adapter")[1]
         tokenizer = str((folder / "adapter").resolve())
-        return SavedModel(folder, config, weights, facts, tokenizer, manifest.base_hash, manifest.dtype)
+        return SavedModel(folder, config, weights, metadata, tokenizer, manifest.base_hash, manifest.dtype)
     if not (folder / "encoder").is_dir():
         raise JevaError(f"{folder} has no encoder folder. Copy the whole export.")
     config = config.model_copy(update={"encoder": str((folder / "encoder").resolve())})
-    return SavedModel(folder, config, weights, facts, dtype=manifest.dtype, owns_encoder=True)
+    return SavedModel(folder, config, weights, metadata, dtype=manifest.dtype, owns_encoder=True)

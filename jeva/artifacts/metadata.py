@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from jeva.decisions import Question, parse_question
+
+# A stored key never changes, though its field may be renamed.
+STORED_BY_ALIAS = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
 
 class Calibration(BaseModel):
@@ -16,7 +19,7 @@ class Calibration(BaseModel):
     option_checksums: list[int] = []
 
 
-class Facts(BaseModel):
+class ModelMetadata(BaseModel):
     name: str = "jeva"
     base_model: str | None = None
     step: int | None = None

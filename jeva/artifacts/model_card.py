@@ -5,34 +5,35 @@ from collections.abc import Iterable, Sequence
 
 import yaml
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.model.config import ModelConfig
 
 
-def model_card(config: ModelConfig, facts: Facts) -> str:
+def model_card(config: ModelConfig, metadata: ModelMetadata) -> str:
     header: dict[str, object] = {"library_name": "jeva", "tags": ["decision-model", "system-one"]}
-    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", facts.base_model or ""):
-        header["base_model"] = facts.base_model
+    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", metadata.base_model or ""):
+        header["base_model"] = metadata.base_model
     sections = [
         f"---\n{yaml.safe_dump(header)}---",
-        f"# {_literal(facts.name)}",
+        f"# {_literal(metadata.name)}",
         "A decision model that answers Choice, Noul and Score questions about a state, after Li and Wang "
         "(arXiv 2610.18773). It was made with jeva, an independent implementation, from "
-        f"{_literal(facts.base_model or 'an unnamed encoder')}, whose licence applies to these weights too.",
+        f"{_literal(metadata.base_model or 'an unnamed encoder')}, "
+        "whose licence applies to these weights too.",
         '```python\nfrom jeva import Choice, Jeva\n\nmodel = Jeva.from_pretrained("path/to/this/folder")\n'
         'question = Choice(instructions="Who handles this?", criteria={"billing": "Charges and refunds"}, '
         'allow_null=True)\nprint(model.system_one("I was charged twice.", {"team": question}).answers)\n```',
-        _calibration(facts),
+        _calibration(metadata),
     ]
     if not config.templates.reads_question:
         sections.append(
             "It is a single-question model: it reads the state and the options, and not the question."
         )
-    if facts.trained_on:
+    if metadata.trained_on:
         columns = ("name", "origin", "licence", "labelled_by")
-        rows = ([source.get(column) or "not stated" for column in columns] for source in facts.trained_on)
+        rows = ([source.get(column) or "not stated" for column in columns] for source in metadata.trained_on)
         sections += ["## Training data", _table(["Source", "Origin", "Licence", "Labelled by"], rows)]
-    if facts.validation:
+    if metadata.validation:
         figures = (
             [
                 name,
@@ -41,22 +42,22 @@ def model_card(config: ModelConfig, facts: Facts) -> str:
                 _percent(result["majority"]),
                 _percent(result["none_auroc"]),
             ]
-            for name, result in facts.validation.items()
+            for name, result in metadata.validation.items()
         )
         sections += [
             "## Measured figures",
             "On validation rows, before merging. These are not test figures.",
             _table(["Source", "Rows", "Top-1 accuracy", "Majority class", "None AUROC"], figures),
         ]
-    if facts.recipe:
-        recipe = yaml.safe_dump(facts.recipe, sort_keys=False, allow_unicode=True)
+    if metadata.recipe:
+        recipe = yaml.safe_dump(metadata.recipe, sort_keys=False, allow_unicode=True)
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", recipe)))
         sections += ["## Recipe", f"{fence}yaml\n{recipe}{fence}"]
     return "\n\n".join(sections) + "\n"
 
 
-def _calibration(facts: Facts) -> str:
-    fitted = facts.calibration
+def _calibration(metadata: ModelMetadata) -> str:
+    fitted = metadata.calibration
     if fitted is None:
         return "**Uncalibrated:** its temperatures and none threshold were not fitted on held-out rows."
     if fitted.false_alarm is None:

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.errors import JevaError
 from jeva.model.backbone import hash_backbone, load_backbone, load_tokenizer
 from jeva.model.config import ModelConfig
@@ -21,7 +21,7 @@ class SavedModel:
     origin: Path
     config: ModelConfig
     weights: dict[str, Tensor]  # those that `config.tuning` trains, named as in `Network`
-    facts: Facts
+    metadata: ModelMetadata
     tokenizer: str | None = None  # None is the encoder's own
     base_hash: str | None = None
     dtype: str = "float32"

@@ -61,7 +61,7 @@ def check(
 def _remembered_questions(model: str) -> dict[str, "Question"] | None:
     from jeva.artifacts.opening import open_model
 
-    return open_model(model).facts.remembered_questions()
+    return open_model(model).metadata.remembered_questions()
 
 
 def _load_preview(model: str | None, data: "LoadedData") -> "Preview":

@@ -27,7 +27,7 @@ def run(
 
     saved = open_model(model)
     data = load_requests(saved, flags.user_data(file, context), need_gold=False, truncate=truncate)
-    loaded = Jeva(load_network(saved, device, dtype), saved.facts, truncate=truncate)
+    loaded = Jeva(load_network(saved, device, dtype), saved.metadata, truncate=truncate)
     if memory:
         loaded.load_memory(memory)
     for record, response in zip(data.records, loaded.predict(data.records), strict=True):

@@ -11,14 +11,14 @@ from jeva.disk import atomic_path
 from jeva.errors import JevaError
 from jeva.settings import data_dir
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
-Row = dict[str, Any]
+RawRow = dict[str, Any]
 
 BATCH_BYTES = 4 * 2**20  # by size, because one row may hold a dozen whole web pages
 
 
-class Table(NamedTuple):
+class HubTable(NamedTuple):
     """One split of one configuration of a hub data set."""
 
     hub: str
@@ -33,7 +33,7 @@ class Table(NamedTuple):
         return folder / "hub" / self.hub / (self.config or "default") / f"{self.split}.parquet"
 
 
-class Store:
+class SourceReader:
     """Reads one source's rows, and knows which row it is at, so that a fault can be placed."""
 
     def __init__(
@@ -48,20 +48,20 @@ class Store:
         self.hub, self.config, self.revision, self._folder = hub, config, revision, folder
         self.reading: str | None = None
         self.row_number = 0
-        self.row: Row = {}
+        self.row: RawRow = {}
 
     @property
     def folder(self) -> Path:
         assert self._folder is not None
         return self._folder
 
-    def table(self, split: str, config: str | None = None) -> Table | Path:
+    def table(self, split: str, config: str | None = None) -> HubTable | Path:
         """A table of the source's own data set. In a folder, a split is a file's name."""
         if self.hub is None:
             return self.folder / split
-        return Table(self.hub, config or self.config, split, self.revision)
+        return HubTable(self.hub, config or self.config, split, self.revision)
 
-    def rows(self, table: Table | Path) -> Iterator[Row]:
+    def rows(self, table: HubTable | Path) -> Iterator[RawRow]:
         """Each row as a dict. A ClassLabel arrives as its name, or as None where it is -1."""
         if isinstance(table, Path):
             return self.numbered(str(table), _parquet_rows(table))
@@ -69,14 +69,14 @@ class Store:
         rows = _parquet_rows(table.copy_under(folder)) if folder else _hub_rows(table)
         return self.numbered(str(table), rows)
 
-    def numbered(self, name: str, rows: Iterable[Row]) -> Iterator[Row]:
+    def numbered(self, name: str, rows: Iterable[RawRow]) -> Iterator[RawRow]:
         for number, row in enumerate(rows, 1):
             self.reading, self.row_number, self.row = name, number, row
             yield row
             self.reading = None
 
 
-def absence(need: Table | Path) -> str | None:
+def absence(need: HubTable | Path) -> str | None:
     """What to tell the user if `need` is not there. The hub itself is not asked."""
     if isinstance(need, Path):
         if need.exists():
@@ -88,19 +88,19 @@ def absence(need: Table | Path) -> str | None:
     return f"{need.copy_under(folder)} does not exist. `jeva data fetch` downloads it."
 
 
-def download(table: Table) -> None:
+def download(table: HubTable) -> None:
     """Copy `table` under JEVA_DATA_DIR, unless it is there."""
     folder = data_dir()
     if folder is None:
         raise JevaError(f"Set JEVA_DATA_DIR to the folder that should hold the copy of {table.hub}.")
     if not table.copy_under(folder).is_file():
-        log.info("Downloading %s", table)
+        logger.info("Downloading %s", table)
         dataset = _load_from_hub(table)
         with atomic_path(table.copy_under(folder)) as scratch, _no_progress_bars():
             dataset.to_parquet(scratch)
 
 
-def _load_from_hub(table: Table) -> Any:
+def _load_from_hub(table: HubTable) -> Any:
     import datasets
 
     try:
@@ -126,13 +126,13 @@ def _no_progress_bars() -> Iterator[None]:
             datasets.enable_progress_bars()
 
 
-def _hub_rows(table: Table) -> Iterator[Row]:
+def _hub_rows(table: HubTable) -> Iterator[RawRow]:
     dataset = _load_from_hub(table)
     batches = dataset.with_format("arrow").iter(_batch_rows(len(dataset), dataset.data.nbytes))
     yield from _with_class_names(batches, dataset.features.to_dict())
 
 
-def _parquet_rows(path: Path) -> Iterator[Row]:
+def _parquet_rows(path: Path) -> Iterator[RawRow]:
     # Streamed with Arrow: `datasets` would first write a second copy to its cache.
     import pyarrow
     import pyarrow.parquet
@@ -151,7 +151,7 @@ def _batch_rows(row_count: int, size: int) -> int:
     return max(1, min(4096, BATCH_BYTES * row_count // max(size, 1)))
 
 
-def _with_class_names(batches: Iterable[Any], features: dict[str, Any]) -> Iterator[Row]:
+def _with_class_names(batches: Iterable[Any], features: dict[str, Any]) -> Iterator[RawRow]:
     names = {
         column: {-1: None, **dict(enumerate(feature["names"]))}
         for column, feature in features.items()

@@ -11,13 +11,13 @@ from pydantic import Field, model_validator
 
 from jeva.data.converters import make_converter
 from jeva.data.converters.base import LeftOut
-from jeva.data.source_reader import Row, Store, Table, absence, download
+from jeva.data.source_reader import HubTable, RawRow, SourceReader, absence, download
 from jeva.data.source_splits import MOST_PROTECTED_FIRST, Split, SplitSettings, portions, text_hash
 from jeva.decisions import Content, Record
 from jeva.errors import JevaError, raise_problems, suggestion
 from jeva.settings import Settings, data_dir, find_yaml, preset_folder, read_yaml, validate
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 class SourceSettings(Settings):
@@ -93,8 +93,8 @@ class Source:
             reasons = dict.fromkeys(source._hashes(protected), f"text also in {owner}{protected}") | reasons
 
         records, left_out = [], Counter[str]()
-        with self._reading(split) as (store, rows):
-            for item in self._converter.convert(rows, store, self._portions[split].published):
+        with self._reading(split) as (reader, rows):
+            for item in self._converter.convert(rows, reader, self._portions[split].published):
                 if isinstance(item, LeftOut):
                     left_out[item.reason] += 1
                 elif reasons and (reason := reasons.get(text_hash(item.state))):
@@ -105,7 +105,7 @@ class Source:
         summary = f"{len(records):,} records" + (f"; left out {counts}" if counts else "")
         if not records:
             raise JevaError(f"Source {self.name}, {split}: {summary}. Check `splits` in {self._file}.")
-        log.log(logging.INFO if left_out else logging.DEBUG, "%s, %s: %s", self.name, split, summary)
+        logger.log(logging.INFO if left_out else logging.DEBUG, "%s, %s: %s", self.name, split, summary)
         return LoadedSplit(records, left_out)
 
     def missing(self, splits: Iterable[Split]) -> list[str]:
@@ -122,7 +122,7 @@ class Source:
         """Copy every hub table that the source needs under JEVA_DATA_DIR."""
         for split in self.splits:
             for need in self._needs(split):
-                if isinstance(need, Table):
+                if isinstance(need, HubTable):
                     download(need)
         raise_problems("Not on the hub, so put it in place yourself", self.missing(self.splits))
 
@@ -132,34 +132,34 @@ class Source:
         others = [load_source(name, self._file.parent) for name in self._settings.also_held_out]
         return [(source, name) for source in (self, *others) for name in above if name in source.splits]
 
-    def _needs(self, split: Split) -> list[Table | Path]:
-        needs = self._converter.option_tables(self._store(), self._portions[split].published)
+    def _needs(self, split: Split) -> list[HubTable | Path]:
+        needs = self._converter.option_tables(self._reader(), self._portions[split].published)
         for source, name in [(self, split), *self._protected_from(split)]:
-            needs += source._converter.row_tables(source._store(), source._portions[name].published)
+            needs += source._converter.row_tables(source._reader(), source._portions[name].published)
         return needs
 
     def _hashes(self, split: Split) -> list[int]:
-        with self._reading(split) as (store, rows):
-            states = self._converter.states(rows, store, self._portions[split].published)
+        with self._reading(split) as (reader, rows):
+            states = self._converter.states(rows, reader, self._portions[split].published)
             return [text_hash(state) for state in states]
 
     @contextmanager
-    def _reading(self, split: Split) -> Iterator[tuple[Store, Iterator[Row]]]:
+    def _reading(self, split: Split) -> Iterator[tuple[SourceReader, Iterator[RawRow]]]:
         """The rows of `split`. Whatever goes wrong with one is reported with its place."""
-        store, portion, column = self._store(), self._portions[split], self._settings.split_by or ""
+        reader, portion, column = self._reader(), self._portions[split], self._settings.split_by or ""
         try:
-            rows = self._converter.rows(store, portion.published)
-            yield store, (row for row in rows if portion.is_whole or portion.holds(row[column]))
+            rows = self._converter.rows(reader, portion.published)
+            yield reader, (row for row in rows if portion.is_whole or portion.holds(row[column]))
         except Exception as error:  # a user's converter may raise anything
-            if store.reading is None and not isinstance(error, JevaError):
+            if reader.reading is None and not isinstance(error, JevaError):
                 raise
-            place = f": {store.reading}, row {store.row_number}" if store.reading else ""
-            raise JevaError(f"Source {self.name}{place}: {_describe(error, store.row)}") from error
+            place = f": {reader.reading}, row {reader.row_number}" if reader.reading else ""
+            raise JevaError(f"Source {self.name}{place}: {_describe(error, reader.row)}") from error
 
-    def _store(self) -> Store:
+    def _reader(self) -> SourceReader:
         settings = self._settings
         published = self._portions["train"].published if "train" in self._portions else "train"
-        return Store(settings.hub, settings.config, settings.revision, self._folder(), published)
+        return SourceReader(settings.hub, settings.config, settings.revision, self._folder(), published)
 
     def _folder(self) -> Path | None:
         if self._settings.path is None:
@@ -171,7 +171,7 @@ class Source:
         return shared / path if shared and not beside.exists() and (shared / path).exists() else beside
 
 
-def _describe(error: Exception, row: Row) -> str:
+def _describe(error: Exception, row: RawRow) -> str:
     if isinstance(error, KeyError):
         return f"there is no column or key {error}. {suggestion(str(error), row)}"
     return str(error) if isinstance(error, JevaError) else f"{type(error).__name__}: {error}"

@@ -14,10 +14,10 @@ from jeva.data.readers.formats import read_file
 from jeva.data.readers.hub import is_hub_id, read_hub
 from jeva.data.readers.names import LABEL_NAMES, TEXT_NAMES, cell_text, column_key
 from jeva.data.readers.options import read_options
-from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.data.readers.records import are_records, parse_records
 from jeva.data.readers.table import Layout, Table, table_from_objects
-from jeva.data.readers.table_records import Asking, records_from_table
+from jeva.data.readers.table_records import TableQuestions, records_from_table
 from jeva.decisions import Question, Record
 from jeva.errors import JevaError, raise_problems
 from jeva.settings import Settings
@@ -101,30 +101,28 @@ def inspect_user_data(
         raise JevaError("The rows and --options cannot both come from standard input.")
     if _is_folder(settings.file):
         return _load_beir(settings)
-    reading = Reading(display_name(settings.file))
+    log = ReadLog(display_name(settings.file))
     is_asked = bool(questions or settings.options)
-    content = _read(settings, reading, allow_plain_text=is_asked and gold != "required")
+    content = _read(settings, log, allow_plain_text=is_asked and gold != "required")
     rows = content if isinstance(content, list) else _json_cells(content)
 
     shared = None
     if are_records(rows):
         _refuse(settings, "holds records, which bring their own questions", *_TABLE_FLAGS, "question")
-        numbered = parse_records(rows, reading)
+        numbered = parse_records(rows, log)
         if gold == "required" and numbered and not any(record.gold for _, record in numbered):
-            raise JevaError(
-                f'{reading.name}: no record has gold. Add "gold": {{QUESTION: {{"label": ...}}}}.'
-            )
+            raise JevaError(f'{log.name}: no record has gold. Add "gold": {{QUESTION: {{"label": ...}}}}.')
     else:
-        table = content if isinstance(content, Table) else table_from_objects(content, reading)
+        table = content if isinstance(content, Table) else table_from_objects(content, log)
         shared, numbered = (
-            _ask_table(table, settings, questions, usual or {}, gold, reading) if table.rows else (None, [])
+            _ask_table(table, settings, questions, usual or {}, gold, log) if table.rows else (None, [])
         )
     if settings.skip_bad_rows and numbered:
-        reading.forgive_problems()
-    if not numbered and not reading.problems:
-        raise JevaError(f"{reading.name} has no rows of data.")
-    records, places = [record for _, record in numbered], [reading.place(number) for number, _ in numbered]
-    return LoadedData(records, places, shared, reading.notes, reading.problems)
+        log.forgive_problems()
+    if not numbered and not log.problems:
+        raise JevaError(f"{log.name} has no rows of data.")
+    records, places = [record for _, record in numbered], [log.place(number) for number, _ in numbered]
+    return LoadedData(records, places, shared, log.notes, log.problems)
 
 
 def has_splits(file: str) -> bool:
@@ -159,9 +157,9 @@ def _load_beir(settings: UserData) -> LoadedData:
     return LoadedData(records, places, records[0].questions, [f"Format: BEIR folder, split {split}."])
 
 
-def _read(settings: UserData, reading: Reading, allow_plain_text: bool) -> Table | Rows:
+def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | Rows:
     if _is_on_hub(settings.file):
-        return read_hub(settings.file, settings.split or DEFAULT_SPLIT, reading)
+        return read_hub(settings.file, settings.split or DEFAULT_SPLIT, log)
     _refuse(settings, "is a file, and only hub data sets and BEIR folders have splits", "split")
     text_names = {column_key(name) for name in settings.text_column} or TEXT_NAMES
     label_names = {column_key(settings.label_column)} if settings.label_column else LABEL_NAMES
@@ -169,7 +167,7 @@ def _read(settings: UserData, reading: Reading, allow_plain_text: bool) -> Table
         settings.encoding, settings.delimiter, settings.sheet, settings.header_line, (text_names, label_names)
     )
     is_table = settings.delimiter or settings.label_column or settings.header_line is not None
-    return read_file(settings.file, reading, layout, allow_plain_text=allow_plain_text and not is_table)
+    return read_file(settings.file, log, layout, allow_plain_text=allow_plain_text and not is_table)
 
 
 def _json_cells(table: Table) -> Rows:
@@ -177,11 +175,11 @@ def _json_cells(table: Table) -> Rows:
     return table.as_objects() if {"state", "questions"} <= set(table.columns) else []
 
 
-def _usual_columns(names: list[str], table: Table, reading: Reading) -> list[str]:
+def _usual_columns(names: list[str], table: Table, log: ReadLog) -> list[str]:
     if {column_key(name) for name in names} <= {column_key(name) for name in table.columns}:
         return names
     if len(names) > 1 or len(table.columns) > 1:
-        reading.warn(f"The model was trained on the column {' and '.join(names)}, which this table lacks.")
+        log.warn(f"The model was trained on the column {' and '.join(names)}, which this table lacks.")
     return []
 
 
@@ -191,29 +189,29 @@ def _ask_table(
     questions: Mapping[str, Question] | None,
     usual: Mapping[str, Any],
     gold: GoldUse,
-    reading: Reading,
+    log: ReadLog,
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
     options = None
     if settings.options is not None:
         options = read_options(settings.options, settings.encoding)
         defined = sum(definition is not None for definition in options.values())
-        reading.notes.append(
-            f"Options: {len(options):,} from {settings.options}, {defined:,} of them defined."
-        )
+        log.notes.append(f"Options: {len(options):,} from {settings.options}, {defined:,} of them defined.")
     is_given = settings.none_label is not None
     none_label = settings.none_label if is_given else usual.get("none_label")
-    asking = Asking(questions, settings.question, options, none_label and cell_text(none_label), is_given)
+    asking = TableQuestions(
+        questions, settings.question, options, none_label and cell_text(none_label), is_given
+    )
 
-    finder = ColumnFinder(table, reading)
+    finder = ColumnFinder(table, log)
     needs_labels = gold == "required" or not asking.has_options
     if needs_labels and len(table.columns) == 1:
         raise JevaError(
-            f"{reading.name} has a single column, so it has no labels. "
+            f"{log.name} has a single column, so it has no labels. "
             + ("Add a label column" if gold == "required" else "Pass --options to say what to choose from")
             + ", or check --delimiter."
         )
-    text_columns = settings.text_column or _usual_columns(usual.get("text_column", []), table, reading)
+    text_columns = settings.text_column or _usual_columns(usual.get("text_column", []), table, log)
     columns = finder.find(text_columns, settings.label_column, guess_label=needs_labels or gold == "checked")
     if columns.label is None and needs_labels:
         raise finder.missing_label()
-    return records_from_table(table, columns, asking, reading, check_labels=gold != "unused")
+    return records_from_table(table, columns, asking, log, check_labels=gold != "unused")

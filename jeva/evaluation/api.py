@@ -11,11 +11,11 @@ from typing import Any
 from rich.progress import Progress
 
 from jeva import __version__
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.user_data import UserData
 from jeva.disk import write_text
 from jeva.errors import JevaError
-from jeva.evaluation.cache import Store, SystemCard
+from jeva.evaluation.cache import PredictionCache, SystemCard
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.reporting.page import render_report
 from jeva.evaluation.reporting.tables import print_results
@@ -26,7 +26,7 @@ from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import Spec, parse_spec
 from jeva.evaluation.suites.suite import read_suite
 from jeva.evaluation.systems import System
-from jeva.evaluation.targets import Target, find_target, is_source, suite_files
+from jeva.evaluation.targets import EvalTarget, find_target, is_source, suite_files
 from jeva.settings import find_yaml, preset_names, validate
 from jeva.terminal import console
 
@@ -61,22 +61,22 @@ def evaluate(
         raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
     specs, found = [parse_spec(text) for text in texts], find_target(str(target), chosen, data)
     if rescore:
-        stores = _saved_stores(out, specs)
-        experiments = found.experiments(chosen, stores[0].card.asking)
+        caches = _saved_caches(out, specs)
+        experiments = found.experiments(chosen, caches[0].card.asking)
     else:
         named = dict(zip(texts, names or texts, strict=True))
-        experiments, stores = _run(found, specs, named, model is not None, out, chosen)
+        experiments, caches = _run(found, specs, named, model is not None, out, chosen)
 
     results = Results(
         jeva_version=__version__,
         target=Path(target).name or str(target),
         settings=chosen.model_dump(exclude_none=True),
-        systems=[SystemInfo.model_validate(store.card, from_attributes=True) for store in stores],
+        systems=[SystemInfo.model_validate(cache.card, from_attributes=True) for cache in caches],
         suites={
             name: SuiteInfo.model_validate(suite, from_attributes=True)
             for name, suite in found.suites.items()
         },
-        experiments=[score_experiment(experiment, stores) for experiment in experiments],
+        experiments=[score_experiment(experiment, caches) for experiment in experiments],
     )
     write_text(out / "results.json", results.model_dump_json(indent=1) + "\n")
     write_text(out / "report.html", render_report(results))
@@ -102,32 +102,36 @@ def suite_needs(name_or_path: str | Path) -> list[str]:
 
 
 def _run(
-    target: Target,
+    target: EvalTarget,
     specs: list[Spec],
     names: Mapping[str, str],
     has_model: bool,
     out: Path,
     settings: EvalSettings,
-) -> tuple[list[Experiment], list[Store]]:
+) -> tuple[list[Experiment], list[PredictionCache]]:
     # Names and data are all checked before any system is loaded.
-    known = [facts for spec in specs if (facts := spec.inspect())]
-    facts = next((facts for facts in known if facts.questions), known[0] if known else Facts())
-    experiments = target.experiments(settings, facts)
-    asking = Facts(questions=facts.questions, reading=facts.reading)
-    stores = []
+    known = [metadata for spec in specs if (metadata := spec.inspect())]
+    metadata = next(
+        (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
+    )
+    experiments = target.experiments(settings, metadata)
+    asking = ModelMetadata(questions=metadata.questions, reading=metadata.reading)
+    caches = []
     for spec in specs:
         with closing(spec.load(settings)) as system:
             is_model = has_model and spec is specs[0]
-            store = Store.open(out, _card(system, spec, names[spec.text], is_model, asking, settings))
-            _run_system(system, store, [experiment for experiment in experiments if experiment.design])
-        stores.append(store)
+            cache = PredictionCache.open(
+                out, _card(system, spec, names[spec.text], is_model, asking, settings)
+            )
+            _run_system(system, cache, [experiment for experiment in experiments if experiment.design])
+        caches.append(cache)
         del system
         _free_memory()
-    return experiments, stores
+    return experiments, caches
 
 
 def _card(
-    system: System, spec: Spec, name: str, is_model: bool, asking: Facts, settings: EvalSettings
+    system: System, spec: Spec, name: str, is_model: bool, asking: ModelMetadata, settings: EvalSettings
 ) -> SystemCard:
     return SystemCard(
         name=name,
@@ -141,16 +145,16 @@ def _card(
     )
 
 
-def _run_system(system: System, store: Store, experiments: Sequence[Experiment]) -> None:
+def _run_system(system: System, cache: PredictionCache, experiments: Sequence[Experiment]) -> None:
     terminal = console(stderr=True)
     for experiment in experiments:
         assert experiment.design is not None
         logger.info(
-            "%s on %s: %s questions", store.card.name, experiment.name, f"{len(experiment.design.items):,}"
+            "%s on %s: %s questions", cache.card.name, experiment.name, f"{len(experiment.design.items):,}"
         )
         with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as progress:
             task = progress.add_task("", total=len(experiment.design.items))
-            for done in run_experiment(experiment, system, store):
+            for done in run_experiment(experiment, system, cache):
                 progress.advance(task, done)
 
 
@@ -160,8 +164,8 @@ def _free_memory() -> None:
         torch.cuda.empty_cache()
 
 
-def _saved_stores(out: Path, specs: Sequence[Spec]) -> list[Store]:
-    saved = {store.card.spec: store for store in Store.saved_in(out)}
+def _saved_caches(out: Path, specs: Sequence[Spec]) -> list[PredictionCache]:
+    saved = {cache.card.spec: cache for cache in PredictionCache.saved_in(out)}
     absent = [spec.text for spec in specs if spec.text not in saved]
     if absent or not saved:
         raise JevaError(

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.decisions import Choice, ChoiceAnswer, make_answer
 from jeva.disk import check_format_version, read_versioned_json, write_text
 from jeva.errors import JevaError
@@ -28,7 +28,7 @@ SAVED_OPTIONS = 100
 Status = Literal["answered", "unsupported", "failed", "unasked"]
 
 
-class Saved(BaseModel):
+class SavedPrediction(BaseModel):
     """One line of a predictions file."""
 
     key: str
@@ -51,7 +51,7 @@ class SystemCard(BaseModel):
     is_model: bool = False
     option_budget: int | None = None
     trained_on: list[dict[str, Any]] | None = None
-    asking: Facts = Facts()
+    asking: ModelMetadata = ModelMetadata()
     """How a user's table was read and asked, for scoring again without the model."""
     hardware: str = ""
     truncated: int = 0
@@ -59,38 +59,38 @@ class SystemCard(BaseModel):
     """By experiment, then by variant."""
 
 
-class Store:
+class PredictionCache:
     def __init__(self, folder: Path, card: SystemCard) -> None:
         self.folder, self.card = folder, card
         self._path = folder / f"predictions-{card.fingerprint}.jsonl"
         self._saved, self._ends_mid_line = _read_predictions(self._path)
 
     @classmethod
-    def open(cls, out: Path, card: SystemCard) -> "Store":
-        """The store of a system that is about to run."""
+    def open(cls, out: Path, card: SystemCard) -> "PredictionCache":
+        """The cache of a system that is about to run."""
         slug = re.sub(r"[^A-Za-z0-9]+", "-", card.spec).strip("-")[-80:]
         folder = out / "systems" / f"{slug}-{digest(card.spec)[:6]}"
         if (folder / "system.json").exists() and (last := _read_card(folder)).fingerprint == card.fingerprint:
             card.truncated, card.seconds = last.truncated, last.seconds
-        store = cls(folder, card)
-        store.save_card()
-        return store
+        cache = cls(folder, card)
+        cache.save_card()
+        return cache
 
     @classmethod
-    def saved_in(cls, out: Path) -> list["Store"]:
+    def saved_in(cls, out: Path) -> list["PredictionCache"]:
         """Every system that has run into `out`, each as it last ran; models come before baselines."""
         folders = sorted(path.parent for path in out.glob("systems/*/system.json"))
         return sorted(
             (cls(folder, _read_card(folder)) for folder in folders), key=lambda s: not s.card.is_model
         )
 
-    def get(self, case: Case) -> Saved:
+    def get(self, case: Case) -> SavedPrediction:
         budget, count = self.card.option_budget, len(case.question.options)
         if budget is not None and count > budget:
-            return Saved(
+            return SavedPrediction(
                 key=case.key, status="unsupported", reason=f"more than the budget of {budget} options"
             )
-        return self._saved.get(case.key) or Saved(
+        return self._saved.get(case.key) or SavedPrediction(
             key=case.key, status="unasked", reason="no saved prediction"
         )
 
@@ -123,7 +123,7 @@ def _read_card(folder: Path) -> SystemCard:
     return validate(SystemCard, read_versioned_json(path, FORMAT_VERSION), str(path))
 
 
-def _read_predictions(path: Path) -> tuple[dict[str, Saved], bool]:
+def _read_predictions(path: Path) -> tuple[dict[str, SavedPrediction], bool]:
     """The predictions by key, and whether a stopped run left half a line at the end."""
     if not path.exists():
         return {}, False
@@ -137,21 +137,21 @@ def _read_predictions(path: Path) -> tuple[dict[str, Saved], bool]:
         check_format_version(version, FORMAT_VERSION, path)
         for line in file:
             try:
-                prediction = Saved.model_validate_json(line)
+                prediction = SavedPrediction.model_validate_json(line)
             except ValidationError:
                 continue  # its request counts as unasked, so the next run asks it
             saved[prediction.key] = prediction
     return saved, not line.endswith(b"\n")
 
 
-def _to_saved(case: Case, reply: Reply) -> Saved:
+def _to_saved(case: Case, reply: Reply) -> SavedPrediction:
     if (
         isinstance(reply, Prediction)
         and not np.isfinite([*reply.shares, reply.none or 0, reply.doubt or 0]).all()
     ):
         reply = Failed("the answer is not a number; try --dtype float32")
     if isinstance(reply, Unanswered):
-        return Saved(key=case.key, status=reply.status, reason=str(reply))
+        return SavedPrediction(key=case.key, status=reply.status, reason=str(reply))
     question = case.question
     shares = dict(zip(question.options, reply.shares.tolist(), strict=True))
     top, abstains = max(shares, key=shares.__getitem__), False
@@ -163,7 +163,7 @@ def _to_saved(case: Case, reply: Reply) -> Saved:
             wanted = {top, *(case.gold.target(question).mass if case.gold else ())}
             shares = {label: share for label, share in shares.items() if share > edge or label in wanted}
     notes = {**reply.notes, "option_slots": option_slots(question, reply)}
-    return Saved(
+    return SavedPrediction(
         key=case.key,
         top=top,
         abstains=abstains,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jeva.evaluation.cases import Item
-from jeva.evaluation.figures import Groups, Sheet
+from jeva.evaluation.metrics import MetricGroups, SystemOutcomes
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Design:
     """What a kind of experiment builds from the records."""
 
     items: Sequence[Item]
-    measure: Callable[[Sheet], Groups]
+    measure: Callable[[SystemOutcomes], MetricGroups]
     main: str
     """The variant that the plots and the worst errors are taken from."""
     timed: Sequence[str] = ()

@@ -8,7 +8,7 @@ from math import nan
 
 from jeva.decisions import Choice, Noul, Question, Score
 from jeva.decisions.questions import allows_none, option_text
-from jeva.evaluation.cache import Saved, Status
+from jeva.evaluation.cache import SavedPrediction, Status
 from jeva.evaluation.cases import Case
 
 NLL_FLOOR = 1e-12
@@ -50,7 +50,7 @@ def right_labels(case: Case) -> list[str]:
     return [label for label in right_answers(case) if label is not None]
 
 
-def grade(case: Case, saved: Saved) -> Outcome:
+def grade(case: Case, saved: SavedPrediction) -> Outcome:
     question, right = case.question, right_answers(case)
     outcome = Outcome(saved.status, saved.reason, notes=saved.notes, answered=saved.status == "answered")
     if right:  # a request without an answer is wrong, not left out

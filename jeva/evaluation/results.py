@@ -16,7 +16,7 @@ class Estimate(BaseModel):
     interval: tuple[float, float] | None = None
 
 
-class Figure(Estimate):
+class MetricResult(Estimate):
     rows: int
     difference: Estimate | None = None
     """This system's figure less the first system's, paired by resample."""
@@ -57,7 +57,7 @@ class ExperimentResult(BaseModel):
     ran: bool
     items: int = 0
     systems: dict[str, SystemResult] = Field(default_factory=dict)
-    figures: dict[str, dict[str, dict[str, Figure]]] = Field(default_factory=dict)
+    figures: dict[str, dict[str, dict[str, MetricResult]]] = Field(default_factory=dict)
     """By condition, figure and system. The condition "" is the experiment as a whole."""
 
 

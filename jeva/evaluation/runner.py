@@ -1,4 +1,4 @@
-"""Puts an experiment's requests to a system, skipping those that the store has."""
+"""Puts an experiment's requests to a system, skipping those that the cache has."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from time import perf_counter
 
 from jeva.decisions import Choice
-from jeva.evaluation.cache import Store
+from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.systems import Prediction, Request, System, with_options
@@ -15,32 +15,32 @@ PRIMING = "{variant}, priming"
 _WARM_UP = Request("Warming up.", Choice(criteria={"one": None, "two": None}))
 
 
-def run_experiment(experiment: Experiment, system: System, store: Store) -> Iterator[int]:
+def run_experiment(experiment: Experiment, system: System, cache: PredictionCache) -> Iterator[int]:
     """Yields how many more items are done."""
     design = experiment.design
     assert design is not None
     truncated_before = system.counters().get("truncated", 0)
-    seconds = store.card.seconds[experiment.name] = defaultdict(list)
+    seconds = cache.card.seconds[experiment.name] = defaultdict(list)
     timed_items = design.items[: experiment.timed_items if design.timed else 0]
     if timed_items and system.decoupled:  # these are quick enough for a first call's set-up to show
         system.answer([_WARM_UP])
     try:
         for item in timed_items:
             for variant, case in item.cases.items():
-                if variant in design.timed and store.get(case).status != "unsupported":
-                    for name, taken in _time(variant, case, system, store).items():
+                if variant in design.timed and cache.get(case).status != "unsupported":
+                    for name, taken in _time(variant, case, system, cache).items():
                         seconds[name].append(taken)
                 else:
-                    _ask([case], system, store)
+                    _ask([case], system, cache)
             yield 1
         for batch in _batches(design.items[len(timed_items) :], system.batch_size):
             # Each variant meets the same batch, so rounding that depends on the batch cannot pass for a flip.
             for variant in batch[0].cases:
-                _ask([item.cases[variant] for item in batch], system, store)
+                _ask([item.cases[variant] for item in batch], system, cache)
             yield len(batch)
     finally:
-        store.card.truncated += system.counters().get("truncated", 0) - truncated_before
-        store.save_card()
+        cache.card.truncated += system.counters().get("truncated", 0) - truncated_before
+        cache.save_card()
 
 
 def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
@@ -52,12 +52,12 @@ def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
             yield group[start : start + size]
 
 
-def _ask(cases: list[Case], system: System, store: Store) -> None:
-    if needed := list({case.key: case for case in cases if store.needs(case)}.values()):
-        store.add(needed, system.answer([case.request for case in needed]))
+def _ask(cases: list[Case], system: System, cache: PredictionCache) -> None:
+    if needed := list({case.key: case for case in cases if cache.needs(case)}.values()):
+        cache.add(needed, system.answer([case.request for case in needed]))
 
 
-def _time(variant: str, case: Case, system: System, store: Store) -> dict[str, float]:
+def _time(variant: str, case: Case, system: System, cache: PredictionCache) -> dict[str, float]:
     """Ask one request alone and afresh, whatever is saved."""
     seconds = {}
     if case.known_options is not None and system.decoupled:
@@ -76,6 +76,6 @@ def _time(variant: str, case: Case, system: System, store: Store) -> dict[str, f
     if isinstance(reply, Prediction) and encodings_before is not None:
         encodings = system.counters()["encodings"] - encodings_before
         reply = replace(reply, notes={**reply.notes, "encodings": encodings})
-    if store.needs(case):
-        store.add([case], [reply])
+    if cache.needs(case):
+        cache.add([case], [reply])
     return seconds if isinstance(reply, Prediction) else {}

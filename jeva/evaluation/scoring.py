@@ -8,12 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 from jeva.decisions import render_content
-from jeva.evaluation.cache import Store
+from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.experiments import Design, Experiment
-from jeva.evaluation.figures import Measure, Sheet, column
 from jeva.evaluation.grading import Outcome, grade, right_answers
+from jeva.evaluation.metrics import Metric, SystemOutcomes, column
 from jeva.evaluation.reporting.glossary import GLOSSARY
-from jeva.evaluation.results import Estimate, ExperimentResult, Figure, Mistake, Problem, SystemResult
+from jeva.evaluation.results import Estimate, ExperimentResult, MetricResult, Mistake, Problem, SystemResult
 from jeva.evaluation.systems import shown_option
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
 from jeva.metrics.statistics import reliability_points, roc_points, value_of
@@ -23,7 +23,7 @@ CURVE_POINTS = 200
 SHOWN_CHARACTERS = 400
 
 
-def score_experiment(experiment: Experiment, stores: Sequence[Store]) -> ExperimentResult:
+def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) -> ExperimentResult:
     design = experiment.design
     result = ExperimentResult(
         name=experiment.name,
@@ -36,16 +36,16 @@ def score_experiment(experiment: Experiment, stores: Sequence[Store]) -> Experim
     )
     if design is None:
         return result
-    sheets = {store.card.name: _sheet(experiment.name, design, store) for store in stores}
+    by_name = {cache.card.name: _grade_all(experiment.name, design, cache) for cache in caches}
     result.items = len(design.items)
-    result.figures = _figures(design, sheets)
-    for store, (name, sheet) in zip(stores, sheets.items(), strict=True):
-        main = sheet.outcomes[design.main]
+    result.figures = _figures(design, by_name)
+    for cache, (name, graded) in zip(caches, by_name.items(), strict=True):
+        main = graded.outcomes[design.main]
         roc = roc_points(column(main, "none_score"), column(main, "unanswerable"))
         result.systems[name] = SystemResult(
-            trained=_trained(store.card.trained_on, experiment.source),
+            trained=_trained(cache.card.trained_on, experiment.source),
             requests=sum(len(item.cases) for item in design.items),
-            problems=_problems(design, sheet),
+            problems=_problems(design, graded),
             roc=roc[:: len(roc) // CURVE_POINTS + 1] + roc[-1:],
             reliability=reliability_points(column(main, "confidence"), column(main, "right")),
             worst=_worst(design, main),
@@ -53,31 +53,33 @@ def score_experiment(experiment: Experiment, stores: Sequence[Store]) -> Experim
     return result
 
 
-def _sheet(name: str, design: Design, store: Store) -> Sheet:
+def _grade_all(name: str, design: Design, cache: PredictionCache) -> SystemOutcomes:
     blank = Outcome()
     outcomes: dict[str, list[Outcome]] = defaultdict(lambda: [blank] * len(design.items))
     for row, item in enumerate(design.items):
         for variant, case in item.cases.items():
-            outcomes[variant][row] = grade(case, store.get(case))
-    return Sheet(outcomes, store.card.seconds.get(name, {}))
+            outcomes[variant][row] = grade(case, cache.get(case))
+    return SystemOutcomes(outcomes, cache.card.seconds.get(name, {}))
 
 
-def _figures(design: Design, sheets: Mapping[str, Sheet]) -> dict[str, dict[str, dict[str, Figure]]]:
-    measures: dict[tuple[str, str, str], Measure] = {}
-    figures: dict[str, dict[str, dict[str, Figure]]] = {}
-    for system, sheet in sheets.items():
-        for group, named in design.measure(sheet).items():
+def _figures(
+    design: Design, by_name: Mapping[str, SystemOutcomes]
+) -> dict[str, dict[str, dict[str, MetricResult]]]:
+    metrics: dict[tuple[str, str, str], Metric] = {}
+    figures: dict[str, dict[str, dict[str, MetricResult]]] = {}
+    for system, graded in by_name.items():
+        for group, named in design.measure(graded).items():
             for name, (statistic, rows) in named.items():
                 by_system = figures.setdefault(group, {}).setdefault(name, {})
                 value = value_of(statistic, len(design.items)) if callable(statistic) else statistic
                 if not math.isnan(value):
-                    by_system[system] = Figure(value=value, rows=rows)
-                    measures[group, name, system] = Measure(statistic, rows)
+                    by_system[system] = MetricResult(value=value, rows=rows)
+                    metrics[group, name, system] = Metric(statistic, rows)
 
-    statistics = {key: statistic for key, (statistic, _) in measures.items() if callable(statistic)}
+    statistics = {key: statistic for key, (statistic, _) in metrics.items() if callable(statistic)}
     states = [render_content(item.first.state) for item in design.items]
     resampled = dict(zip(statistics, bootstrap(list(statistics.values()), states), strict=True))
-    first, distinct_states = next(iter(sheets)), len(set(states))
+    first, distinct_states = next(iter(by_name)), len(set(states))
     for (group, name, system), values in resampled.items():
         figure = figures[group][name][system]
         figure.interval = percentile_interval(values)
@@ -106,9 +108,9 @@ def _trained(
     return "not trained" if "origin" in source or not cards else "training unknown"
 
 
-def _problems(design: Design, sheet: Sheet) -> list[Problem]:
+def _problems(design: Design, graded: SystemOutcomes) -> list[Problem]:
     problems: dict[str, Problem] = {}
-    for outcomes in sheet.outcomes.values():
+    for outcomes in graded.outcomes.values():
         for item, outcome in zip(design.items, outcomes, strict=True):
             if (status := outcome.status) is not None and status != "answered":
                 first = Problem(

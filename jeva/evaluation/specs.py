@@ -3,7 +3,7 @@
 import pkgutil
 from dataclasses import dataclass
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation import workarounds, wrappers
 from jeva.evaluation.settings import EvalSettings
@@ -42,12 +42,12 @@ class Spec:
     kind: str
     location: str
 
-    def inspect(self) -> Facts | None:
+    def inspect(self) -> ModelMetadata | None:
         """Fail now if there is no such model. For an export, return what it knows of itself."""
         if self.kind == "jeva":
             from jeva.artifacts.opening import open_model
 
-            return open_model(self.location).facts
+            return open_model(self.location).metadata
         if self.kind in ("lm", "pipeline", "embedding", "cross-encoder"):
             from jeva.model.backbone import resolve_commit
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.data.source_splits import Split
 from jeva.data.sources import load_source
@@ -16,7 +16,7 @@ from jeva.errors import JevaError, suggestion
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.answers import Answers
-from jeva.evaluation.suites.part import Data, Part
+from jeva.evaluation.suites.part import EvalData, Part
 from jeva.evaluation.suites.suite import Suite, read_suite
 from jeva.settings import find_yaml, preset_names
 
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 FLIP_ROWS = 256
 
 
-class Planned(NamedTuple):
+class PlannedPart(NamedTuple):
     suite: str
     name: str
     part: Part
@@ -34,40 +34,43 @@ class Planned(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Target:
+class EvalTarget:
     suites: Mapping[str, Suite]
-    parts: list[Planned]
+    parts: list[PlannedPart]
     file: UserData | None
 
-    def experiments(self, settings: EvalSettings, facts: Facts) -> list[Experiment]:
-        """`facts` are the model's: a user's table is read and asked as it was in training."""
+    def experiments(self, settings: EvalSettings, metadata: ModelMetadata) -> list[Experiment]:
+        """`metadata` is the model's: a user's table is read and asked as it was in training."""
         if self.file is not None:
             need_gold = any(planned.part.needs_gold for planned in self.parts)
             loaded = load_user_data(
-                self.file, questions=facts.remembered_questions(), need_gold=need_gold, usual=facts.reading
+                self.file,
+                questions=metadata.remembered_questions(),
+                need_gold=need_gold,
+                usual=metadata.reading,
             )
             if (
-                share := overlap(facts.training_sketch, (record.state for record in loaded.records))
+                share := overlap(metadata.training_sketch, (record.state for record in loaded.records))
             ) > NOTABLE_OVERLAP:
                 loaded.notes.append(f"The model was trained on about {share:.0%} of these texts.")
                 logger.warning("%s Its figures here flatter it.", loaded.notes[-1])
-            data = Data(loaded.records, loaded.places, lambda: loaded.records)
+            data = EvalData(loaded.records, loaded.places, lambda: loaded.records)
             card = {"file": Path(self.file.file).name}
             experiments = [_experiment(planned, data, card, loaded.notes, settings) for planned in self.parts]
             if not any(experiment.design for experiment in experiments):
                 raise JevaError(f"{self.file.file}: {experiments[0].notes[-1]}")
             return experiments
-        read: dict[tuple[str | None, Path], Data] = {}
+        read: dict[tuple[str | None, Path], EvalData] = {}
         return [_from_source(planned, settings, read) for planned in self.parts]
 
 
-def find_target(name: str, settings: EvalSettings, data: UserData | None = None) -> Target:
+def find_target(name: str, settings: EvalSettings, data: UserData | None = None) -> EvalTarget:
     """`data` is the file that a suite runs on, or says how to read the file that `name` is."""
     files = suite_files(name)
     suites = {path.stem: read_suite(path) for path in files}
     if suites:
         parts = [
-            Planned(path.stem, part_name, part, path.parent)
+            PlannedPart(path.stem, part_name, part, path.parent)
             for path in files
             for part_name, part in suites[path.stem].parts.items()
             if (part.source is None) == (data is not None)
@@ -86,14 +89,14 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
             known = ["all", *preset_names("eval"), *preset_names("data_pipelines")]
             raise JevaError(f"{name!r} is not a suite, a source or a file. {suggestion(name, known)}")
         part = Answers(kind="answers", source=source, flip_rows=FLIP_ROWS)
-        parts = [Planned("", Path(name).name or name, part, Path())]
+        parts = [PlannedPart("", Path(name).name or name, part, Path())]
 
     if data is None and settings.split not in get_args(Split):
         raise JevaError(f"--split: a source has train, validation and test, not {settings.split!r}.")
     if data is not None and data.split is None and data.file != "-" and not Path(data.file).is_file():
         data = data.model_copy(update={"split": settings.split})  # a BEIR folder or a hub id
     parts = _chosen(parts, settings.only)
-    return Target(
+    return EvalTarget(
         {key: suite for key, suite in suites.items() if any(p.suite == key for p in parts)}, parts, data
     )
 
@@ -121,8 +124,8 @@ def _yaml_with(name: str, key: str) -> bool:
     return re.search(rf"(?m)^{key}\s*:", path.read_text("utf-8-sig", errors="replace")) is not None
 
 
-def _chosen(parts: list[Planned], only: list[str]) -> list[Planned]:
-    def names(planned: Planned) -> set[str]:
+def _chosen(parts: list[PlannedPart], only: list[str]) -> list[PlannedPart]:
+    def names(planned: PlannedPart) -> set[str]:
         return {planned.suite, planned.name, f"{planned.suite}/{planned.name}"}
 
     for name in only:
@@ -132,7 +135,7 @@ def _chosen(parts: list[Planned], only: list[str]) -> list[Planned]:
 
 
 def _from_source(
-    planned: Planned, settings: EvalSettings, read: dict[tuple[str | None, Path], Data]
+    planned: PlannedPart, settings: EvalSettings, read: dict[tuple[str | None, Path], EvalData]
 ) -> Experiment:
     source, split = load_source(planned.part.source or "", planned.beside), cast(Split, settings.split)
     card = {**source.card(), "split": split}
@@ -142,12 +145,12 @@ def _from_source(
     if (key := (planned.part.source, planned.beside)) not in read:
         records = source.records(split)
         places = [f"{source.name} {split}, {n + 1 if r.id is None else r.id}" for n, r in enumerate(records)]
-        read[key] = Data(records, places, lambda: source.records("train"))
+        read[key] = EvalData(records, places, lambda: source.records("train"))
     return _experiment(planned, read[key], card, [], settings)
 
 
 def _experiment(
-    planned: Planned, data: Data, card: dict[str, Any], notes: list[str], settings: EvalSettings
+    planned: PlannedPart, data: EvalData, card: dict[str, Any], notes: list[str], settings: EvalSettings
 ) -> Experiment:
     part = planned.part
     rows, passed_over = part.sample(part.prepare(data), settings.limit)

@@ -12,7 +12,7 @@ import numpy as np
 from torch import Tensor
 
 from jeva.artifacts import exports
-from jeva.artifacts.metadata import Calibration, Facts
+from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.artifacts.opening import locate
 from jeva.artifacts.saved import SavedModel, read_tensors
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
@@ -25,7 +25,7 @@ from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
 from jeva.inference.files import load_requests
 from jeva.inference.model import load_network
-from jeva.inference.predictor import Judge
+from jeva.inference.predictor import Predictor
 from jeva.inference.usage_warnings import option_checksums
 
 logger = logging.getLogger(__name__)
@@ -34,18 +34,18 @@ EXPECTED_ALARMS = 10  # with fewer among the fitted rows, the real rate is often
 REMOVED_ROWS = 300
 
 
-class Count(NamedTuple):
+class NoneCount(NamedTuple):
     answered_none: int
     rows: int
 
 
 @dataclass(frozen=True)
-class Report:
+class CalibrationReport:
     """None of these rows was fitted on."""
 
-    false_alarms: Count
-    catches: Count  # rows whose gold is none
-    catches_when_removed: Count  # answerable rows, asked without their answer
+    false_alarms: NoneCount
+    catches: NoneCount  # rows whose gold is none
+    catches_when_removed: NoneCount  # answerable rows, asked without their answer
 
 
 def calibrate(
@@ -58,7 +58,7 @@ def calibrate(
     device: str | None = None,
     dtype: str | None = None,
     truncate: bool = False,
-) -> Report:
+) -> CalibrationReport:
     """Fit on two thirds of the answerable rows, write a copy of the export, and grade it on the rest."""
     if not 0 < false_alarm < 1:
         raise JevaError(f"--false-alarm is a share between 0 and 1, such as 0.05, and not {false_alarm:g}.")
@@ -72,12 +72,12 @@ def calibrate(
     data = load_requests(saved, settings, need_gold=True, truncate=truncate)
     examples = [example for example in Task("", data.records) if allows_none(example.question)]
     fitted, held_out, unanswerable = _split(examples)
-    _check_rows(fitted, false_alarm, saved.facts, settings.file)
+    _check_rows(fitted, false_alarm, saved.metadata, settings.file)
 
     network = load_network(saved, device, dtype)
-    judge, gate = Judge(network, truncate=truncate), network.head.coverage
+    predictor, gate = Predictor(network, truncate=truncate), network.head.coverage
     assert gate is not None
-    shift = threshold_shift(_margins(judge, fitted), false_alarm)
+    shift = threshold_shift(_margins(predictor, fitted), false_alarm)
 
     options = [
         OptionSet(question, saved.config.templates) for question in Task("", _records(fitted)).questions()
@@ -92,10 +92,12 @@ def calibrate(
     if data.questions:
         changes["questions"] = Record("", data.questions).to_dict()["questions"]
     threshold = (gate.threshold + shift * gate.temperature()).detach()
-    _write_copy(saved, out, saved.facts.model_copy(update=changes), threshold)
+    _write_copy(saved, out, saved.metadata.model_copy(update=changes), threshold)
 
     groups = held_out, unanswerable, _without_answers(held_out[:REMOVED_ROWS])
-    return Report(*(Count(int((_margins(judge, rows) <= shift).sum()), len(rows)) for rows in groups))
+    return CalibrationReport(
+        *(NoneCount(int((_margins(predictor, rows) <= shift).sum()), len(rows)) for rows in groups)
+    )
 
 
 def threshold_shift(margins: np.ndarray, false_alarm: float) -> float:
@@ -103,10 +105,10 @@ def threshold_shift(margins: np.ndarray, false_alarm: float) -> float:
     return float(np.quantile(margins, false_alarm, method="weibull"))
 
 
-def _margins(judge: Judge, examples: list[Example]) -> np.ndarray:
+def _margins(predictor: Predictor, examples: list[Example]) -> np.ndarray:
     """None wins when 1 - c >= c * max(q), which is when logit(c) + log max(q) <= 0."""
-    verdicts = (verdicts["asked"] for _, verdicts in judge(_records(examples)))
-    return np.array([verdict.coverage_logit + math.log(max(verdict.shares)) for verdict in verdicts])
+    outputs = (outputs["asked"] for _, outputs in predictor(_records(examples)))
+    return np.array([output.coverage_logit + math.log(max(output.shares)) for output in outputs])
 
 
 def _records(examples: list[Example]) -> list[Record]:
@@ -132,7 +134,7 @@ def _split(examples: list[Example]) -> tuple[list[Example], list[Example], list[
     )
 
 
-def _check_rows(fitted: list[Example], false_alarm: float, facts: Facts, file: str) -> None:
+def _check_rows(fitted: list[Example], false_alarm: float, metadata: ModelMetadata, file: str) -> None:
     if len(fitted) < 2:
         raise JevaError(f"{file} has too few rows that answer a Choice with allow_null.")
     if len(fitted) * false_alarm < EXPECTED_ALARMS:
@@ -142,7 +144,7 @@ def _check_rows(fitted: list[Example], false_alarm: float, facts: Facts, file: s
             false_alarm,
             math.ceil(1.5 * EXPECTED_ALARMS / false_alarm),
         )
-    if (share := overlap(facts.training_sketch, (example.state for example in fitted))) > NOTABLE_OVERLAP:
+    if (share := overlap(metadata.training_sketch, (example.state for example in fitted))) > NOTABLE_OVERLAP:
         logger.warning(
             "The model was trained on about %.0f%% of these rows, and is surer of them, "
             "so new requests will get more false alarms. Calibrate on rows that it has not seen.",
@@ -161,9 +163,9 @@ def _without_answers(examples: list[Example]) -> list[Example]:
     return shortened
 
 
-def _write_copy(saved: SavedModel, out: Path, facts: Facts, threshold: Tensor) -> None:
+def _write_copy(saved: SavedModel, out: Path, metadata: ModelMetadata, threshold: Tensor) -> None:
     head = read_tensors(saved.origin / exports.HEAD) | {"coverage.threshold": threshold}
-    manifest = exports.read_manifest(saved.origin).model_copy(update={"facts": facts})
+    manifest = exports.read_manifest(saved.origin).model_copy(update={"metadata": metadata})
     with exports.replacing(out) as folder:
         part = "adapter" if manifest.base_hash else "encoder"
         shutil.copytree(saved.origin / part, folder / part, copy_function=shutil.copyfile)

@@ -18,7 +18,7 @@ MIN_SHARED_TOKENS = 32  # a shorter state is cheaper to read again than to cache
 MAX_FAN_OUT = 16  # each continuation holds a copy of the cache
 
 
-class Reader:
+class Embedder:
     def __init__(self, network: Network, truncate: bool) -> None:
         self.network, self.truncate = network, truncate
         self.truncated = 0

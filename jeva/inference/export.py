@@ -12,7 +12,7 @@ from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.synthetic.support import support_records
 from jeva.errors import JevaError
-from jeva.inference.predictor import Judge
+from jeva.inference.predictor import Predictor
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
 from jeva.model.hardware import pick_dtype
 from jeva.model.lora import merge_lora
@@ -53,7 +53,7 @@ def export(
         merge_lora(network.encoder.backbone)
     with replacing(out) as folder:
         write_export(
-            folder, network, saved.facts, adapter_base_hash=_base_hash(saved) if adapter_only else None
+            folder, network, saved.metadata, adapter_base_hash=_base_hash(saved) if adapter_only else None
         )
         del network
         gc.collect()  # two copies of a large encoder may not fit
@@ -67,7 +67,7 @@ def export(
 
     if difference > HALF_PRECISION_TOLERANCE:
         logger.warning("Rounding moved the answers noticeably. Try --dtype float32 or --adapter-only.")
-    if saved.facts.calibration is None:
+    if saved.metadata.calibration is None:
         logger.warning(
             "This checkpoint is uncalibrated, and the export says so. `jeva calibrate` sets its threshold."
         )
@@ -96,11 +96,11 @@ def _base_hash(saved: SavedModel) -> str:
 
 
 def _sample_probabilities(network: Network) -> torch.Tensor:
-    judge = Judge(network, truncate=True)
+    predictor = Predictor(network, truncate=True)
     probabilities = [
         probability
-        for _, verdicts in judge(support_records("validation", SAMPLE_ROWS))
-        for verdict in verdicts.values()
-        for probability in (*verdict.shares, verdict.null_probability)
+        for _, outputs in predictor(support_records("validation", SAMPLE_ROWS))
+        for output in outputs.values()
+        for probability in (*output.shares, output.null_probability)
     ]
     return torch.tensor(probabilities, dtype=torch.float64)

@@ -8,8 +8,8 @@ from jeva.inference.texts import TextPreview
 
 def load_requests(saved: SavedModel, settings: UserData, *, need_gold: bool, truncate: bool) -> LoadedData:
     """Every bad or over-long row is reported before the encoder loads, so no output is left half done."""
-    questions = saved.facts.remembered_questions()
-    data = load_user_data(settings, questions=questions, need_gold=need_gold, usual=saved.facts.reading)
+    questions = saved.metadata.remembered_questions()
+    data = load_user_data(settings, questions=questions, need_gold=need_gold, usual=saved.metadata.reading)
     preview = TextPreview(saved)
     problems = []
     checked: set[int] = set()

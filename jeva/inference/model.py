@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.decisions import (
@@ -28,7 +28,7 @@ from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
 from jeva.errors import JevaError
 from jeva.inference.memory import load_memory_file, write_memory_file
-from jeva.inference.predictor import Judge
+from jeva.inference.predictor import Predictor
 from jeva.model.backbone import hash_weights
 from jeva.model.hardware import pick_device, pick_dtype
 from jeva.model.lora import merge_lora
@@ -53,16 +53,16 @@ class Jeva:
     def __init__(
         self,
         network: Network,
-        facts: Facts,
+        metadata: ModelMetadata,
         *,
         truncate: bool = False,
         memory_bytes: int = DEFAULT_MEMORY_BYTES,
     ) -> None:
         self._network = network.eval()
-        self._judge = Judge(network, truncate=truncate, memory_bytes=memory_bytes, facts=facts)
-        self.memory = self._judge.memory
-        self.name, self.trained_on = facts.name, facts.trained_on
-        self.questions = facts.remembered_questions()
+        self._predictor = Predictor(network, truncate=truncate, memory_bytes=memory_bytes, metadata=metadata)
+        self.memory = self._predictor.memory
+        self.name, self.trained_on = metadata.name, metadata.trained_on
+        self.questions = metadata.remembered_questions()
 
     @classmethod
     def from_pretrained(
@@ -77,7 +77,7 @@ class Jeva:
         """Load an export, a run or the authors' checkpoint, by default in the dtype that it was saved in."""
         saved = open_model(path_or_hub_id)
         network = load_network(saved, device, dtype)
-        return cls(network, saved.facts, truncate=truncate, memory_bytes=memory_bytes)
+        return cls(network, saved.metadata, truncate=truncate, memory_bytes=memory_bytes)
 
     def system_one(self, state: Content, questions: Mapping[str, Any] | None = None) -> Response:
         """Answer `questions` about `state`; by default, those that the model remembers from training."""
@@ -90,12 +90,12 @@ class Jeva:
         return self._answer(records)
 
     def _answer(self, records: Iterable[Record | Mapping[str, Any] | str]) -> Iterator[Response]:
-        for record, verdicts in self._judge(map(self._as_record, records)):
+        for record, outputs in self._predictor(map(self._as_record, records)):
             answers: dict[str, Answer] = {
-                name: make_answer(question, verdicts[name].shares, verdicts[name].null_probability)
+                name: make_answer(question, outputs[name].shares, outputs[name].null_probability)
                 for name, question in record.questions.items()
             }
-            usage = Usage(input_tokens=sum(verdict.state_tokens for verdict in verdicts.values()))
+            usage = Usage(input_tokens=sum(output.state_tokens for output in outputs.values()))
             yield Response(model=self.name, answers=answers, usage=usage)
 
     def rank(
@@ -110,8 +110,10 @@ class Jeva:
         if top_k is not None and top_k < 0:
             raise JevaError("top_k cannot be negative.")
         question = self._choice(options, instructions)
-        _, verdicts = next(self._judge([self._as_record({"state": state, "questions": {"rank": question}})]))
-        shares = dict(zip(question.options, verdicts["rank"].shares, strict=True))
+        _, outputs = next(
+            self._predictor([self._as_record({"state": state, "questions": {"rank": question}})])
+        )
+        shares = dict(zip(question.options, outputs["rank"].shares, strict=True))
         ranked = sorted(
             shares, key=lambda label: (-shares[label], option_text(label, question.options[label]), label)
         )
@@ -120,7 +122,7 @@ class Jeva:
     def precompute(self, options: Options | None = None, *, path: str | Path | None = None) -> None:
         """Encode a Choice's options into memory now and, given a `path`, into a file for `load_memory`."""
         known: dict[Text, Tensor] = {}
-        self._judge.learn_options(
+        self._predictor.encode_options(
             OptionSet(self._choice(options, None), self._network.settings.templates).texts, known
         )
         if path is not None:
@@ -137,7 +139,7 @@ class Jeva:
     @property
     def truncated(self) -> int:
         """How many texts have been cut to fit."""
-        return self._judge.reader.truncated
+        return self._predictor.embedder.truncated
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,4 +1,4 @@
-"""From records to the head's verdicts, a batch at a time."""
+"""From records to the head's outputs, a batch at a time."""
 
 import math
 from collections import defaultdict
@@ -10,18 +10,18 @@ import torch
 from scipy.special import expit
 from torch import Tensor
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.decisions import Question, Record
 from jeva.decisions.templates import OptionSet, Text
-from jeva.inference.embedder import Reader
+from jeva.inference.embedder import Embedder
 from jeva.inference.memory import OptionMemory
-from jeva.inference.usage_warnings import Cautions
+from jeva.inference.usage_warnings import UsageWarnings
 from jeva.model.network import Network
 
 BATCH_RECORDS = 64
 
 
-class Verdict(NamedTuple):
+class QuestionOutput(NamedTuple):
     """The head's view of one question."""
 
     shares: list[float]  # q, in the order of the question's options
@@ -33,23 +33,30 @@ class Verdict(NamedTuple):
         return float(expit(-self.coverage_logit))
 
 
-class Judge:
+class Predictor:
     def __init__(
-        self, network: Network, *, truncate: bool, memory_bytes: int = 0, facts: Facts | None = None
+        self,
+        network: Network,
+        *,
+        truncate: bool,
+        memory_bytes: int = 0,
+        metadata: ModelMetadata | None = None,
     ) -> None:
-        """With `facts`, it warns of requests that the model was not made for."""
-        self.reader, self.memory = Reader(network, truncate), OptionMemory(memory_bytes)
-        self._cautions = Cautions(facts or Facts())
+        """With `metadata`, it warns of requests that the model was not made for."""
+        self.embedder, self.memory = Embedder(network, truncate), OptionMemory(memory_bytes)
+        self._warnings = UsageWarnings(metadata or ModelMetadata())
 
-    def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, Verdict]]]:
+    def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, QuestionOutput]]]:
         waiting = iter(records)
         known: dict[Text, Tensor] = {}  # outlives the memory's bound, so that no option is encoded twice
         while batch := list(islice(waiting, BATCH_RECORDS)):
-            yield from zip(batch, self._judge_batch(batch, known), strict=True)
+            yield from zip(batch, self._predict_batch(batch, known), strict=True)
 
     @torch.inference_mode()
-    def _judge_batch(self, records: list[Record], known: dict[Text, Tensor]) -> list[dict[str, Verdict]]:
-        templates, head = self.reader.network.settings.templates, self.reader.network.head
+    def _predict_batch(
+        self, records: list[Record], known: dict[Text, Tensor]
+    ) -> list[dict[str, QuestionOutput]]:
+        templates, head = self.embedder.network.settings.templates, self.embedder.network.head
         questions: dict[int, Question] = {}
         askers: dict[int, list[tuple[int, str, Text]]] = defaultdict(list)
         for index, record in enumerate(records):
@@ -61,13 +68,13 @@ class Judge:
         # Texts are sorted before they are batched, so the order they came in cannot reach the arithmetic.
         texts = sorted({text for group in askers.values() for _, _, text in group})
         row_of = {text: row for row, text in enumerate(texts)}
-        states, lengths = self.reader.states(texts)
+        states, lengths = self.embedder.states(texts)
         option_sets = {key: OptionSet(question, templates) for key, question in questions.items()}
-        self.learn_options([text for options in option_sets.values() for text in options.texts], known)
+        self.encode_options([text for options in option_sets.values() for text in options.texts], known)
 
-        verdicts: list[dict[str, Verdict]] = [{} for _ in records]
+        outputs: list[dict[str, QuestionOutput]] = [{} for _ in records]
         for key, options in option_sets.items():
-            self._cautions.check(questions[key], options)
+            self._warnings.check(questions[key], options)
             rows = [row_of[text] for _, _, text in askers[key]]
             features = torch.stack([known[text] for text in options.texts]).split(head.width, dim=1)
             counts = states.new_tensor(options.counts)
@@ -78,15 +85,17 @@ class Judge:
             logits = decision.coverage_logits
             coverage = [math.inf] * len(rows) if logits is None else logits.tolist()
             for position, (index, name, _) in enumerate(askers[key]):
-                verdicts[index][name] = Verdict(shares[position], coverage[position], lengths[rows[position]])
-        return verdicts
+                outputs[index][name] = QuestionOutput(
+                    shares[position], coverage[position], lengths[rows[position]]
+                )
+        return outputs
 
     @torch.inference_mode()
-    def learn_options(self, texts: list[Text], known: dict[Text, Tensor]) -> None:
+    def encode_options(self, texts: list[Text], known: dict[Text, Tensor]) -> None:
         """Add to `known` the features of `texts`, from memory or else from the encoder."""
         wanted = [text for text in dict.fromkeys(texts) if text not in known]
         known |= self.memory.recall(wanted)
         if new := sorted(text for text in wanted if text not in known):
-            encoded = dict(zip(new, self.reader.options(new), strict=True))
+            encoded = dict(zip(new, self.embedder.options(new), strict=True))
             self.memory.store(encoded.items())
             known |= encoded

@@ -29,7 +29,7 @@ KEEP_ALIVE_SECONDS = 60  # longer than the official client keeps an idle connect
 HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-class Endpoint:
+class Routes:
     def __init__(self, model: Jeva, key: str | None, limits: Limits) -> None:
         self._model, self._key, self._limits = model, key, limits
         self._started = date.today().isoformat()
@@ -122,12 +122,12 @@ async def _on_error(request: Request, error: Exception) -> Response:
 
 def build_server(model: Jeva, key: str | None, limits: Limits) -> uvicorn.Server:
     """Start it with `.run([listener])`."""
-    endpoint = Endpoint(model, key, limits)
+    routes = Routes(model, key, limits)
     handlers: dict[Any, Any] = dict.fromkeys([Refusal, HTTPException, Exception], _on_error)
     app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=handlers)
-    app.get("/health")(endpoint.health)
-    app.get("/v1/models")(endpoint.models)
-    app.post("/v1/systemone")(endpoint.system_one)
+    app.get("/health")(routes.health)
+    app.get("/v1/models")(routes.models)
+    app.post("/v1/systemone")(routes.system_one)
     return uvicorn.Server(
         uvicorn.Config(app, log_config=None, ws="none", lifespan="off", timeout_keep_alive=KEEP_ALIVE_SECONDS)
     )

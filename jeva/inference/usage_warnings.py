@@ -3,7 +3,7 @@
 import logging
 import zlib
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.decisions import Question, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet
@@ -16,13 +16,13 @@ def option_checksums(options: OptionSet) -> set[int]:
     return {zlib.crc32(text.body.encode()) for text in options.texts}
 
 
-class Cautions:
+class UsageWarnings:
     """Each kind is given once."""
 
-    def __init__(self, facts: Facts) -> None:
-        self._wordings = facts.wordings
+    def __init__(self, metadata: ModelMetadata) -> None:
+        self._wordings = metadata.wordings
         self._calibration = (
-            facts.calibration if facts.calibration and facts.calibration.option_count else None
+            metadata.calibration if metadata.calibration and metadata.calibration.option_count else None
         )
 
     def check(self, question: Question, options: OptionSet) -> None:

@@ -53,16 +53,16 @@ class TextEncoder(nn.Module):
             release_freed_memory()
         return self._encode_chunk(ids, *layout)
 
-    def _encode_chunk(self, ids: Tensor, seats: Tensor, positions: Tensor, chunk: Chunk) -> Tensor:
+    def _encode_chunk(self, ids: Tensor, segment_ids: Tensor, positions: Tensor, chunk: Chunk) -> Tensor:
         inputs: dict[str, Any]
         if any(len(row) > 1 for row in chunk.rows):
-            inputs = {"attention_mask": self._block_mask(seats), "position_ids": positions}
+            inputs = {"attention_mask": self._block_mask(segment_ids), "position_ids": positions}
         else:
             # Under a causal mask no token sees the padding to its right.
-            inputs = {} if self.is_causal else {"attention_mask": (seats >= 0).long()}
+            inputs = {} if self.is_causal else {"attention_mask": (segment_ids >= 0).long()}
         if self.is_causal:
             inputs["use_cache"] = False
-        return self._pool(self.backbone(input_ids=ids, **inputs).last_hidden_state, seats, chunk)
+        return self._pool(self.backbone(input_ids=ids, **inputs).last_hidden_state, segment_ids, chunk)
 
     def encode_continuations(self, prefix: TokenIds, endings: Sequence[TokenIds], fan_out: int) -> Tensor:
         """[N, E] for `prefix` joined to each ending, reading it once. It cannot be trained through."""
@@ -74,38 +74,40 @@ class TextEncoder(nn.Module):
         for start in range(0, len(endings), fan_out):
             group = endings[start : start + fan_out]
             chunk = Chunk([[index] for index in range(len(group))], max(map(len, group)))
-            ids, seats, _ = self._lay_out(group, chunk)
+            ids, segment_ids, _ = self._lay_out(group, chunk)
             cache = copy.deepcopy(shared) if start + fan_out < len(endings) else shared  # reading changes it
             cache.reorder_cache(ids.new_zeros(len(group)))  # the one fan-out that recurrent layers support
             hidden = self.backbone(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
-            pooled.append(self._pool(hidden, seats, chunk))
+            pooled.append(self._pool(hidden, segment_ids, chunk))
         return torch.cat(pooled)
 
     def _lay_out(self, texts: Sequence[TokenIds], chunk: Chunk) -> tuple[Tensor, ...]:
-        """Ids, seats and positions, each [R, T]. A seat is a text's place in its row; padding has -1."""
-        ids, seats, positions = layout = np.zeros((3, len(chunk.rows), chunk.width), dtype=np.int64)
-        ids[:], seats[:] = self.pad_id, -1
+        """Token, segment and position ids, each [R, T]. A segment is one text of a row; padding has -1."""
+        ids, segment_ids, positions = layout = np.zeros((3, len(chunk.rows), chunk.width), dtype=np.int64)
+        ids[:], segment_ids[:] = self.pad_id, -1
         counting = np.arange(chunk.width)
         for row, indices in enumerate(chunk.rows):
             start = 0
-            for seat, index in enumerate(indices):
+            for segment, index in enumerate(indices):
                 length = len(texts[index])
                 span = row, slice(start, start + length)
-                ids[span], seats[span], positions[span] = texts[index], seat, counting[:length]
+                ids[span], segment_ids[span], positions[span] = texts[index], segment, counting[:length]
                 start += length
         return torch.from_numpy(layout).to(self.backbone.device).unbind()
 
-    def _block_mask(self, seats: Tensor) -> Tensor:
+    def _block_mask(self, segment_ids: Tensor) -> Tensor:
         """[R, 1, T, T], added to attention logits so that a token sees only its own text."""
-        visible = seats[:, None, :, None] == seats[:, None, None, :]
+        visible = segment_ids[:, None, :, None] == segment_ids[:, None, None, :]
         if self.is_causal:
             visible = visible.tril()
         dtype = self.backbone.dtype
         return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
 
-    def _pool(self, hidden: Tensor, seats: Tensor, chunk: Chunk) -> Tensor:
-        seat_count = max(map(len, chunk.rows))
-        member = seats[:, None, :] == torch.arange(seat_count, device=seats.device)[:, None]  # [R, seats, T]
+    def _pool(self, hidden: Tensor, segment_ids: Tensor, chunk: Chunk) -> Tensor:
+        segment_count = max(map(len, chunk.rows))
+        member = (
+            segment_ids[:, None, :] == torch.arange(segment_count, device=segment_ids.device)[:, None]
+        )  # [R, texts, T]
         if self.pooling != "mean":
             place = member.cumsum(-1)
             member &= place == (1 if self.pooling == "cls" else place[..., -1:])
@@ -113,6 +115,8 @@ class TextEncoder(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):
             pooled = (member.float() @ hidden.float()) / member.sum(-1, keepdim=True).clamp(min=1)
         taken = [
-            row * seat_count + seat for row, texts in enumerate(chunk.rows) for seat in range(len(texts))
+            row * segment_count + segment
+            for row, texts in enumerate(chunk.rows)
+            for segment in range(len(texts))
         ]
         return pooled.flatten(0, 1)[taken]

@@ -1,4 +1,4 @@
-"""Sharing a global batch among the ranks, and turning one rank's share into arrays."""
+"""Sharing a global batch among the ranks, and turning one rank's shard into arrays."""
 
 import heapq
 from collections import defaultdict
@@ -17,8 +17,8 @@ from jeva.model.tokens import Role, TextTokenizer, Tokens
 TOKEN_CACHE_SIZE = 4_000_000  # tokens
 
 
-class Share(NamedTuple):
-    """The texts that one rank encodes. No text is in two ranks' shares."""
+class RankShard(NamedTuple):
+    """The texts that one rank encodes. No text is in two ranks' shards."""
 
     states: list[TokenIds]
     options: list[TokenIds]
@@ -28,7 +28,7 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    share: Share
+    shard: RankShard
     rows: list[Row]  # this rank's questions
     positions: list[int]  # theirs in the global batch
     state_of_row: list[int]
@@ -50,7 +50,7 @@ def balance(lengths: Sequence[int], ranks: int) -> list[int]:
 
 
 class Batcher:
-    """Every rank works out the whole batch, so they agree on the shares without talking.
+    """Every rank works out the whole batch, so they agree on the shards without talking.
 
     It truncates freely: unless that was asked for, over-long texts were refused before the first step.
     """
@@ -63,7 +63,7 @@ class Batcher:
     def __call__(self, rows: Sequence[Row], stage: Stage | None = None) -> Batch:
         states = list(dict.fromkeys(row.state for row in rows))
         options, pool_columns = _pool_options(rows)
-        share, state_indices, truncated = self.share(states, options, stage)
+        shard, state_indices, truncated = self.shard(states, options, stage)
 
         local_state = {states[index]: local for local, index in enumerate(state_indices)}
         positions = [position for position, row in enumerate(rows) if row.state in local_state]
@@ -77,24 +77,24 @@ class Batcher:
         for index, (row, places) in enumerate(zip(mine, row_columns, strict=True)):
             counts[index, places], mass[index, places] = row.option_set.counts[row.slots], row.mass
         state_of_row = [local_state[row.state] for row in mine]
-        return Batch(share, mine, positions, state_of_row, columns, row_columns, counts, mass, truncated)
+        return Batch(shard, mine, positions, state_of_row, columns, row_columns, counts, mass, truncated)
 
-    def share(
+    def shard(
         self, states: list[Text], options: list[Text], stage: Stage | None
-    ) -> tuple[Share, list[int], int]:
-        """This rank's share, which of `states` are in it, and how many texts of all were truncated."""
+    ) -> tuple[RankShard, list[int], int]:
+        """This rank's shard, which of `states` are in it, and how many texts of all were truncated."""
         state_tokens = self._tokens(states, "state", stage.max_state_tokens if stage else None)
         option_tokens = self._tokens(options, "option", stage.max_option_tokens if stage else None)
         owners = balance([len(text.ids) for text in state_tokens + option_tokens], self._ranks)
         my_states = [index for index in range(len(states)) if owners[index] == self._rank]
         my_options = [index for index in range(len(options)) if owners[len(states) + index] == self._rank]
-        share = Share(
+        shard = RankShard(
             [state_tokens[index].ids for index in my_states],
             [option_tokens[index].ids for index in my_options],
             my_options,
             len(options),
         )
-        return share, my_states, sum(text.cut > 0 for text in state_tokens + option_tokens)
+        return shard, my_states, sum(text.cut > 0 for text in state_tokens + option_tokens)
 
     def _tokens(self, texts: list[Text], role: Role, limit: int | None) -> list[Tokens]:
         if self._cached_tokens > TOKEN_CACHE_SIZE:

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from jeva.data.sampling import Row
 from jeva.model.head import raw_temperature
-from jeva.training.scoring import Scored
+from jeva.training.scoring import RowScores
 
-Samples = Sequence[tuple[Row, Scored]]
+Samples = Sequence[tuple[Row, RowScores]]
 
 FEWEST_ROWS = 20
 LOG_TEMPERATURES = (np.log(2e-3), np.log(100.0))

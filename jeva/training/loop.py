@@ -112,7 +112,7 @@ class Trainer:
             "rate_factor": rate_factor,
             "gradient_norm": gradient_norm,
             "temperatures": self.engine.temperatures(),
-            "distinct_options": batch.share.pool_size,
+            "distinct_options": batch.shard.pool_size,
             "truncated": batch.truncated,
             "padding_share": 1 - tokens / padded if padded else 0.0,
             "tokens_per_second": tokens / seconds,
@@ -161,7 +161,7 @@ class Trainer:
             none_share = settings.none_share and min(max(settings.none_share, in_data), 0.9)
             if fitted := calibrated_weights(samples, state.model.head.min_temperature, none_share):
                 weights |= fitted
-                state.facts.calibration = Calibration(rows=len(samples))
+                state.metadata.calibration = Calibration(rows=len(samples))
             else:
                 logger.warning("%d validation rows are too few to calibrate on.", len(samples))
         if state.truncated:
@@ -172,7 +172,7 @@ class Trainer:
     def _save(self, weights: dict[str, Tensor]) -> None:
         state = self.state
         just_validated = state.validations and state.validations[-1].step == state.step
-        state.facts.step, state.facts.validation = (
+        state.metadata.step, state.metadata.validation = (
             state.step,
             state.validations[-1].tasks if just_validated else {},
         )

@@ -36,7 +36,7 @@ class Reporter:
         self._folder, self._accelerator, self._steps = folder, accelerator, steps
         self._batch_size = state.recipe["train"]["batch_size"]
         run_id = folder.begin(state)
-        wandb = {"id": run_id, "resume": "allow", "name": state.facts.name, "dir": str(folder.path)}
+        wandb = {"id": run_id, "resume": "allow", "name": state.metadata.name, "dir": str(folder.path)}
         try:
             accelerator.init_trackers(state.recipe["tracking"]["project"], state.recipe, {"wandb": wandb})
         except Exception as error:  # wandb's own errors, which cannot be named without importing it

@@ -16,7 +16,7 @@ from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 
 
-class Scored(NamedTuple):
+class RowScores(NamedTuple):
     scores: np.ndarray  # one for each of the row's slots
     coverage_logit: float | None
     loss: float
@@ -26,7 +26,7 @@ class Scorer:
     def __init__(self, engine: Engine, batcher: Batcher, ranks: Ranks) -> None:
         self._module, self._batcher, self.ranks = engine.module, batcher, ranks
 
-    def rows(self, rows: Sequence[Row]) -> list[Scored]:
+    def rows(self, rows: Sequence[Row]) -> list[RowScores]:
         """Every rank gets every row's result."""
         batch = self._batcher(rows)
         with self._evaluating():
@@ -34,7 +34,7 @@ class Scorer:
         scores = scores.cpu().numpy()
         coverage = [None] * len(scores) if logits is None else logits.tolist()
         mine = {
-            position: Scored(scores[index, batch.row_columns[index]], coverage[index], loss)
+            position: RowScores(scores[index, batch.row_columns[index]], coverage[index], loss)
             for index, (position, loss) in enumerate(zip(batch.positions, losses.tolist(), strict=True))
         }
         everyone = {position: result for part in self.ranks.gather(mine) for position, result in part.items()}
@@ -44,9 +44,9 @@ class Scorer:
         self, states: list[Text], options: list[Text], stage: Stage
     ) -> tuple[Tensor, list[int], Tensor]:
         """This rank's state vectors, which of `states` they are, and every option's vector."""
-        share, state_indices, _ = self._batcher.share(states, options, stage)
+        shard, state_indices, _ = self._batcher.shard(states, options, stage)
         with self._evaluating():
-            state_vectors, option_vectors = self._module(share)
+            state_vectors, option_vectors = self._module(shard)
         return state_vectors, state_indices, option_vectors
 
     @contextmanager

@@ -15,7 +15,7 @@ from jeva.model.head import Decision
 from jeva.model.losses import Targets, decision_loss
 from jeva.model.network import Network
 from jeva.settings import import_object
-from jeva.training.batches import Batch, Share
+from jeva.training.batches import Batch, RankShard
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.recipe import TrainSettings
 
@@ -53,11 +53,11 @@ class StepModule(nn.Module):
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self.tokens = self.padded_tokens = 0  # in this rank's last call
 
-    def forward(self, batch: Batch | Share) -> StepOutput | tuple[Tensor, Tensor]:
-        """For a bare share, the vectors of its states and of the whole pool."""
-        if isinstance(batch, Share):
+    def forward(self, batch: Batch | RankShard) -> StepOutput | tuple[Tensor, Tensor]:
+        """For a bare shard, the vectors of its states and of the whole pool."""
+        if isinstance(batch, RankShard):
             return self._vectors(batch)
-        states, options = self._vectors(batch.share)
+        states, options = self._vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
         decision = head(states[batch.state_of_row], features, torch.from_numpy(batch.counts).to(device))
@@ -75,16 +75,16 @@ class StepModule(nn.Module):
         weights = losses.new_tensor([row.weight for row in batch.rows])
         return StepOutput(losses * weights, decision.scores, decision.coverage_logits)
 
-    def _vectors(self, share: Share) -> tuple[Tensor, Tensor]:
-        texts = share.states + share.options
+    def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor]:
+        texts = shard.states + shard.options
         pooled = self._recall(texts) if self.network.settings.tuning == "frozen" else self._encode(texts)
         head = self.network.head
-        states = head.project_states(pooled[: len(share.states)])
-        mine = head.project_options(pooled[len(share.states) :])
+        states = head.project_states(pooled[: len(shard.states)])
+        mine = head.project_options(pooled[len(shard.states) :])
         # Each rank fills its own rows of the pool, so the sum is a gather that gradients flow back through.
-        columns = torch.tensor(share.option_columns, dtype=torch.long, device=mine.device)
+        columns = torch.tensor(shard.option_columns, dtype=torch.long, device=mine.device)
         return states, self._ranks.sum(
-            mine.new_zeros(share.pool_size, head.width).index_copy(0, columns, mine)
+            mine.new_zeros(shard.pool_size, head.width).index_copy(0, columns, mine)
         )
 
     def _encode(self, texts: list[TokenIds]) -> Tensor:

@@ -15,7 +15,7 @@ from jeva.data.schedule import generator
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
 from jeva.decisions.templates import Templates, Text
-from jeva.training.scoring import Scored, Scorer
+from jeva.training.scoring import RowScores, Scorer
 from jeva.training.setup.recipe import ValidationSettings
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ NEARLY_ALWAYS = 0.95
 
 class TaskResult(NamedTuple):
     figures: dict[str, Any]
-    samples: list[tuple[Row, Scored]]  # drawn as in training, for calibration
+    samples: list[tuple[Row, RowScores]]  # drawn as in training, for calibration
 
 
 def validate_task(
@@ -113,7 +113,7 @@ def _majority(rows: list[Row]) -> float | None:
     return right / len(rows) if rows else None
 
 
-def _none_auroc(rows: list[Row], results: list[Scored]) -> float | None:
+def _none_auroc(rows: list[Row], results: list[RowScores]) -> float | None:
     pairs = [
         (row.mass.sum() >= 0.5, result.coverage_logit)
         for row, result in zip(rows, results, strict=True)

@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 
 import jeva
 from jeva import Jeva, JevaError
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.model_card import model_card
 from jeva.artifacts.opening import open_model
 from jeva.inference import export as exporting
@@ -31,7 +31,7 @@ def shares(model):
 
 def unmerged(run):
     saved = open_model(run)
-    return Jeva(saved.build(torch.float32, torch.device("cpu")), saved.facts)
+    return Jeva(saved.build(torch.float32, torch.device("cpu")), saved.metadata)
 
 
 def test_the_merged_export_answers_as_the_trained_model_does(tiny_run, moved):
@@ -130,7 +130,7 @@ def test_a_newer_format_is_an_error(moved):
 
 def test_names_stay_text_in_the_card():
     card = model_card(
-        ModelConfig(), Facts(name="<b>x</b>", trained_on=[{"name": "a|b\n# c"}], recipe={"q": "```"})
+        ModelConfig(), ModelMetadata(name="<b>x</b>", trained_on=[{"name": "a|b\n# c"}], recipe={"q": "```"})
     )
     assert "<b>" not in card and "| a\\|b \\# c |" in card and "````yaml" in card
 

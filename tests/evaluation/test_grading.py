@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 from jeva.decisions import Choice, Gold, Noul, Score
-from jeva.evaluation.cache import Store, SystemCard
+from jeva.evaluation.cache import PredictionCache, SystemCard
 from jeva.evaluation.cases import Case
 from jeva.evaluation.grading import grade
 from jeva.evaluation.systems import Prediction, Unsupported
@@ -15,12 +15,12 @@ OPEN = Choice(criteria={"a": "one", "b": "two", "c": "three"}, allow_null=True)
 
 @pytest.fixture
 def graded(tmp_path):
-    store = Store(tmp_path, SystemCard(name="x", spec="x", fingerprint="x"))
+    cache = PredictionCache(tmp_path, SystemCard(name="x", spec="x", fingerprint="x"))
 
     def graded(question, gold, shares, none=None):
         case = Case("state", question, gold)
-        store.add([case], [shares if isinstance(shares, Unsupported) else Prediction(np.array(shares), none)])
-        return grade(case, store.get(case))
+        cache.add([case], [shares if isinstance(shares, Unsupported) else Prediction(np.array(shares), none)])
+        return grade(case, cache.get(case))
 
     return graded
 

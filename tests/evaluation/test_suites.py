@@ -11,7 +11,7 @@ from jeva.evaluation.api import evaluate, suite_needs
 from jeva.evaluation.cases import Case
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.open_set import OpenSet
-from jeva.evaluation.suites.part import Row
+from jeva.evaluation.suites.part import SampledQuestion
 from jeva.evaluation.suites.scale import Scale
 from jeva.evaluation.systems import Prediction, Unsupported, normalised
 from jeva.evaluation.targets import find_target
@@ -92,7 +92,10 @@ def test_open_set_catches_a_threshold_that_drifts_with_the_option_count(run_suit
 
 
 def rows(criteria, gold, count=30):
-    return [Row("", "q", Case("s", Choice(criteria=criteria), Gold(gold)), str(n)) for n in range(count)]
+    return [
+        SampledQuestion("", "q", Case("s", Choice(criteria=criteria), Gold(gold)), str(n))
+        for n in range(count)
+    ]
 
 
 def test_nearest_wrong_options_read_like_the_right_one_but_never_the_same():

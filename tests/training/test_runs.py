@@ -20,7 +20,7 @@ from jeva.errors import Stopped
 from jeva.training import calibration
 from jeva.training.loop import Trainer
 from jeva.training.run_folder import RunFolder
-from jeva.training.scoring import Scored
+from jeva.training.scoring import RowScores
 from jeva.training.setup.preparation import starting_point
 from jeva.training.setup.recipe_files import load_recipe
 from jeva.training.validation import warn_if_degenerate
@@ -266,7 +266,7 @@ def test_expecting_none_less_often_lowers_the_threshold_by_the_log_odds():
     samples = [
         (
             SimpleNamespace(slots=[0], mass=np.array([mass]), allow_none=True),
-            Scored(rng.normal([mass]), 0.0, 0.0),
+            RowScores(rng.normal([mass]), 0.0, 0.0),
         )
         for mass in covered
     ]
@@ -278,7 +278,7 @@ def test_expecting_none_less_often_lowers_the_threshold_by_the_log_odds():
 
 def test_only_the_last_checkpoint_is_calibrated(tiny_run):
     early, last = (checkpoints.read_checkpoint(folder) for folder in checkpoints.checkpoint_folders(tiny_run))
-    assert (early.state.facts.calibration, last.state.facts.calibration.rows) == (None, 48)
+    assert (early.state.metadata.calibration, last.state.metadata.calibration.rows) == (None, 48)
     logged = [line for line in lines(tiny_run) if "step" in line][-1]["temperatures"]["decision"]
     assert torch.nn.functional.softplus(last.tensors("weights")["head.temperature.raw"]) != pytest.approx(
         logged, rel=0.05

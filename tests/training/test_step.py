@@ -60,7 +60,7 @@ def gradients(network, losses):
 def test_loss_and_gradients_match_the_plain_loop(overrides):
     module, rows, batcher = build(overrides)
     batch = batcher(rows)
-    assert len(batch.share.options) < sum(len(row.slots) for row in rows)
+    assert len(batch.shard.options) < sum(len(row.slots) for row in rows)
     module(batch)  # so that a frozen encoder answers from its cache below
     fast, plain = module(batch).losses, torch.cat([plain_loss(module.network, row) for row in rows])
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)

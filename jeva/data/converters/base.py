@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 
-from jeva.data.source_reader import Row, Store, Table
+from jeva.data.source_reader import HubTable, RawRow, SourceReader
 from jeva.decisions import Content, Question, Record, parse_question
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings
@@ -27,24 +27,26 @@ class Converter(Settings):
     def training_wordings(self) -> dict[str, list[Content]]:
         return {}
 
-    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
+    def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
         """What `rows` and `states` read."""
-        return [store.table(split)]
+        return [reader.table(split)]
 
-    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
+    def option_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
         """What `convert` reads besides."""
         return []
 
-    def rows(self, store: Store, split: str) -> Iterator[Row]:
-        for table in self.row_tables(store, split):
-            yield from store.rows(table)
+    def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
+        for table in self.row_tables(reader, split):
+            yield from reader.rows(table)
 
     @abstractmethod
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]: ...
+    def convert(
+        self, rows: Iterable[RawRow], reader: SourceReader, split: str
+    ) -> Iterator[Record | LeftOut]: ...
 
-    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+    def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         """The records' states. A converter whose options are costly finds them without converting."""
-        return (item.state for item in self.convert(rows, store, split) if isinstance(item, Record))
+        return (item.state for item in self.convert(rows, reader, split) if isinstance(item, Record))
 
 
 class OneQuestion(Converter):
@@ -61,13 +63,13 @@ class OneQuestion(Converter):
         return {self.question: parse_question({"type": "choice", **choice})}
 
 
-def text_in(row: Row, column: str) -> str:
+def text_in(row: RawRow, column: str) -> str:
     if not isinstance(row[column], str):
         raise JevaError(f"{column}: expected text, not {excerpt(str(row[column]))}")
     return row[column]
 
 
-def state_in(row: Row, columns: str | dict[str, str]) -> Content:
+def state_in(row: RawRow, columns: str | dict[str, str]) -> Content:
     """One column's text, or an object with a key for each of several columns."""
     if isinstance(columns, str):
         return text_in(row, columns)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from jeva.data.converters.base import Converter, LeftOut, OneQuestion, state_in, text_in
-from jeva.data.source_reader import Row, Store, Table
+from jeva.data.source_reader import HubTable, RawRow, SourceReader
 from jeva.decisions import Content, Gold, Noul, Question, Record, Score, parse_gold, parse_question
 from jeva.errors import JevaError, excerpt, suggestion
 
@@ -18,18 +18,22 @@ class _LabelledText(Converter):
     text: str | dict[str, str] = "text"
     label: str = "label"
 
-    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+    def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         return (state_in(row, self.text) for row in rows)
 
     def _record(
-        self, row: Row, store: Store, questions: Mapping[str, Question], gold: Mapping[str, dict[str, Gold]]
+        self,
+        row: RawRow,
+        reader: SourceReader,
+        questions: Mapping[str, Question],
+        gold: Mapping[str, dict[str, Gold]],
     ) -> Record | LeftOut:
         if row[self.label] is None:
             return NO_LABEL
         label = _label_text(row[self.label])
         if label not in gold:
             raise JevaError(f"{self.label}: {excerpt(label)} is not a label. {suggestion(label, gold)}")
-        return Record(state_in(row, self.text), questions, gold[label], store.row_number)
+        return Record(state_in(row, self.text), questions, gold[label], reader.row_number)
 
 
 def _label_text(value: Any) -> str:
@@ -43,20 +47,20 @@ class Classes(_LabelledText, OneQuestion):
     none_label: str | None = None
     definitions: dict[str, str] = Field(default_factory=dict)
 
-    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
-        return [store.table(self.classes_from or store.training_split)]
+    def option_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        return [reader.table(self.classes_from or reader.training_split)]
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
-        criteria = {label: self.definitions.get(label) for label in self._classes(store)}
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
+        criteria = {label: self.definitions.get(label) for label in self._classes(reader)}
         questions = self._choosing(criteria, allow_null=True)
         gold = {label: {self.question: Gold((label,))} for label in criteria}
         if self.none_label is not None:
             gold[self.none_label] = {self.question: Gold(())}
-        return (self._record(row, store, questions, gold) for row in rows)
+        return (self._record(row, reader, questions, gold) for row in rows)
 
-    def _classes(self, store: Store) -> list[str]:
-        split = self.classes_from or store.training_split
-        values = {row[self.label] for row in store.rows(store.table(split))}
+    def _classes(self, reader: SourceReader) -> list[str]:
+        split = self.classes_from or reader.training_split
+        values = {row[self.label] for row in reader.rows(reader.table(split))}
         classes = sorted({_label_text(value) for value in values - {None}} - {self.none_label})
         if not classes:
             raise JevaError(f"the column {self.label!r} of {split!r} holds no class")
@@ -70,10 +74,10 @@ class Pairs(_LabelledText, OneQuestion):
 
     options: dict[str, str | None] = Field(min_length=2)
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         questions = self._choosing(self.options, allow_null=False)
         gold = {label: {self.question: Gold((label,))} for label in self.options}
-        return (self._record(row, store, questions, gold) for row in rows)
+        return (self._record(row, reader, questions, gold) for row in rows)
 
 
 class YesNo(_LabelledText):
@@ -96,7 +100,7 @@ class YesNo(_LabelledText):
     def training_wordings(self) -> dict[str, list[Content]]:
         return {self.question: list(self.wordings)} if self.wordings else {}
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         gold = {
             self.true_label: {self.question: Gold(("true",))},
             self.false_label: {self.question: Gold(("false",))},
@@ -105,7 +109,7 @@ class YesNo(_LabelledText):
         for row in rows:
             if self.question_column:
                 questions = self._asking(text_in(row, self.question_column))
-            yield self._record(row, store, questions, gold)
+            yield self._record(row, reader, questions, gold)
 
     def _asking(self, instructions: str) -> dict[str, Noul]:
         if self.if_true is None and self.if_false is None:
@@ -120,7 +124,7 @@ class Ratings(_LabelledText, OneQuestion):
     levels: list[str]
     values: list[float] | None = None
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         scale = {"instructions": self.wordings[0], "criteria": self.levels, "values": self.values}
         score = parse_question({"type": "score", **scale})
         assert isinstance(score, Score)
@@ -135,4 +139,4 @@ class Ratings(_LabelledText, OneQuestion):
             if rating not in gold:
                 label = level_of.get(rating) if isinstance(rating, int) else None
                 gold[rating] = {self.question: parse_gold({"score": rating, "label": label}, score)}
-            yield Record(state_in(row, self.text), questions, gold[rating], store.row_number)
+            yield Record(state_in(row, self.text), questions, gold[rating], reader.row_number)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
-from jeva.data.source_reader import Row, Store
+from jeva.data.source_reader import RawRow, SourceReader
 from jeva.decisions import Gold, Record
 
 TELLING_ATTRIBUTES = ("role", "type", "aria_label", "title", "alt", "placeholder", "name", "value")
@@ -17,7 +17,7 @@ ELEMENT_CHARACTERS = 200  # an outer element holds the text of the whole page
 class Mind2Web(OneQuestion):
     """One record a step. Where cleaning the page removed the target, the answer is none."""
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         for row in rows:
             for step, action in enumerate(row["actions"]):
                 page = _Page(text_in(action, "cleaned_html"))
@@ -33,7 +33,7 @@ class Mind2Web(OneQuestion):
                     {"goal": text_in(row, "confirmed_task"), "history": row["action_reprs"][:step]},
                     self._choosing(criteria, allow_null=True),
                     {self.question: Gold(right)},
-                    f"{store.row_number}.{step + 1}",
+                    f"{reader.row_number}.{step + 1}",
                 )
 
 
@@ -62,7 +62,7 @@ class _Page(HTMLParser):
                 if len(self._texts[node]) < ELEMENT_CHARACTERS:
                     self._texts[node] += f" {data}"
 
-    def describe(self, candidate: Row) -> str:
+    def describe(self, candidate: RawRow) -> str:
         attributes = json.loads(candidate["attributes"])
         parts = [str(attributes[name]) for name in TELLING_ATTRIBUTES if name in attributes]
         words = " ".join([f"[{candidate['tag']}]", *parts, self._texts[candidate["backend_node_id"]]]).split()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from string import ascii_uppercase
 
 from jeva.data.converters.base import LeftOut, OneQuestion, state_in, text_in
-from jeva.data.source_reader import Row, Store
+from jeva.data.source_reader import RawRow, SourceReader
 from jeva.decisions import Gold, Question, Record, parse_gold
 from jeva.errors import JevaError
 
@@ -19,7 +19,7 @@ class MultipleChoice(OneQuestion):
     answer: str = "answerKey"
     answer_index: str | None = None  # a second statement of the answer, which must agree
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         for row in rows:
             labels, texts = self._options(row)
             questions = self._choosing(dict(zip(labels, texts, strict=True)), allow_null=False)
@@ -30,9 +30,9 @@ class MultipleChoice(OneQuestion):
             if self.answer_index and labels.index(answer) != row[self.answer_index]:
                 yield LeftOut(f"{self.answer} and {self.answer_index} disagree")
             else:
-                yield Record(state_in(row, self.text), questions, gold, store.row_number)
+                yield Record(state_in(row, self.text), questions, gold, reader.row_number)
 
-    def _options(self, row: Row) -> tuple[list[str], list[str]]:
+    def _options(self, row: RawRow) -> tuple[list[str], list[str]]:
         choices = row[self.choices]
         if isinstance(choices, list):
             labels = ascii_uppercase if len(choices) <= 26 else map(str, range(1, len(choices) + 1))
@@ -45,7 +45,7 @@ class MultipleChoice(OneQuestion):
 class Sentences(OneQuestion):
     """SQuAD's columns. A sentence in which an answer starts is right; without answers, none is."""
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         passages: dict[str, tuple[list[int], dict[str, Question]]] = {}
         for row in rows:
             passage = text_in(row, "context")
@@ -57,7 +57,7 @@ class Sentences(OneQuestion):
                 raise JevaError(f"answers: {offsets} is outside a context of {len(passage)} characters")
             right = sorted({bisect_right(starts, offset) for offset in offsets})
             gold = {self.question: Gold(tuple(map(str, right)))}
-            yield Record(text_in(row, "question"), questions, gold, store.row_number)
+            yield Record(text_in(row, "question"), questions, gold, reader.row_number)
 
     def _split(self, passage: str) -> tuple[list[int], dict[str, Question]]:
         starts = sentence_starts(passage)

@@ -7,7 +7,7 @@ from typing import Any
 
 from jeva.data.converters.base import Converter, LeftOut, text_in
 from jeva.data.readers.records import read_records
-from jeva.data.source_reader import Row, Store
+from jeva.data.source_reader import RawRow, SourceReader
 from jeva.decisions import Question, Record, parse_record
 from jeva.errors import JevaError
 from jeva.settings import import_object
@@ -18,18 +18,18 @@ class Records(Converter):
 
     state_is_json: bool = False
 
-    def rows(self, store: Store, split: str) -> Iterator[Row]:
-        if store.hub:
-            return super().rows(store, split)
-        records = read_records(store.folder / split)
-        return store.numbered(
+    def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
+        if reader.hub:
+            return super().rows(reader, split)
+        records = read_records(reader.folder / split)
+        return reader.numbered(
             split, ({"id": item.id, "state": item.state, "record": item} for item in records)
         )
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         known: dict[str, Question] = {}
         for row in rows:
-            if not store.hub:
+            if not reader.hub:
                 yield row["record"]
             elif self.state_is_json:
                 yield parse_record({**row, "state": json.loads(text_in(row, "state"))}, known)
@@ -43,7 +43,7 @@ class UserFunction(Converter):
     function: str
     keywords: dict[str, Any]
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         function = import_object(self.function)
         try:
             inspect.signature(function).bind({}, **self.keywords)

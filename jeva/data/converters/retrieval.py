@@ -10,7 +10,7 @@ from pydantic import Field
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
 from jeva.data.readers.beir import read_beir
-from jeva.data.source_reader import Row, Store, Table
+from jeva.data.source_reader import HubTable, RawRow, SourceReader
 from jeva.decisions import Content, Record, parse_gold
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings
@@ -21,10 +21,10 @@ class _Search(OneQuestion):
 
     question: str = "document"
 
-    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+    def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         return (text_in(row, "query") for row in rows)
 
-    def _records(self, rows: Iterable[Row], corpus: Mapping[str, Content | None]) -> Iterator[Record]:
+    def _records(self, rows: Iterable[RawRow], corpus: Mapping[str, Content | None]) -> Iterator[Record]:
         if not corpus:
             raise JevaError("the corpus is empty")
         questions = self._choosing(corpus, allow_null=True)
@@ -38,14 +38,14 @@ def _add(texts: dict[str, str], identifier: object, text: str) -> None:
         raise JevaError(f"the id {excerpt(str(identifier))} already stands for another text")
 
 
-class Part(Settings):
+class Subset(Settings):
     """A configuration of the data set. Without `split`, it has the same splits as the judgements."""
 
     config: str
     split: str | None = None
 
-    def table(self, store: Store, split: str) -> Table | Path:
-        return store.table(self.split or split, self.config)
+    def table(self, reader: SourceReader, split: str) -> HubTable | Path:
+        return reader.table(self.split or split, self.config)
 
 
 class Retrieval(_Search):
@@ -53,32 +53,32 @@ class Retrieval(_Search):
 
     origins: ClassVar = [("hub",)]
 
-    corpus: Part = Part(config="corpus", split="corpus")
-    queries: Part = Part(config="queries", split="queries")
+    corpus: Subset = Subset(config="corpus", split="corpus")
+    queries: Subset = Subset(config="queries", split="queries")
 
-    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
-        return [self.queries.table(store, split), store.table(split)]
+    def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        return [self.queries.table(reader, split), reader.table(split)]
 
-    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
-        return [self.corpus.table(store, split)]
+    def option_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        return [self.corpus.table(reader, split)]
 
-    def rows(self, store: Store, split: str) -> Iterator[Row]:
-        queries = _texts_by_id(store.rows(self.queries.table(store, split)))
-        judged: dict[str, Row] = {}
-        for row in store.rows(store.table(split)):
+    def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
+        queries = _texts_by_id(reader.rows(self.queries.table(reader, split)))
+        judged: dict[str, RawRow] = {}
+        for row in reader.rows(reader.table(split)):
             query = str(row["query-id"])
             if query not in queries:
                 raise JevaError(f"query-id: no query has the id {excerpt(query)}")
             judged.setdefault(query, {"id": query, "query": queries[query], "relevant": []})
             if row["score"] > 0:
                 judged[query]["relevant"].append(row["corpus-id"])
-        yield from store.numbered(f"the judged queries of {store.table(split)}", judged.values())
+        yield from reader.numbered(f"the judged queries of {reader.table(split)}", judged.values())
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
-        return self._records(rows, _texts_by_id(store.rows(self.corpus.table(store, split))))
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
+        return self._records(rows, _texts_by_id(reader.rows(self.corpus.table(reader, split))))
 
 
-def _texts_by_id(rows: Iterable[Row]) -> dict[str, str]:
+def _texts_by_id(rows: Iterable[RawRow]) -> dict[str, str]:
     texts: dict[str, str] = {}
     for row in rows:
         text = f"{row['title']}: {text_in(row, 'text')}" if row.get("title") else text_in(row, "text")
@@ -93,25 +93,25 @@ class Beir(_Search):
 
     only_relevant: list[str] = Field(default_factory=list)
 
-    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
-        files = [store.folder / name for name in ("corpus.jsonl", "queries.jsonl", f"qrels/{split}.tsv")]
+    def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        files = [reader.folder / name for name in ("corpus.jsonl", "queries.jsonl", f"qrels/{split}.tsv")]
         return [packed if (packed := Path(f"{file}.gz")).exists() else file for file in files]
 
-    def rows(self, store: Store, split: str) -> Iterator[Row]:
-        records = read_beir(store.folder, split)
-        yield from store.numbered(f"the judged queries of {split}", map(_query_row, records))
+    def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
+        records = read_beir(reader.folder, split)
+        yield from reader.numbered(f"the judged queries of {split}", map(_query_row, records))
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         queries = list(rows)
         if queries:
             corpus = queries[0]["corpus"]
             if split in self.only_relevant:
-                answers = {label for row in self.rows(store, split) for label in row["relevant"]}
+                answers = {label for row in self.rows(reader, split) for label in row["relevant"]}
                 corpus = {label: text for label, text in corpus.items() if label in answers}
             yield from self._records(queries, corpus)
 
 
-def _query_row(record: Record) -> Row:
+def _query_row(record: Record) -> RawRow:
     ((name, choice),) = record.questions.items()
     relevant = record.gold[name].labels
     return {"id": record.id, "query": record.state, "relevant": relevant, "corpus": choice.options}
@@ -126,21 +126,21 @@ class ToolRet(_Search):
     tools: str
     tool_configs: list[str] = Field(min_length=1)
 
-    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
-        return [store.table(split, config) for config in self.query_configs]
+    def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        return [reader.table(split, config) for config in self.query_configs]
 
-    def option_tables(self, store: Store, split: str) -> list[Table | Path]:
-        return [Table(self.tools, config, "tools") for config in self.tool_configs]
+    def option_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        return [HubTable(self.tools, config, "tools") for config in self.tool_configs]
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         tools: dict[str, str] = {}
-        for table in self.option_tables(store, split):
-            for row in store.rows(table):
+        for table in self.option_tables(reader, split):
+            for row in reader.rows(table):
                 _add(tools, row["id"], text_in(row, "documentation"))
         return self._records(({**row, "relevant": _relevant_tools(row)} for row in rows), tools)
 
 
-def _relevant_tools(row: Row) -> list[str]:
+def _relevant_tools(row: RawRow) -> list[str]:
     return [label["id"] for label in json.loads(text_in(row, "labels")) if label["relevance"] > 0]
 
 
@@ -151,24 +151,24 @@ class Triplets(_Search):
     positive: str = "positive"
     negative: str = "negative"
 
-    def states(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Content]:
+    def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         return (text_in(row, self.query) for row in rows)
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         pool: dict[str, str] = {}
-        queries: dict[str, Row] = {}
+        queries: dict[str, RawRow] = {}
         for row in rows:
             query = text_in(row, self.query)
             if query in queries:  # kept apart, one row's right answer could be drawn as wrong for the other
                 yield LeftOut("merged into an earlier row with the same query")
-            queries.setdefault(query, {"id": store.row_number, "query": query, "relevant": []})
+            queries.setdefault(query, {"id": reader.row_number, "query": query, "relevant": []})
             queries[query]["relevant"] += _pooled(row, self.positive, pool)
             _pooled(row, self.negative, pool)
         if queries:
             yield from self._records(queries.values(), pool)
 
 
-def _pooled(row: Row, column: str, pool: dict[str, str]) -> list[str]:
+def _pooled(row: RawRow, column: str, pool: dict[str, str]) -> list[str]:
     """Add the column's texts to `pool`, and return their labels."""
     texts = row[column] if isinstance(row[column], list) else [row[column]]
     if not all(isinstance(text, str) for text in texts):

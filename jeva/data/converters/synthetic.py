@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from jeva.data.converters.base import Converter, LeftOut
-from jeva.data.source_reader import Row, Store, Table
+from jeva.data.source_reader import HubTable, RawRow, SourceReader
 from jeva.data.source_splits import Split
 from jeva.data.synthetic.negation import negation_records
 from jeva.data.synthetic.policies import policy_records
@@ -29,14 +29,14 @@ class Synthetic(Converter):
     def training_wordings(self) -> dict[str, list[Content]]:
         return {name: list(wordings) for name, wordings in self.wordings.items()}
 
-    def row_tables(self, store: Store, split: str) -> list[Table | Path]:
+    def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
         return []
 
-    def rows(self, store: Store, split: str) -> Iterator[Row]:
+    def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
         if split not in self.counts:
             raise JevaError(f"settings.counts: say how many rows {split!r} has")
         records = GENERATORS[self.generator](split, self.counts[split], self.seed)
         return ({"state": record.state, "record": record} for record in records)
 
-    def convert(self, rows: Iterable[Row], store: Store, split: str) -> Iterator[Record | LeftOut]:
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         return (row["record"] for row in rows)

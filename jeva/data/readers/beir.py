@@ -6,7 +6,7 @@ from typing import Any
 
 from jeva.data.readers.files import decode, locate, read_bytes
 from jeva.data.readers.json_rows import filled_lines, read_json_rows
-from jeva.data.readers.reading import Reading
+from jeva.data.readers.read_log import ReadLog
 from jeva.decisions import Gold, Record, parse_question
 from jeva.decisions.content import check_content
 from jeva.errors import JevaError, excerpt, suggestion
@@ -58,24 +58,24 @@ def _document_text(row: dict[str, Any]) -> str:
 
 
 def _texts_by_id(path: Path, text_of: Callable[[dict[str, Any]], str]) -> dict[str, str]:
-    reading = Reading(str(path))
+    log = ReadLog(str(path))
     texts: dict[str, str] = {}
-    for number, row in read_json_rows(decode(read_bytes(path), reading), reading):
-        with reading.checking(number):
+    for number, row in read_json_rows(decode(read_bytes(path), log), log):
+        with log.checking(number):
             if not isinstance(row, dict) or not isinstance(row.get("_id"), str | int):
                 raise JevaError("expected an object with an _id and a text")
             identifier, text = str(row["_id"]), text_of(row)
             check_content(identifier + text)
             if texts.setdefault(identifier, text) != text:
                 raise JevaError(f"_id: an earlier line gives {excerpt(identifier)} another text")
-    reading.raise_problems()
+    log.raise_problems()
     return texts
 
 
 def _read_judgements(path: Path, queries: dict[str, str], corpus: dict[str, str]) -> dict[str, list[str]]:
-    reading = Reading(str(path))
+    log = ReadLog(str(path))
     relevant: dict[str, list[str]] = {}
-    for index, (number, line) in enumerate(filled_lines(decode(read_bytes(path), reading), reading)):
+    for index, (number, line) in enumerate(filled_lines(decode(read_bytes(path), log), log)):
         cells = [cell.strip() for cell in line.split("\t")]
         if index == 0 and cells[-1].lower() == "score":
             continue
@@ -83,15 +83,15 @@ def _read_judgements(path: Path, queries: dict[str, str], corpus: dict[str, str]
             query, document, score = cells
             is_relevant = float(score) > 0
         except ValueError:
-            reading.reject(number, "expected a query id, a corpus id and a score, separated by tabs")
+            log.reject(number, "expected a query id, a corpus id and a score, separated by tabs")
             continue
         if query not in queries:
-            reading.reject(number, f"query {excerpt(query)} is not in queries.jsonl")
+            log.reject(number, f"query {excerpt(query)} is not in queries.jsonl")
         elif is_relevant and document not in corpus:
-            reading.reject(number, f"document {excerpt(document)} is not in corpus.jsonl")
+            log.reject(number, f"document {excerpt(document)} is not in corpus.jsonl")
         else:
             relevant.setdefault(query, []).extend([document] if is_relevant else [])
-    reading.raise_problems()
+    log.raise_problems()
     if not relevant:
         raise JevaError(f"{path} judges no queries.")
     return relevant

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from jeva.data.readers.names import ID_NAMES, LABEL_NAMES, TEXT_NAMES, cell_text, column_key
-from jeva.data.readers.reading import Reading
+from jeva.data.readers.read_log import ReadLog
 from jeva.data.readers.table import Table
 from jeva.errors import JevaError, excerpt, suggestion
 
@@ -25,8 +25,8 @@ class Columns:
 class ColumnFinder:
     """Takes a column by the user's flag, else by its name, else by being the only one that could be it."""
 
-    def __init__(self, table: Table, reading: Reading) -> None:
-        self.table, self.reading = table, reading
+    def __init__(self, table: Table, log: ReadLog) -> None:
+        self.table, self.log = table, log
         self.keys = [column_key(name) for name in table.columns]
         self.taken: set[int] = set()
         self.has_known_name = any(
@@ -60,9 +60,9 @@ class ColumnFinder:
         if not found and name in (positions := [str(index + 1) for index in range(len(names))]):
             found = [positions.index(name)]
         if not found:
-            raise JevaError(f"{self.reading.name}: {flag}: no column is {name!r}. {suggestion(name, names)}")
+            raise JevaError(f"{self.log.name}: {flag}: no column is {name!r}. {suggestion(name, names)}")
         if found[0] in self.taken:
-            raise JevaError(f"{self.reading.name}: {flag}: the column {name!r} is named twice in the flags.")
+            raise JevaError(f"{self.log.name}: {flag}: the column {name!r} is named twice in the flags.")
         return self._only(found, f"be {name!r}", f"{flag} and its position, counted from 1")
 
     def _named(self, names: Collection[str]) -> list[int]:
@@ -71,8 +71,7 @@ class ColumnFinder:
     def _only(self, positions: list[int], role: str, flag: str) -> int:
         if len(positions) > 1:
             raise JevaError(
-                f"{self.reading.name}: several columns could {role}: {self._list(positions)}. "
-                f"Choose with {flag}."
+                f"{self.log.name}: several columns could {role}: {self._list(positions)}. Choose with {flag}."
             )
         self.taken.add(positions[0])
         return positions[0]
@@ -104,9 +103,7 @@ class ColumnFinder:
         self._check_is_name(found[0])
         position = self._only(found, "hold the label", "--label-column")
         if len(self.table.columns) > 2:
-            self.reading.warn(
-                f"Took {self._list(found)} as the label. If that is wrong, pass --label-column."
-            )
+            self.log.warn(f"Took {self._list(found)} as the label. If that is wrong, pass --label-column.")
         return position
 
     def _values(self, position: int) -> list[str]:
@@ -133,17 +130,17 @@ class ColumnFinder:
         if self.has_known_name or name == str(position + 1):
             return
         if len(self.table.columns) == 1:
-            self.reading.warn(f"Took {excerpt(name)} as the header. If it is a row, pass --header-line 0.")
+            self.log.warn(f"Took {excerpt(name)} as the header. If it is a row, pass --header-line 0.")
         if reads_as_prose(name) or self._holds_own_name(position):
             raise JevaError(
-                f"{self.reading.name}: {excerpt(name)} looks like data, not a column name. "
+                f"{self.log.name}: {excerpt(name)} looks like data, not a column name. "
                 "Add a header such as text,label, or pass --header-line 0. "
                 "If it is a name, pass --text-column."
             )
 
     def _missing(self, role: str, flag: str) -> JevaError:
         everything = self._list(range(len(self.keys)))
-        return JevaError(f"{self.reading.name}: found no {role} column among {everything}. Pass {flag}.")
+        return JevaError(f"{self.log.name}: found no {role} column among {everything}. Pass {flag}.")
 
     def missing_label(self) -> JevaError:
         return self._missing("label", "--label-column")
@@ -158,7 +155,7 @@ class ColumnFinder:
             "Id": [] if columns.id is None else [columns.id],
             "Not used": self._unused(),
         }
-        self.reading.notes += [f"{role}: {self._list(found)}." for role, found in roles.items() if found]
+        self.log.notes += [f"{role}: {self._list(found)}." for role, found in roles.items() if found]
 
 
 def reads_as_prose(text: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from jeva.data.readers.limits import MAX_ROW_CHARACTERS, check_shape
 from jeva.data.readers.names import cell_text
-from jeva.data.readers.reading import Reading
+from jeva.data.readers.read_log import ReadLog
 from jeva.data.readers.table import Grid, Layout, find_header
 
 # Texts hold commas more often than the others, so a comma loses a tie.
@@ -20,14 +20,14 @@ _MOST_RESTARTS = 20
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
-def read_delimited(text: str, reading: Reading, layout: Layout) -> Grid:
+def read_delimited(text: str, log: ReadLog, layout: Layout) -> Grid:
     delimiter = layout.delimiter
     if (hint := _EXCEL_HINT.match(text)) and hint[1] in DELIMITERS:
         delimiter, text = delimiter or hint[1], text[hint.end() - 1 :]
     delimiter = delimiter or _best_delimiter(text, layout)
-    reading.notes.append(f"Format: cells separated by {DELIMITERS.get(delimiter, repr(delimiter))}.")
-    check_shape(reading.name, text.count("\n"))
-    return _split(text, delimiter, reading)
+    log.notes.append(f"Format: cells separated by {DELIMITERS.get(delimiter, repr(delimiter))}.")
+    check_shape(log.name, text.count("\n"))
+    return _split(text, delimiter, log)
 
 
 def _best_delimiter(text: str, layout: Layout) -> str:
@@ -59,22 +59,22 @@ def names_in_header(text: str, layout: Layout) -> int:
 
 def _sample(text: str, delimiter: str) -> tuple[Grid, int]:
     """The first rows, and how many more could not be split."""
-    reading = Reading("sample")
-    return _split(text[:_SAMPLE_CHARACTERS], delimiter, reading), len(reading.problems)
+    log = ReadLog("sample")
+    return _split(text[:_SAMPLE_CHARACTERS], delimiter, log), len(log.problems)
 
 
-def _split(text: str, delimiter: str, reading: Reading) -> Grid:
+def _split(text: str, delimiter: str, log: ReadLog) -> Grid:
     lines = io.StringIO(text).readlines()
     if delimiter == "\t" and _quotes_are_text(lines):
         rows = ((number, line.split("\t")) for number, line in enumerate(lines, start=1))
-        return _tidy(rows, reading)
-    return _tidy(_quoted_rows(lines, delimiter, reading), reading)
+        return _tidy(rows, log)
+    return _tidy(_quoted_rows(lines, delimiter, log), log)
 
 
-def _tidy(rows: Iterator[tuple[int, list[str]]], reading: Reading) -> Grid:
+def _tidy(rows: Iterator[tuple[int, list[str]]], log: ReadLog) -> Grid:
     grid = []
     for number, cells in rows:
-        check_shape(reading.name, 0, len(cells))
+        check_shape(log.name, 0, len(cells))
         if any(cells := [cell_text(cell) for cell in cells]):
             grid.append((number, cells))
     return grid
@@ -97,7 +97,7 @@ def _is_quoted(cell: str) -> bool:
     return len(cell) > 1 and cell.endswith('"') and '"' not in cell[1:-1].replace('""', "")
 
 
-def _quoted_rows(lines: list[str], delimiter: str, reading: Reading) -> Iterator[tuple[int, list[str]]]:
+def _quoted_rows(lines: list[str], delimiter: str, log: ReadLog) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     padded_quote = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
     start = restarts = 0
@@ -115,7 +115,7 @@ def _quoted_rows(lines: list[str], delimiter: str, reading: Reading) -> Iterator
                 if restarts <= _MOST_RESTARTS:  # each may scan the rest of the file again
                     length = 1
                 lost = f". Lines up to {start + length} could not be read" if length > 1 else ""
-                reading.reject(start + 1, fault + lost)
+                log.reject(start + 1, fault + lost)
         yield start + 1, cells
         start += length
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from jeva.data.readers.limits import MIB, check_size
-from jeva.data.readers.reading import Reading
+from jeva.data.readers.read_log import ReadLog
 from jeva.errors import JevaError
 from jeva.settings import data_dir
 
@@ -77,27 +77,27 @@ def _read_within_limits(stream: BinaryIO | gzip.GzipFile, packed_size: int, name
     return data.getvalue()
 
 
-def decode(data: bytes, reading: Reading, encoding: str | None = None) -> str:
+def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
     """Text in which every line ends with a line feed, whatever wrote it.
 
     `encoding` is for bytes that do not show their own, so one flag serves a table and its options file.
     """
     if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise JevaError(f"{reading.name} is an old or password-protected workbook. Save it as xlsx or CSV.")
+        raise JevaError(f"{log.name} is an old or password-protected workbook. Save it as xlsx or CSV.")
     encoding = _marked_encoding(data) or (None if _is_utf8(data) else encoding or _unmarked_utf16(data))
     try:
         text = data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
-        text = _decode_as_western(data, error, reading, guess=encoding is None)
+        text = _decode_as_western(data, error, log, guess=encoding is None)
     except (LookupError, ValueError):
         raise JevaError(f"--encoding: {encoding!r} is not an encoding such as utf-8 or cp1251.") from None
     else:
-        reading.notes.append(f"Encoding: {encoding or 'utf-8'}.")
+        log.notes.append(f"Encoding: {encoding or 'utf-8'}.")
     text = text.rstrip("\0\x1a")  # padding, and the end mark of DOS
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise JevaError(
-            f"{reading.name}, line {line}: holds a NUL byte, so this is not text. "
+            f"{log.name}, line {line}: holds a NUL byte, so this is not text. "
             "Save it as CSV, xlsx, JSON Lines or Parquet, or pass its --encoding."
         )
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -127,15 +127,15 @@ def _unmarked_utf16(data: bytes) -> str | None:
     return None
 
 
-def _decode_as_western(data: bytes, error: UnicodeDecodeError, reading: Reading, guess: bool) -> str:
+def _decode_as_western(data: bytes, error: UnicodeDecodeError, log: ReadLog, guess: bool) -> str:
     # A file with some sound UTF-8 in it is damaged or mixed, and no one code page reads it.
     if guess and not _UTF8_ACCENT_OR_QUOTE.search(data):
         text = data.decode("cp1252", "replace")
         if "\ufffd" not in text and not _NOT_WESTERN.search(data):
-            reading.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
+            log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
             return text
     line = data.count(b"\n", 0, error.start) + 1
     raise JevaError(
-        f"{reading.name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid {error.encoding}. "
+        f"{log.name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid {error.encoding}. "
         "Save the file as UTF-8, or pass its --encoding (such as cp1252, cp1251 or shift_jis)."
     )

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from jeva.data.readers.reading import Reading, Rows
-from jeva.data.source_reader import Store
+from jeva.data.readers.read_log import ReadLog, Rows
+from jeva.data.source_reader import SourceReader
 from jeva.errors import JevaError, suggestion
 from jeva.settings import data_dir
 
@@ -17,18 +17,18 @@ def is_hub_id(name: str) -> bool:
     return bool(_HUB_ID.fullmatch(name)) and not _FILE_NAME.search(name)
 
 
-def read_hub(name: str, split: str, reading: Reading) -> Rows:
+def read_hub(name: str, split: str, log: ReadLog) -> Rows:
     hub, _, config = name.partition(":")
     if folder := data_dir():
         config = _local_config(folder / "hub" / hub, hub, config, split)
-    store = Store(hub, config or None, None, None)
-    table = store.table(split)
+    reader = SourceReader(hub, config or None, None, None)
+    table = reader.table(split)
     try:
-        rows = list(enumerate(store.rows(table), start=1))
+        rows = list(enumerate(reader.rows(table), start=1))
     except JevaError as error:
         raise JevaError(f"{name} is not a file, so it was taken as a hub id. {error}") from None
-    reading.unit = "row"
-    reading.notes.append(f"Format: hub data set {table}.")
+    log.unit = "row"
+    log.notes.append(f"Format: hub data set {table}.")
     return rows
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from jeva.data.readers.limits import check_row_length, check_shape
-from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.decisions.content import MAX_NESTING, check_nesting
 from jeva.errors import JevaError, LimitError, excerpt
 
@@ -70,24 +70,24 @@ def looks_like_json(text: str) -> bool:
     return re.match(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*(\]\s*$|"[^\n]*"\s*[,\]])', text) is not None
 
 
-def filled_lines(text: str, reading: Reading) -> Iterator[tuple[int, str]]:
+def filled_lines(text: str, log: ReadLog) -> Iterator[tuple[int, str]]:
     number, position = 1, 0
     for match in _FILLED_LINE.finditer(text):
         number += text.count("\n", position, match.start())
         position = match.start()
-        check_shape(reading.name, number)
+        check_shape(log.name, number)
         yield number, match[0].rstrip()
 
 
-def read_json_rows(text: str, reading: Reading) -> Rows:
+def read_json_rows(text: str, log: ReadLog) -> Rows:
     if _has_one_value_a_line(text):
-        reading.notes.append("Format: JSON Lines.")
-        rows = _read_lines(text, reading)
+        log.notes.append("Format: JSON Lines.")
+        rows = _read_lines(text, log)
     else:
-        reading.notes.append("Format: JSON.")
-        rows = _read_document(text, reading)
-    if len(rows) == 1 and not reading.problems and (wrapped := _wrapped_rows(rows[0][1])):
-        return _by_position(wrapped, reading)
+        log.notes.append("Format: JSON.")
+        rows = _read_document(text, log)
+    if len(rows) == 1 and not log.problems and (wrapped := _wrapped_rows(rows[0][1])):
+        return _by_position(wrapped, log)
     return rows
 
 
@@ -101,16 +101,16 @@ def _has_one_value_a_line(text: str) -> bool:
     return any(line.startswith("{") and line.endswith("}") for line in lines)
 
 
-def _read_lines(text: str, reading: Reading) -> Rows:
+def _read_lines(text: str, log: ReadLog) -> Rows:
     rows = []
-    for number, line in filled_lines(text, reading):
-        with reading.checking(number):
+    for number, line in filled_lines(text, log):
+        with log.checking(number):
             check_row_length(len(line))
             rows.append((number, parse_json(line)))
     return rows
 
 
-def _read_document(text: str, reading: Reading) -> Rows:
+def _read_document(text: str, log: ReadLog) -> Rows:
     rows: Rows = []
     number, counted = 1, 0
     position = _skip_space(text, 0)
@@ -119,8 +119,8 @@ def _read_document(text: str, reading: Reading) -> Rows:
     try:
         while position < len(text) and not (in_array and text[position] == "]"):
             number, counted = number + text.count("\n", counted, position), position
-            check_shape(reading.name, len(rows))
-            position = _read_item(text, position, number, rows, reading)
+            check_shape(log.name, len(rows))
+            position = _read_item(text, position, number, rows, log)
             if in_array and text.startswith(",", position):
                 position = _skip_space(text, position + 1)
             elif in_array and not text.startswith("]", position):
@@ -129,21 +129,21 @@ def _read_document(text: str, reading: Reading) -> Rows:
             raise _BadSyntax(json.JSONDecodeError("Expecting ',' or a final ']'", text, position))
     except JevaError as error:
         line = error.line if isinstance(error, _BadSyntax) else number
-        reading.reject(line, f"{error}. Nothing after this could be read")
-    if len({line for line, _ in rows}) < len(rows) and not reading.problems:  # lines do not tell them apart
-        return _by_position([value for _, value in rows], reading)
+        log.reject(line, f"{error}. Nothing after this could be read")
+    if len({line for line, _ in rows}) < len(rows) and not log.problems:  # lines do not tell them apart
+        return _by_position([value for _, value in rows], log)
     return rows
 
 
-def _read_item(text: str, start: int, number: int, rows: Rows, reading: Reading) -> int:
+def _read_item(text: str, start: int, number: int, rows: Rows, log: ReadLog) -> int:
     try:
         value, end = _scan(text, start)
     except (_BadSyntax, LimitError):
         raise
     except JevaError as repeated_key:  # the syntax may be sound, and then the next item can be found
-        reading.reject(number, str(repeated_key))
+        log.reject(number, str(repeated_key))
         return _scan(text, start, json.JSONDecoder())[1]
-    with reading.checking(number):
+    with log.checking(number):
         if _wrapped_rows(value) is None:
             check_row_length(end - start)
         rows.append((number, value))
@@ -162,6 +162,6 @@ def _wrapped_rows(value: Any) -> list[Any] | None:
     return arrays[0] if len(arrays) == 1 and isinstance(arrays[0][0], dict) else None
 
 
-def _by_position(values: list[Any], reading: Reading) -> Rows:
-    reading.unit = "row"
+def _by_position(values: list[Any], log: ReadLog) -> Rows:
+    log.unit = "row"
     return list(enumerate(values, start=1))

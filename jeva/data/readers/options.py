@@ -16,7 +16,7 @@ from jeva.data.readers.json_rows import (
 )
 from jeva.data.readers.names import cell_text, column_key, readable
 from jeva.data.readers.parquet import is_parquet, read_parquet
-from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.data.readers.table import Grid, Layout, Table, find_header, table_from_grid, table_from_objects
 from jeva.data.readers.workbook import is_workbook, read_workbook
 from jeva.data.readers.yaml_text import parse_yaml
@@ -40,45 +40,43 @@ Entries = list[tuple[int, Any, Any]]
 
 def read_options(name: str, encoding: str | None = None) -> dict[str, Content | None]:
     """Each option's definition, by label. One error lists every bad entry."""
-    reading = Reading(display_name(name))
-    entries = _read_entries(
-        name, reading, Layout(encoding, expected_names=(_LABEL_COLUMNS, _DEFINITION_COLUMNS))
-    )
+    log = ReadLog(display_name(name))
+    entries = _read_entries(name, log, Layout(encoding, expected_names=(_LABEL_COLUMNS, _DEFINITION_COLUMNS)))
     if len(entries) > MAX_OPTIONS:
-        raise LimitError(f"{reading.name} has {len(entries):,} options, and the limit is {MAX_OPTIONS:,}.")
+        raise LimitError(f"{log.name} has {len(entries):,} options, and the limit is {MAX_OPTIONS:,}.")
     options: dict[str, Content | None] = {}
     for number, name_cell, definition in entries:
-        with reading.checking(number):
+        with log.checking(number):
             if isinstance(name_cell, dict | list) or not (label := cell_text(name_cell)):
                 raise JevaError("the option has no label")
             definition = definition if isinstance(definition, dict | list) else cell_text(definition)
             check_content([label, definition])
             if options.setdefault(label, definition or None) != (definition or None):
                 raise JevaError(f"{excerpt(label)} is listed again, with another definition")
-    reading.raise_problems()
+    log.raise_problems()
     if not options:
-        raise JevaError(f"{reading.name} holds no options.")
+        raise JevaError(f"{log.name} holds no options.")
     return options
 
 
-def _read_entries(name: str, reading: Reading, layout: Layout) -> Entries:
+def _read_entries(name: str, log: ReadLog, layout: Layout) -> Entries:
     data, suffix = read_bytes(name), suffix_of(name)
     if is_workbook(data):
-        return _from_grid(read_workbook(data, reading, layout), reading, layout)
+        return _from_grid(read_workbook(data, log, layout), log, layout)
     if is_parquet(data):
-        return _from_items(read_parquet(data, reading), reading)
-    text = decode(data, reading, layout.encoding)
+        return _from_items(read_parquet(data, log), log)
+    text = decode(data, log, layout.encoding)
     if suffix in (".yaml", ".yml"):
-        return _from_value(parse_yaml(text, reading), reading)
+        return _from_value(parse_yaml(text, log), log)
     if suffix in JSON_SUFFIXES or looks_like_json(text):
         try:
             value = parse_json(text)
         except JevaError:  # JSON Lines, or else a fault that this reader places on its line
-            return _from_items(read_json_rows(text, reading), reading)
-        return _from_value(value, reading)
+            return _from_items(read_json_rows(text, log), log)
+        return _from_value(value, log)
     if suffix not in TABLE_SUFFIXES and "\t" not in text and names_in_header(text, layout) < 2:
-        return _from_list(list(filled_lines(text, reading)), ("label", "option", "name"))
-    return _from_grid(read_delimited(text, reading, layout), reading, layout)
+        return _from_list(list(filled_lines(text, log)), ("label", "option", "name"))
+    return _from_grid(read_delimited(text, log, layout), log, layout)
 
 
 def _from_list(labels: list[tuple[int, str]], headings: Collection[str]) -> Entries:
@@ -87,7 +85,7 @@ def _from_list(labels: list[tuple[int, str]], headings: Collection[str]) -> Entr
     return [(number, label, None) for number, label in labels[1 if has_heading else 0 :]]
 
 
-def _from_grid(grid: Grid, reading: Reading, layout: Layout) -> Entries:
+def _from_grid(grid: Grid, log: ReadLog, layout: Layout) -> Entries:
     filled = [(number, list(filter(None, cells))) for number, cells in grid]
     if all(len(cells) == 1 for _, cells in filled):
         return _from_list([(number, cells[0]) for number, cells in filled], _LABEL_COLUMNS)
@@ -95,18 +93,18 @@ def _from_grid(grid: Grid, reading: Reading, layout: Layout) -> Entries:
     could_be_option = len(header) == 2 and reads_as_prose(header[1])
     if not (names := layout.names_found(header)):
         if not could_be_option:
-            raise _unnamed_columns(reading)
+            raise _unnamed_columns(log)
         layout = replace(layout, header_line=0)
     elif names == 1 and could_be_option:
-        reading.warn(f"Took the row of {excerpt(header[0])} as the header, and not as an option.")
-    return _from_table(table_from_grid(grid, reading, layout), reading)
+        log.warn(f"Took the row of {excerpt(header[0])} as the header, and not as an option.")
+    return _from_table(table_from_grid(grid, log, layout), log)
 
 
-def _unnamed_columns(reading: Reading) -> JevaError:
-    return JevaError(f"{reading.name}: cannot tell which column is which. Name them label and description.")
+def _unnamed_columns(log: ReadLog) -> JevaError:
+    return JevaError(f"{log.name}: cannot tell which column is which. Name them label and description.")
 
 
-def _from_table(table: Table, reading: Reading) -> Entries:
+def _from_table(table: Table, log: ReadLog) -> Entries:
     if not table.rows:
         return []
     keys = [column_key(name) for name in table.columns]
@@ -119,9 +117,9 @@ def _from_table(table: Table, reading: Reading) -> Entries:
     if label is None and others:
         label = others.pop(0)
         if others and definition is not None:
-            raise _unnamed_columns(reading)
+            raise _unnamed_columns(log)
     if label is None or (definition is None and len(others) > 1):
-        raise _unnamed_columns(reading)
+        raise _unnamed_columns(log)
     if definition is None and others:
         definition = others[0]
     return [
@@ -130,17 +128,17 @@ def _from_table(table: Table, reading: Reading) -> Entries:
     ]
 
 
-def _from_value(value: Any, reading: Reading) -> Entries:
-    reading.unit = "entry"
+def _from_value(value: Any, log: ReadLog) -> Entries:
+    log.unit = "entry"
     if isinstance(value, dict) and ("jsonrpc" in value or value.keys() == {"result"}):
         value = value.get("result")
         if not isinstance(value, dict) or "tools" not in value:
-            raise JevaError(f"{reading.name} is a JSON-RPC message with no result.tools in it.")
+            raise JevaError(f"{log.name} is a JSON-RPC message with no result.tools in it.")
     if isinstance(value, dict):
         for key in ("tools", "functions"):
             if isinstance(tools := value.get(key), list) and all(isinstance(tool, dict) for tool in tools):
                 if value.get("nextCursor"):
-                    reading.warn("It has a nextCursor, so it holds only one page of the server's tools.")
+                    log.warn("It has a nextCursor, so it holds only one page of the server's tools.")
                 return [_tool(number, tool) for number, tool in enumerate(tools, start=1)]
         if _is_tool(value) or value.keys() in ({"name", "description"}, {"label", "description"}):
             value = [value]
@@ -149,11 +147,11 @@ def _from_value(value: Any, reading: Reading) -> Entries:
     if isinstance(value, dict):
         return [(number, *pair) for number, pair in enumerate(value.items(), start=1)]
     if not isinstance(value, list):
-        raise JevaError(f"{reading.name}: expected a mapping from label to definition, or a list of options.")
-    return _from_items(list(enumerate(value, start=1)), reading)
+        raise JevaError(f"{log.name}: expected a mapping from label to definition, or a list of options.")
+    return _from_items(list(enumerate(value, start=1)), log)
 
 
-def _from_items(items: Rows, reading: Reading) -> Entries:
+def _from_items(items: Rows, log: ReadLog) -> Entries:
     if any(map(_is_tool, (item for _, item in items))):
         return [_tool(number, item) for number, item in items]
     if all(not isinstance(item, dict) or len(item) == 1 for _, item in items):
@@ -161,7 +159,7 @@ def _from_items(items: Rows, reading: Reading) -> Entries:
         if not any(column_key(key) in _LABEL_COLUMNS for key in keys) or len(set(keys)) == len(keys) > 1:
             # Bare labels, or YAML's `- label: definition`.
             return [(n, *item.popitem()) if isinstance(item, dict) else (n, item, None) for n, item in items]
-    return _from_table(table_from_objects(items, reading), reading)
+    return _from_table(table_from_objects(items, log), log)
 
 
 def _is_tool(item: Any) -> bool:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from jeva.data.readers.limits import MIB, check_shape, check_size
-from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.errors import JevaError
 
 _BATCH_ROWS = 256
@@ -15,15 +15,15 @@ def is_parquet(data: bytes) -> bool:
     return data.startswith(b"PAR1") and b"\0" in data[:1000]
 
 
-def read_parquet(data: bytes, reading: Reading) -> Rows:
-    reading.unit = "row"
-    reading.notes.append("Format: Parquet.")
+def read_parquet(data: bytes, log: ReadLog) -> Rows:
+    log.unit = "row"
+    log.notes.append("Format: Parquet.")
     try:
-        rows = _read(data, reading.name)
+        rows = _read(data, log.name)
     except JevaError:
         raise
     except Exception as error:  # Arrow's own errors, and whatever a damaged value causes in Python
-        raise JevaError(f"{reading.name} is not a sound Parquet file: {error}") from None
+        raise JevaError(f"{log.name} is not a sound Parquet file: {error}") from None
     return list(enumerate(rows, start=1))
 
 

@@ -7,18 +7,18 @@ from typing import Any
 from jeva.data.readers.authors import is_authors_row, record_from_authors_row
 from jeva.data.readers.files import decode, display_name, read_bytes
 from jeva.data.readers.json_rows import parse_json, read_json_rows
-from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.decisions import Question, Record, parse_record
 from jeva.errors import JevaError
 
 
 def read_records(path: Path | str) -> list[Record]:
     """Read JSON or JSON Lines, gzipped or not; "-" is standard input. One error lists every bad row."""
-    reading = Reading(display_name(path))
-    records = parse_records(read_json_rows(decode(read_bytes(path), reading), reading), reading)
-    reading.raise_problems()
+    log = ReadLog(display_name(path))
+    records = parse_records(read_json_rows(decode(read_bytes(path), log), log), log)
+    log.raise_problems()
     if not records:
-        raise JevaError(f"{reading.name} holds no records.")
+        raise JevaError(f"{log.name} holds no records.")
     return [record for _, record in records]
 
 
@@ -31,11 +31,11 @@ def are_records(rows: Rows) -> bool:
     )
 
 
-def parse_records(rows: Iterable[tuple[int, Any]], reading: Reading) -> list[tuple[int, Record]]:
+def parse_records(rows: Iterable[tuple[int, Any]], log: ReadLog) -> list[tuple[int, Record]]:
     known_questions: dict[str, Question] = {}
     records = []
     for number, row in rows:
-        with reading.checking(number):
+        with log.checking(number):
             if isinstance(row, dict):
                 row = record_from_authors_row(row) if is_authors_row(row) else _with_strings_parsed(row)
             records.append((number, parse_record(row, known_questions)))

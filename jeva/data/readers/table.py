@@ -7,7 +7,7 @@ from typing import Any
 
 from jeva.data.readers.limits import check_row_length, check_shape
 from jeva.data.readers.names import LABEL_NAMES, TEXT_NAMES, column_key
-from jeva.data.readers.reading import Reading, Rows
+from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.errors import JevaError, excerpt
 
 # The rows of a sheet or a delimited file that are not blank, by line number.
@@ -65,22 +65,22 @@ def find_header(grid: Grid, layout: Layout) -> int:
     )
 
 
-def table_from_grid(grid: Grid, reading: Reading, layout: Layout) -> Table:
+def table_from_grid(grid: Grid, log: ReadLog, layout: Layout) -> Table:
     if not grid:
         return Table([], [])
     if layout.header_line == 0:
         header, body = [""] * max(len(cells) for _, cells in grid), grid
     else:
-        position = _header_position(grid, reading, layout)
+        position = _header_position(grid, log, layout)
         header, body = grid[position][1], grid[position + 1 :]
-    check_shape(reading.name, len(body), len(header))
+    check_shape(log.name, len(body), len(header))
 
     rows = []
     for number, cells in body:
         if cells == header:
-            reading.warn(f"Skipped {reading.unit} {number}, which repeats the header.")
+            log.warn(f"Skipped {log.unit} {number}, which repeats the header.")
             continue
-        with reading.checking(number):
+        with log.checking(number):
             check_row_length(sum(map(len, cells)))
             if any(cells[len(header) :]):
                 raise JevaError(
@@ -88,50 +88,50 @@ def table_from_grid(grid: Grid, reading: Reading, layout: Layout) -> Table:
                     "Put quotes around a text that holds the delimiter, or name the extra column"
                 )
             rows.append((number, (cells + [""] * len(header))[: len(header)]))
-    _reject_overflow(header, rows, reading)
+    _reject_overflow(header, rows, log)
     return Table([name or str(index) for index, name in enumerate(header, start=1)], rows)
 
 
-def _header_position(grid: Grid, reading: Reading, layout: Layout) -> int:
+def _header_position(grid: Grid, log: ReadLog, layout: Layout) -> int:
     numbers = [number for number, _ in grid]
     if layout.header_line is None:
         position = find_header(grid, layout)
     elif layout.header_line in numbers:
         position = numbers.index(layout.header_line)
     else:
-        raise JevaError(f"{reading.place(layout.header_line)}: no row starts here. Check --header-line.")
-    note = f"The header is {reading.unit} {numbers[position]}"
+        raise JevaError(f"{log.place(layout.header_line)}: no row starts here. Check --header-line.")
+    note = f"The header is {log.unit} {numbers[position]}"
     if position and layout.header_line is None:
         title = excerpt(next(filter(None, grid[0][1])))
-        reading.warn(f"{note}; what is above it ({title}) was skipped. If that is wrong, pass --header-line.")
+        log.warn(f"{note}; what is above it ({title}) was skipped. If that is wrong, pass --header-line.")
     else:
-        reading.notes.append(f"{note}.")
+        log.notes.append(f"{note}.")
     return position
 
 
-def _reject_overflow(header: list[str], rows: Grid, reading: Reading) -> None:
+def _reject_overflow(header: list[str], rows: Grid, log: ReadLog) -> None:
     """After a header that ends in a delimiter, an unquoted delimiter shifts cells into the spare column."""
-    if reading.unit == "line" and any(header) and not header[-1]:
+    if log.unit == "line" and any(header) and not header[-1]:
         spilled = [number for number, cells in rows if cells[-1]]
         if 2 * len(spilled) <= len(rows):
             for number in spilled:
-                reading.reject(number, "has a cell under no column name. Quote the text, or name the column")
+                log.reject(number, "has a cell under no column name. Quote the text, or name the column")
             rows[:] = [row for row in rows if not row[1][-1]]
 
 
-def table_from_objects(rows: Rows, reading: Reading) -> Table:
+def table_from_objects(rows: Rows, log: ReadLog) -> Table:
     """From JSON or Parquet rows. A bare string is a row with only a text."""
     if len(rows) == 1 and (transposed := _rows_from_columns(rows[0][1])):
-        reading.unit = "row"
+        log.unit = "row"
         rows = list(enumerate(transposed, start=1))
     objects = []
     for number, row in rows:
         if isinstance(row, dict | str):
             objects.append((number, {"text": row} if isinstance(row, str) else row))
         else:
-            reading.reject(number, 'expected an object such as {"text": "...", "label": "..."}')
+            log.reject(number, 'expected an object such as {"text": "...", "label": "..."}')
     columns = list(dict.fromkeys(key for _, row in objects for key in row))
-    check_shape(reading.name, len(objects), len(columns))
+    check_shape(log.name, len(objects), len(columns))
     return Table(columns, [(number, [row.get(key) for key in columns]) for number, row in objects])
 
 

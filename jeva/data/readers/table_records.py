@@ -9,7 +9,7 @@ from jeva.data.readers.columns import Columns
 from jeva.data.readers.labels import SPREADSHEET_ERRORS, GoldReader, labels_in, usual_spellings
 from jeva.data.readers.limits import check_row_length
 from jeva.data.readers.names import cell_text
-from jeva.data.readers.reading import Reading
+from jeva.data.readers.read_log import ReadLog
 from jeva.data.readers.table import Table
 from jeva.decisions import Choice, Content, Question, Record, parse_question
 from jeva.decisions.content import check_content
@@ -20,7 +20,7 @@ DEFAULT_QUESTION = "Which option fits this request?"
 
 
 @dataclass(frozen=True)
-class Asking:
+class TableQuestions:
     """What each row is asked: a model's own questions, the user's changes to them, or neither."""
 
     remembered: Mapping[str, Question] | None
@@ -60,21 +60,19 @@ def labelled_question(questions: Mapping[str, Question]) -> str | None:
 
 
 def records_from_table(
-    table: Table, columns: Columns, asking: Asking, reading: Reading, *, check_labels: bool
+    table: Table, columns: Columns, asking: TableQuestions, log: ReadLog, *, check_labels: bool
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
     """Without `check_labels`, a row whose label is blank or unknown is kept, and has no gold."""
-    label_faults = reading if check_labels else Reading(reading.name)
+    label_faults = log if check_labels else ReadLog(log.name)
     labels = _read_labels(table, columns, asking.none_label, label_faults)
     if not labels and not asking.has_options:
         if not label_faults.problems or not check_labels:
-            raise JevaError(f"{reading.name} has no labels to take the options from. Pass --options.")
+            raise JevaError(f"{log.name} has no labels to take the options from. Pass --options.")
         return None, []
     questions = asking.questions([label for row in labels.values() for label in row])
     name = labelled_question(questions)
     if name is None and labels and check_labels:
-        raise JevaError(
-            f"{reading.name}: one label column cannot answer {', '.join(questions)}. Use records."
-        )
+        raise JevaError(f"{log.name}: one label column cannot answer {', '.join(questions)}. Use records.")
 
     gold = {}
     if name is not None:
@@ -90,13 +88,11 @@ def records_from_table(
         and () not in labels.values()
     ):
         known = Counter(label for row in labels.values() for label in row)
-        reading.warn(
-            f"No row has the --none-label {asking.none_label!r}. {suggestion(asking.none_label, known)}"
-        )
+        log.warn(f"No row has the --none-label {asking.none_label!r}. {suggestion(asking.none_label, known)}")
 
     records = []
     for number, cells in table.rows:
-        with reading.checking(number):
+        with log.checking(number):
             record = Record(
                 _state(cells, columns), questions, gold.get(number, {}), _id(cells, columns, number)
             )
@@ -106,12 +102,12 @@ def records_from_table(
 
 
 def _read_labels(
-    table: Table, columns: Columns, none_label: str | None, reading: Reading
+    table: Table, columns: Columns, none_label: str | None, log: ReadLog
 ) -> dict[int, tuple[str, ...]]:
     labels = {}
     if columns.label is not None:
         for number, cells in table.rows:
-            with reading.checking(number, table.columns[columns.label]):
+            with log.checking(number, table.columns[columns.label]):
                 labels[number] = labels_in(cells[columns.label], none_label)
     return labels
 

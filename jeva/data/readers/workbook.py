@@ -9,7 +9,7 @@ from typing import Any
 
 from jeva.data.readers.limits import check_shape, check_size
 from jeva.data.readers.names import cell_text, folded
-from jeva.data.readers.reading import Reading
+from jeva.data.readers.read_log import ReadLog
 from jeva.data.readers.table import Grid, Layout, find_header
 from jeva.errors import JevaError, LimitError, suggestion
 
@@ -20,21 +20,21 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith(b"PK\x03\x04")
 
 
-def read_workbook(data: bytes, reading: Reading, layout: Layout) -> Grid:
+def read_workbook(data: bytes, log: ReadLog, layout: Layout) -> Grid:
     try:
-        sheets = _read_sheets(data, reading.name, layout.sheet)
+        sheets = _read_sheets(data, log.name, layout.sheet)
     except JevaError:
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged part causes
         raise JevaError(
-            f"{reading.name} is not a sound xlsx workbook ({type(error).__name__}: {error}). "
+            f"{log.name} is not a sound xlsx workbook ({type(error).__name__}: {error}). "
             "Save it again as xlsx or CSV; if it is a zip archive, unpack it."
         ) from None
     if not sheets:
         return []
-    title = _pick_sheet(sheets, reading, layout)
-    reading.unit = "row"
-    reading.notes.append(f"Format: xlsx, sheet {title!r}.")
+    title = _pick_sheet(sheets, log, layout)
+    log.unit = "row"
+    log.notes.append(f"Format: xlsx, sheet {title!r}.")
     return sheets[title]
 
 
@@ -86,7 +86,7 @@ def _text(cell: Any) -> str:
     return cell_text(value)
 
 
-def _pick_sheet(sheets: dict[str, Grid], reading: Reading, layout: Layout) -> str:
+def _pick_sheet(sheets: dict[str, Grid], log: ReadLog, layout: Layout) -> str:
     def merit(grid: Grid) -> tuple[int, bool]:
         header = grid[find_header(grid, layout)][1]
         return layout.names_found(header), sum(map(bool, header)) > 1
@@ -95,9 +95,9 @@ def _pick_sheet(sheets: dict[str, Grid], reading: Reading, layout: Layout) -> st
     best = [title for title in sheets if merits[title] == max(merits.values())]
     if len(best) > 1:
         raise JevaError(
-            f"{reading.name} has several sheets that could hold the rows: {', '.join(map(repr, best))}. "
+            f"{log.name} has several sheets that could hold the rows: {', '.join(map(repr, best))}. "
             "Choose one with --sheet; an options file needs a workbook of its own."
         )
     if others := [repr(title) for title in sheets if title not in best]:
-        reading.warn(f"Read the sheet {best[0]!r}, and not {', '.join(others)}. --sheet chooses another.")
+        log.warn(f"Read the sheet {best[0]!r}, and not {', '.join(others)}. --sheet chooses another.")
     return best[0]

@@ -4,12 +4,12 @@ from typing import Any
 
 import yaml
 
-from jeva.data.readers.reading import Reading
+from jeva.data.readers.read_log import ReadLog
 from jeva.decisions.content import MAX_NESTING
 from jeva.errors import JevaError, LimitError
 
 
-def parse_yaml(text: str, reading: Reading) -> Any:
+def parse_yaml(text: str, log: ReadLog) -> Any:
     """`007` and `no` are labels here, not a number and a boolean. Only null keeps its meaning."""
     seen: set[int] = set()
 
@@ -34,9 +34,9 @@ def parse_yaml(text: str, reading: Reading) -> Any:
         root = yaml.compose(text, yaml.SafeLoader)
         return plain(root) if root else []
     except yaml.MarkedYAMLError as error:
-        place = reading.place(error.problem_mark.line + 1) if error.problem_mark else reading.name
+        place = log.place(error.problem_mark.line + 1) if error.problem_mark else log.name
         raise JevaError(f"{place}: not valid YAML: {error.problem}.") from None
     except (yaml.YAMLError, ValueError, OverflowError) as error:
-        raise JevaError(f"{reading.name}: not valid YAML: {error}") from None
+        raise JevaError(f"{log.name}: not valid YAML: {error}") from None
     except RecursionError:
-        raise LimitError(f"{reading.name} is nested more than {MAX_NESTING} levels deep.") from None
+        raise LimitError(f"{log.name} is nested more than {MAX_NESTING} levels deep.") from None

@@ -7,17 +7,17 @@ from typing import NamedTuple
 from jeva.data.synthetic.phrases import dealt_to, read_phrases
 from jeva.decisions import Choice, Content, Gold, Record
 
-Facts = dict[str, bool]
+Attributes = dict[str, bool]
 
 
 class Policy(NamedTuple):
     """A ticket takes `if_all` when it has every one of `facts`, and `otherwise` when it lacks one."""
 
-    facts: Facts
+    facts: Attributes
     if_all: str
     otherwise: str
 
-    def holds(self, ticket: Facts) -> bool:
+    def holds(self, ticket: Attributes) -> bool:
         return self.facts.items() <= ticket.items()
 
 
@@ -57,7 +57,7 @@ def policy_records(split: str, count: int, seed: int = 0) -> list[Record]:
     rules, records = policies(split), []
     for number in range(count):
         policy, holds = rules[number // 2 % len(rules)], number % 2 == 0
-        ticket: Facts = {}
+        ticket: Attributes = {}
         while not ticket or policy.holds(ticket) != holds:
             ticket = {name: random.random() < 0.5 for name in attributes}
         sentences = [worded("ticket", name, value) for name, value in ticket.items()]

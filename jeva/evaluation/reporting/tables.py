@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jeva.evaluation.reporting.glossary import heading, show
-from jeva.evaluation.results import Estimate, ExperimentResult, Figure, Results
+from jeva.evaluation.results import Estimate, ExperimentResult, MetricResult, Results
 from jeva.terminal import console, print_table, printable
 
 ROUNDING = 1e-5  # two float32 paths through one model differ by up to this
@@ -78,7 +78,7 @@ def _print_table(experiment: ExperimentResult) -> None:
     )
 
 
-def _cell(name: str, figure: Figure | None) -> Cell:
+def _cell(name: str, figure: MetricResult | None) -> Cell:
     if figure is None:
         return Cell()
     cell = Cell(show(name, figure.value), _interval(name, figure))

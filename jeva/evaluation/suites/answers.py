@@ -6,13 +6,13 @@ from typing import ClassVar
 from pydantic import NonNegativeInt, PositiveInt
 
 from jeva.decisions import Choice, Record
-from jeva.evaluation import figures
+from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
 from jeva.evaluation.experiments import Design
-from jeva.evaluation.figures import Figures, Groups, Sheet
+from jeva.evaluation.metrics import MetricGroups, Metrics, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.suites.order import flip_figures, in_orders, order_name
-from jeva.evaluation.suites.part import Draw, Part, Row, has_right_option
+from jeva.evaluation.suites.order import flip_metrics, in_orders, order_name
+from jeva.evaluation.suites.part import Draw, Part, SampledQuestion, has_right_option
 
 GIVEN = order_name("", 0)
 
@@ -27,7 +27,7 @@ class Answers(Part):
         draws = self.options and isinstance(record.questions[name], Choice)
         return has_right_option(name, record) if draws else name in record.gold
 
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
         items, reorderings_left = [], self.flip_rows
         for row in rows:
             case = self._case(row)
@@ -37,32 +37,32 @@ class Answers(Part):
             reorderings_left -= reorder
             items.append(row.item(in_orders(case, settings.orders if reorder else 1)))
         types = [item.first.question.type for item in items]
-        majority = figures.majority_is_right(items)
+        majority = metrics.majority_is_right(items)
 
-        def of_rows(sheet: Sheet, wanted: list[bool]) -> Figures:
-            outcomes = figures.select(sheet.outcomes[GIVEN], wanted)
-            always_commonest = figures.average(figures.among(majority, wanted))
-            return figures.accuracy_figures(outcomes) | {"majority_class": always_commonest}
+        def of_rows(system: SystemOutcomes, wanted: list[bool]) -> Metrics:
+            outcomes = metrics.select(system.outcomes[GIVEN], wanted)
+            always_commonest = metrics.average(metrics.among(majority, wanted))
+            return metrics.accuracy_metrics(outcomes) | {"majority_class": always_commonest}
 
-        def of_type(sheet: Sheet, kind: str) -> Figures:
+        def of_type(system: SystemOutcomes, kind: str) -> Metrics:
             wanted = [other == kind for other in types]
-            outcomes = figures.select(sheet.outcomes[GIVEN], wanted)
-            result = of_rows(sheet, wanted) | figures.none_figures(outcomes)
+            outcomes = metrics.select(system.outcomes[GIVEN], wanted)
+            result = of_rows(system, wanted) | metrics.none_metrics(outcomes)
             if kind == "choice" and self.flip_rows:
-                result["flip_rate"] = flip_figures(sheet, settings.orders)["flip_rate"]
-            return result | figures.probability_figures(outcomes)
+                result["flip_rate"] = flip_metrics(system, settings.orders)["flip_rate"]
+            return result | metrics.probability_metrics(outcomes)
 
-        def measure(sheet: Sheet) -> Groups:
-            cost = figures.cost_figures(sheet, GIVEN)
+        def measure(system: SystemOutcomes) -> MetricGroups:
+            cost = metrics.cost_metrics(system, GIVEN)
             if len(set(types)) == 1:
-                return {"": of_type(sheet, types[0]) | cost}
-            overall = of_rows(sheet, [True] * len(items))
+                return {"": of_type(system, types[0]) | cost}
+            overall = of_rows(system, [True] * len(items))
             del overall["top1_accuracy"]  # only choices have it
-            return {"": overall | cost, **{kind: of_type(sheet, kind) for kind in sorted(set(types))}}
+            return {"": overall | cost, **{kind: of_type(system, kind) for kind in sorted(set(types))}}
 
         return Design(items, measure, main=GIVEN, timed=[GIVEN])
 
-    def _case(self, row: Row) -> Case:
+    def _case(self, row: SampledQuestion) -> Case:
         question = row.case.question
         if self.options and isinstance(question, Choice) and len(question.criteria) > self.options:
             return Draw(row, self.options).case(self.options, right_options=1)

@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import ClassVar
 
 from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
-from jeva.evaluation import figures
+from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.experiments import Design
-from jeva.evaluation.figures import Groups, Sheet
 from jeva.evaluation.grading import right_labels
+from jeva.evaluation.metrics import MetricGroups, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.suites.part import Part, Row
+from jeva.evaluation.suites.part import Part, SampledQuestion
 from jeva.evaluation.systems import once_per_question
 from jeva.evaluation.workarounds import arbitrary_labels
 from jeva.metrics.statistics import auroc
@@ -34,7 +34,7 @@ class Labels(Part):
             not isinstance(question, Score) and len(question.options) > 1 and all(question.options.values())
         )
 
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
         items = []
         for number, row in enumerate(rows):
             cases = {
@@ -47,7 +47,7 @@ class Labels(Part):
         return Design(items, _measure_labels, main=ALIGNED)
 
 
-def _another_state(rows: Sequence[Row], number: int) -> Content | None:
+def _another_state(rows: Sequence[SampledQuestion], number: int) -> Content | None:
     """From the rows before where possible, so that a larger sample asks the same."""
     for position in (
         *range(number - 1, max(number - 50, -1), -1),
@@ -84,24 +84,24 @@ def _relabelled(case: Case, condition: str) -> Case:
     return Case(case.state, question, gold, original_labels=old)
 
 
-def _measure_labels(sheet: Sheet) -> Groups:
-    aligned, groups = sheet.outcomes[ALIGNED], {}
+def _measure_labels(system: SystemOutcomes) -> MetricGroups:
+    aligned, groups = system.outcomes[ALIGNED], {}
     for condition in (ALIGNED, *RENAMINGS, *WITHOUT_DEFINITIONS, EMPTY, OTHER):
-        outcomes = sheet.outcomes[condition]
-        groups[condition] = group = figures.accuracy_figures(outcomes)
+        outcomes = system.outcomes[condition]
+        groups[condition] = group = metrics.accuracy_metrics(outcomes)
         del group["top1_accuracy"]
         if condition != ALIGNED:
-            group["changed"] = figures.average(figures.compare([aligned, outcomes], figures.changed))
+            group["changed"] = metrics.average(metrics.compare([aligned, outcomes], metrics.changed))
         if condition in RENAMINGS:
-            group["two_call_distance"] = figures.average(
-                figures.compare([aligned, outcomes], figures.total_variation)
+            group["two_call_distance"] = metrics.average(
+                metrics.compare([aligned, outcomes], metrics.total_variation)
             )
     groups[ALIGNED] |= {
-        "state_blindness": figures.average(
-            1 - figures.compare([aligned, sheet.outcomes[EMPTY]], figures.changed)
+        "state_blindness": metrics.average(
+            1 - metrics.compare([aligned, system.outcomes[EMPTY]], metrics.changed)
         ),
-        "confidence_auroc": figures.measure(
-            auroc, figures.column(aligned, "confidence"), figures.column(aligned, "right")
+        "confidence_auroc": metrics.measure(
+            auroc, metrics.column(aligned, "confidence"), metrics.column(aligned, "right")
         ),
     }
     del groups[EMPTY]["changed"]  # it is state_blindness over again
@@ -116,7 +116,7 @@ class Negation(Part):
         pair = ("plain", "negated")
         return name in pair and all(isinstance(record.questions.get(side), Noul) for side in pair)
 
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
         items = [
             Item(first.place, "negated", {first.name: first.case, second.name: second.case})
             for first, second in zip(rows[::2], rows[1::2], strict=True)
@@ -124,11 +124,11 @@ class Negation(Part):
         return Design(items, _measure_negation, main="negated")
 
 
-def _measure_negation(sheet: Sheet) -> Groups:
-    pair = [sheet.outcomes["plain"], sheet.outcomes["negated"]]
-    ignored = 1 - figures.compare(pair, figures.changed)
+def _measure_negation(system: SystemOutcomes) -> MetricGroups:
+    pair = [system.outcomes["plain"], system.outcomes["negated"]]
+    ignored = 1 - metrics.compare(pair, metrics.changed)
     return {
-        "": {"both_right": figures.right_in_all(pair), "negation_ignored": figures.average(ignored)},
-        "plain": figures.accuracy_figures(pair[0]),
-        "negated": figures.accuracy_figures(pair[1]),
+        "": {"both_right": metrics.right_in_all(pair), "negation_ignored": metrics.average(ignored)},
+        "plain": metrics.accuracy_metrics(pair[0]),
+        "negated": metrics.accuracy_metrics(pair[1]),
     }

@@ -11,14 +11,21 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from jeva.decisions import Choice, Record
 from jeva.decisions.questions import allows_none, option_text
-from jeva.evaluation import figures
+from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
 from jeva.evaluation.experiments import Design
-from jeva.evaluation.figures import Figures, Groups, Outcomes, Sheet
 from jeva.evaluation.grading import right_labels
+from jeva.evaluation.metrics import MetricGroups, Metrics, Outcomes, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.answers import GIVEN
-from jeva.evaluation.suites.part import Draw, Part, Row, counts_that_fit, has_right_option, options_group
+from jeva.evaluation.suites.part import (
+    Draw,
+    Part,
+    SampledQuestion,
+    counts_that_fit,
+    has_right_option,
+    options_group,
+)
 from jeva.evaluation.systems import once_per_question, sorted_labels
 
 
@@ -36,14 +43,14 @@ class OpenSet(Part):
             return has_right_option(name, record) and len(record.questions[name].options) > 2
         return name in record.gold and allows_none(record.questions[name])
 
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
         return self._drawn(rows) if self.options else _as_given(rows)
 
-    def _drawn(self, rows: Sequence[Row]) -> Design:
+    def _drawn(self, rows: Sequence[SampledQuestion]) -> Design:
         counts = counts_that_fit(self.options, rows, spare=1)
         groups = [options_group(count) for count in counts]
 
-        def cases(row: Row) -> dict[str, Case]:
+        def cases(row: SampledQuestion) -> dict[str, Case]:
             ranked = (
                 _nearest(row.choice)(right_labels(row.case)[0]) if self.wrong_options == "nearest" else None
             )
@@ -52,47 +59,47 @@ class OpenSet(Part):
             drawn = (draw.case(count, right_options=0 if removed else 1, allow_null=True) for count in counts)
             return dict(zip(groups, drawn, strict=True))
 
-        def measure(sheet: Sheet) -> Groups:
-            result = {group: _figures(sheet.outcomes[group]) for group in groups}
+        def measure(system: SystemOutcomes) -> MetricGroups:
+            result = {group: _figures(system.outcomes[group]) for group in groups}
             for group in groups:
                 if len(groups) > 1:
-                    result[group] |= _carried(sheet.outcomes[groups[0]], sheet.outcomes[group])
-                result[group] |= figures.cost_figures(sheet, group)
+                    result[group] |= _carried(system.outcomes[groups[0]], system.outcomes[group])
+                result[group] |= metrics.cost_metrics(system, group)
             return result
 
         return Design([row.item(cases(row)) for row in rows], measure, main=groups[-1], timed=groups)
 
 
-def _as_given(rows: Sequence[Row]) -> Design:
+def _as_given(rows: Sequence[SampledQuestion]) -> Design:
     single = [len(row.choice.criteria) == 1 for row in rows]
 
-    def measure(sheet: Sheet) -> Groups:
-        outcomes = sheet.outcomes[GIVEN]
-        groups = {"": _figures(outcomes) | figures.cost_figures(sheet, GIVEN)}
+    def measure(system: SystemOutcomes) -> MetricGroups:
+        outcomes = system.outcomes[GIVEN]
+        groups = {"": _figures(outcomes) | metrics.cost_metrics(system, GIVEN)}
         if any(single) and not all(single):  # the number of options alone may give the answer away
-            groups["rows with one option"] = _figures(figures.select(outcomes, single))
+            groups["rows with one option"] = _figures(metrics.select(outcomes, single))
         return groups
 
     return Design([row.item({GIVEN: row.case}) for row in rows], measure, main=GIVEN, timed=[GIVEN])
 
 
-def _figures(outcomes: Outcomes) -> Figures:
-    return figures.accuracy_figures(outcomes) | figures.none_figures(outcomes)
+def _figures(outcomes: Outcomes) -> Metrics:
+    return metrics.accuracy_metrics(outcomes) | metrics.none_metrics(outcomes)
 
 
-def _carried(fewest: Outcomes, outcomes: Outcomes) -> Figures:
+def _carried(fewest: Outcomes, outcomes: Outcomes) -> Metrics:
     """The none figures with a threshold that was set on the smallest option sets."""
-    answerable = figures.among(
-        figures.column(fewest, "none_score"), figures.column(fewest, "unanswerable") == 0
+    answerable = metrics.among(
+        metrics.column(fewest, "none_score"), metrics.column(fewest, "unanswerable") == 0
     )
     if np.isnan(answerable).all():
         return {}
-    threshold = np.nanquantile(answerable, 1 - figures.FALSE_ALARM_RATE, method="inverted_cdf")
+    threshold = np.nanquantile(answerable, 1 - metrics.FALSE_ALARM_RATE, method="inverted_cdf")
     rethought = [
         replace(outcome, abstains=outcome.none_score > threshold) if outcome.status == "answered" else outcome
         for outcome in outcomes
     ]
-    carried = figures.none_figures(rethought)
+    carried = metrics.none_metrics(rethought)
     return {"carried_caught": carried["none_caught"], "carried_false_alarms": carried["false_alarms"]}
 
 

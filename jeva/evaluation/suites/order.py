@@ -9,16 +9,16 @@ from pydantic import Field, PositiveInt
 
 from jeva.decisions import Choice, Gold, Record
 from jeva.errors import JevaError
-from jeva.evaluation import figures
+from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
 from jeva.evaluation.experiments import Design
-from jeva.evaluation.figures import Figures, Groups, Sheet
+from jeva.evaluation.metrics import MetricGroups, Metrics, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import (
-    Data,
     Draw,
+    EvalData,
     Part,
-    Row,
+    SampledQuestion,
     counts_that_fit,
     has_right_option,
     options_group,
@@ -36,12 +36,12 @@ def in_orders(case: Case, orders: int, group: str = "") -> dict[str, Case]:
     return {order_name(group, number): variant for number, variant in enumerate([case, *others])}
 
 
-def flip_figures(sheet: Sheet, orders: int, group: str = "") -> Figures:
-    variants = [sheet.outcomes[order_name(group, number)] for number in range(orders)]
+def flip_metrics(system: SystemOutcomes, orders: int, group: str = "") -> Metrics:
+    variants = [system.outcomes[order_name(group, number)] for number in range(orders)]
     return {
-        "flip_rate": figures.average(figures.compare(variants, figures.changed)),
-        "all_orders_accuracy": figures.right_in_all(variants),
-        "total_variation": figures.average(figures.compare(variants, figures.total_variation)),
+        "flip_rate": metrics.average(metrics.compare(variants, metrics.changed)),
+        "all_orders_accuracy": metrics.right_in_all(variants),
+        "total_variation": metrics.average(metrics.compare(variants, metrics.total_variation)),
     }
 
 
@@ -52,7 +52,7 @@ class Order(Part):
     needs: ClassVar[str] = "a choice of two or more options, one of them right"
     needs_gold: ClassVar[bool] = False
 
-    def prepare(self, data: Data) -> Data:
+    def prepare(self, data: EvalData) -> EvalData:
         if self.commonest_classes is None:
             return data
         golds = (gold for record in data.training_records() for gold in record.gold.values())
@@ -67,13 +67,13 @@ class Order(Part):
         several = isinstance(question, Choice) and len(question.criteria) > 1
         return several and (has_right_option(name, record) or (name not in record.gold and not self.options))
 
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
         if settings.orders < 2:
             raise JevaError("The order suite compares orders, so it needs --orders 2 or more.")
         counts = counts_that_fit(self.options, rows) if self.options else []
         groups = [options_group(count) for count in counts] or [""]
 
-        def cases(row: Row) -> dict[str, Case]:
+        def cases(row: SampledQuestion) -> dict[str, Case]:
             if not counts:
                 return in_orders(replace(row.case, question=_without_none(row.choice)), settings.orders)
             draw = Draw(row, counts[-1])
@@ -82,11 +82,11 @@ class Order(Part):
                 variants |= in_orders(draw.case(count, right_options=1), settings.orders, group)
             return variants
 
-        def measure(sheet: Sheet) -> Groups:
+        def measure(system: SystemOutcomes) -> MetricGroups:
             return {
-                group: figures.accuracy_figures(sheet.outcomes[order_name(group, 0)])
-                | flip_figures(sheet, settings.orders, group)
-                | figures.cost_figures(sheet, order_name(group, 0))
+                group: metrics.accuracy_metrics(system.outcomes[order_name(group, 0)])
+                | flip_metrics(system, settings.orders, group)
+                | metrics.cost_metrics(system, order_name(group, 0))
                 for group in groups
             }
 

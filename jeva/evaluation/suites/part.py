@@ -19,13 +19,13 @@ from jeva.settings import Settings
 
 
 @dataclass(frozen=True)
-class Data:
+class EvalData:
     records: Sequence[Record]
     places: Sequence[str]
     training_records: Callable[[], Sequence[Record]]
 
 
-class Row(NamedTuple):
+class SampledQuestion(NamedTuple):
     """One question of one record."""
 
     place: str
@@ -55,7 +55,7 @@ class Part(Settings):
     """What `accepts` asks for, in words."""
     needs_gold: ClassVar[bool] = True
 
-    def prepare(self, data: Data) -> Data:
+    def prepare(self, data: EvalData) -> EvalData:
         return data
 
     @abstractmethod
@@ -63,12 +63,12 @@ class Part(Settings):
         """Whether the experiment can use this question of this record."""
 
     @abstractmethod
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design: ...
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design: ...
 
     def timed_items(self, settings: EvalSettings, items: int) -> int:
         return self.timed if settings.timed is None else settings.timed
 
-    def sample(self, data: Data, limit: int | None) -> tuple[list[Row], int]:
+    def sample(self, data: EvalData, limit: int | None) -> tuple[list[SampledQuestion], int]:
         """A seeded sample that any larger limit begins with, and a count of the questions passed over."""
         order = list(range(len(data.records)))
         Random(0).shuffle(order)
@@ -81,7 +81,7 @@ class Part(Settings):
                 usable.append((index, record, names))
         size = min(limit or len(usable), self.rows or len(usable))
         return [
-            Row(
+            SampledQuestion(
                 data.places[index],
                 name,
                 Case(record.state, record.questions[name], record.gold.get(name)),
@@ -99,7 +99,7 @@ def has_right_option(name: str, record: Record) -> bool:
     return isinstance(question, Choice) and bool(right)
 
 
-def counts_that_fit(counts: Sequence[int], rows: Sequence[Row], spare: int = 0) -> list[int]:
+def counts_that_fit(counts: Sequence[int], rows: Sequence[SampledQuestion], spare: int = 0) -> list[int]:
     """Those numbers of options that every row can supply, or else the most that they all can."""
     most = min(len(row.choice.criteria) for row in rows) - spare
     return sorted({count for count in counts if count <= most}) or [max(most, 1)]
@@ -112,7 +112,7 @@ def options_group(count: int) -> str:
 class Draw:
     """Nested option sets for one row. No wrong option is, or reads like, a right one."""
 
-    def __init__(self, row: Row, most: int, ranked: Sequence[str] | None = None) -> None:
+    def __init__(self, row: SampledQuestion, most: int, ranked: Sequence[str] | None = None) -> None:
         """Wrong options are taken from the front of `ranked`, or at random."""
         self._row = row
         self._right = right_labels(row.case)

@@ -11,13 +11,13 @@ from pydantic import Field, PositiveInt
 
 from jeva.decisions import Record
 from jeva.decisions.questions import option_text
-from jeva.evaluation import figures
+from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
 from jeva.evaluation.experiments import Design
-from jeva.evaluation.figures import Figures, Groups, Measure, Sheet
+from jeva.evaluation.metrics import Metric, MetricGroups, Metrics, SystemOutcomes
 from jeva.evaluation.runner import PRIMING
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.suites.part import Draw, Part, Row, has_right_option
+from jeva.evaluation.suites.part import Draw, Part, SampledQuestion, has_right_option
 
 COLD = "0% known"
 
@@ -37,10 +37,10 @@ class Reuse(Part):
     def timed_items(self, settings: EvalSettings, items: int) -> int:
         return items  # the memory is only arranged for a timed request
 
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
         percents = {f"{percent}% known": percent for percent in sorted({0, *self.known})}
 
-        def cases(row: Row) -> dict[str, Case]:
+        def cases(row: SampledQuestion) -> dict[str, Case]:
             case = self._shortened(Draw(row, self.options).case(self.options, right_options=1))
             labels = Random(f"{row.seed} known").sample(
                 list(case.question.options), len(case.question.options)
@@ -50,8 +50,8 @@ class Reuse(Part):
                 for name, percent in percents.items()
             }
 
-        def measure(sheet: Sheet) -> Groups:
-            return {name: _figures(sheet, name) for name in percents}
+        def measure(system: SystemOutcomes) -> MetricGroups:
+            return {name: _figures(system, name) for name in percents}
 
         return Design([row.item(cases(row)) for row in rows], measure, main=COLD, timed=list(percents))
 
@@ -65,21 +65,21 @@ class Reuse(Part):
         return replace(case, question=case.question.model_copy(update={"criteria": criteria}))
 
 
-def _figures(sheet: Sheet, name: str) -> Figures:
-    latency = figures.milliseconds(sheet, name)
-    result = figures.accuracy_figures(sheet.outcomes[name]) | {"latency_ms": latency}
+def _figures(system: SystemOutcomes, name: str) -> Metrics:
+    latency = metrics.milliseconds(system, name)
+    result = metrics.accuracy_metrics(system.outcomes[name]) | {"latency_ms": latency}
     if name == COLD:
         return result
-    pair = [sheet.outcomes[COLD], sheet.outcomes[name]]
-    gaps = figures.compare(pair, lambda cold, warm: max(figures.probability_gaps(cold, warm)))
+    pair = [system.outcomes[COLD], system.outcomes[name]]
+    gaps = metrics.compare(pair, lambda cold, warm: max(metrics.probability_gaps(cold, warm)))
     gaps = gaps[np.isfinite(gaps)]
-    cold_encodings, encodings = (figures.note(outcomes, "encodings") for outcomes in pair)
+    cold_encodings, encodings = (metrics.note(outcomes, "encodings") for outcomes in pair)
     return result | {
-        "speedup": Measure(
-            figures.median_seconds(sheet, COLD) / figures.median_seconds(sheet, name), latency.rows
+        "speedup": Metric(
+            metrics.median_seconds(system, COLD) / metrics.median_seconds(system, name), latency.rows
         ),
-        "priming_ms": figures.milliseconds(sheet, PRIMING.format(variant=name)),
-        "encodings_saved": figures.average(1 - encodings / figures.among(cold_encodings, cold_encodings > 0)),
-        "changed": figures.average(figures.compare(pair, figures.changed)),
-        "largest_difference": Measure(float(gaps.max()) if len(gaps) else math.nan, len(gaps)),
+        "priming_ms": metrics.milliseconds(system, PRIMING.format(variant=name)),
+        "encodings_saved": metrics.average(1 - encodings / metrics.among(cold_encodings, cold_encodings > 0)),
+        "changed": metrics.average(metrics.compare(pair, metrics.changed)),
+        "largest_difference": Metric(float(gaps.max()) if len(gaps) else math.nan, len(gaps)),
     }

@@ -7,12 +7,19 @@ from typing import ClassVar
 from pydantic import Field, PositiveInt
 
 from jeva.decisions import Record
-from jeva.evaluation import figures
+from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
 from jeva.evaluation.experiments import Design
-from jeva.evaluation.figures import Groups, Sheet
+from jeva.evaluation.metrics import MetricGroups, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.suites.part import Draw, Part, Row, counts_that_fit, has_right_option, options_group
+from jeva.evaluation.suites.part import (
+    Draw,
+    Part,
+    SampledQuestion,
+    counts_that_fit,
+    has_right_option,
+    options_group,
+)
 
 
 class Scale(Part):
@@ -25,22 +32,22 @@ class Scale(Part):
     def accepts(self, name: str, record: Record) -> bool:
         return has_right_option(name, record)
 
-    def design(self, rows: Sequence[Row], settings: EvalSettings) -> Design:
+    def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
         counts = counts_that_fit(self.options, rows)
         groups = [options_group(count) for count in counts]
 
-        def cases(row: Row) -> dict[str, Case]:
+        def cases(row: SampledQuestion) -> dict[str, Case]:
             draw = Draw(row, counts[-1])
             drawn = (draw.case(count, right_options=max(1, counts[0] // 2)) for count in counts)
             return {group: replace(case, known_options=()) for group, case in zip(groups, drawn, strict=True)}
 
-        def measure(sheet: Sheet) -> Groups:
+        def measure(system: SystemOutcomes) -> MetricGroups:
             by_size = {
-                g: figures.accuracy_figures(sheet.outcomes[g]) | figures.cost_figures(sheet, g)
+                g: metrics.accuracy_metrics(system.outcomes[g]) | metrics.cost_metrics(system, g)
                 for g in groups
             }
             return {
-                "": {"all_sizes_accuracy": figures.right_in_all([sheet.outcomes[g] for g in groups])},
+                "": {"all_sizes_accuracy": metrics.right_in_all([system.outcomes[g] for g in groups])},
                 **by_size,
             }
 

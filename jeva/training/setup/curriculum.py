@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.plan import BatchPlan
 from jeva.data.schedule import Schedule, Span, apportion, lay_out_stages
 from jeva.data.sources import Source, load_source
@@ -94,7 +94,7 @@ def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
     return sources, missing
 
 
-def load_curriculum(recipe: Recipe, sources: Mapping[str, Source], start: Facts) -> Curriculum:
+def load_curriculum(recipe: Recipe, sources: Mapping[str, Source], start: ModelMetadata) -> Curriculum:
     training, validation = {}, {}
     for name, source in sources.items():
         training[name] = Task(source.name, source.records("train"), source.wordings)

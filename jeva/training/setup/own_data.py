@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.schedule import generator
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
@@ -28,7 +28,7 @@ class OwnTasks(NamedTuple):
     validation: list[Task]
 
 
-def load_own_tasks(settings: OwnData, start: Facts, seed: int, most_rows: int) -> OwnTasks:
+def load_own_tasks(settings: OwnData, start: ModelMetadata, seed: int, most_rows: int) -> OwnTasks:
     data = load_user_data(settings, usual=start.reading)
     data = _continue_asking(data, start.remembered_questions(), settings)
     logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from jeva.artifacts.checkpoints import CheckpointState
-from jeva.artifacts.metadata import Facts
+from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.overlap import sketch
@@ -42,7 +42,9 @@ def starting_point(recipe: Recipe) -> SavedModel:
     if recipe.start_from is None:
         if recipe.model.tuning != "lora" and recipe.model.lora != LoraSettings():
             logger.warning("model.lora is not used, because model.tuning is %s.", recipe.model.tuning)
-        return SavedModel(Path(), recipe.model, {}, Facts(base_model=recipe.model.encoder, trained_on=[]))
+        return SavedModel(
+            Path(), recipe.model, {}, ModelMetadata(base_model=recipe.model.encoder, trained_on=[])
+        )
     saved = open_model(recipe.start_from)
     changes = {
         key: getattr(recipe.model, key)
@@ -76,7 +78,7 @@ def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
         missing.append(str(error))
     raise_problems("The run cannot start", missing)
 
-    curriculum = load_curriculum(recipe, sources, start.facts)
+    curriculum = load_curriculum(recipe, sources, start.metadata)
     templates = config.templates
     has_own_template = recipe.start_from or "templates" in recipe.model.model_fields_set
     if recipe.data and not has_own_template and len(curriculum.questions or {}) == 1:
@@ -130,16 +132,16 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
     start, curriculum = setup.start, setup.curriculum
     recipe = setup.recipe.model_dump(mode="json")
     recipe["model"] |= start.config.model_dump(exclude={"encoder", "revision"})
-    earlier, data = start.facts.trained_on, setup.recipe.data
+    earlier, data = start.metadata.trained_on, setup.recipe.data
     states = (record.state for task in curriculum.training.values() for record in task.records)
-    facts = Facts(
+    metadata = ModelMetadata(
         name=setup.recipe.name,
-        base_model=start.facts.base_model,
+        base_model=start.metadata.base_model,
         questions=Record("", curriculum.questions).to_dict()["questions"] if curriculum.questions else None,
         wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
         trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *curriculum.cards],
-        training_sketch=sketch(states, start.facts.training_sketch),
-        reading=start.facts.reading
+        training_sketch=sketch(states, start.metadata.training_sketch),
+        reading=start.metadata.reading
         | (data.model_dump(include=USUAL_FLAGS, exclude_defaults=True) if data else {}),
         recipe=recipe,
     )
@@ -150,5 +152,5 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
         base_hash=base_hash,
         recipe=recipe,
         data=curriculum.fingerprints(),
-        facts=facts,
+        metadata=metadata,
     )

@@ -9,14 +9,14 @@ from typing import Any
 from jeva.errors import JevaError, raise_problems
 from jeva.terminal import printable
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 # Keyed by line number, which is what a message or an id shows.
 Rows = list[tuple[int, Any]]
 
 
 @dataclass
-class Reading:
+class ReadLog:
     """Readers collect bad rows here and carry on, so that one run reports them all."""
 
     name: str
@@ -30,7 +30,7 @@ class Reading:
     def warn(self, note: str) -> None:
         """A note about a guess or an omission, which is shown even where notes are not."""
         self.notes.append(note)
-        log.warning("%s", printable(f"{self.name}: {note}"))
+        logger.warning("%s", printable(f"{self.name}: {note}"))
 
     def reject(self, number: int, reason: str) -> None:
         self._faults.append((number, reason))

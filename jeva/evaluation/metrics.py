@@ -21,21 +21,21 @@ Outcomes = Sequence[Outcome]
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SystemOutcomes:
     """One system's work on one experiment. Each variant has an outcome for every item."""
 
     outcomes: Mapping[str, Outcomes]
     seconds: Mapping[str, Sequence[float]]
 
 
-class Measure(NamedTuple):
+class Metric(NamedTuple):
     statistic: statistics.Statistic | float
     """A plain number gets no interval."""
     rows: int
 
 
-Figures = dict[str, Measure]
-Groups = dict[str, Figures]
+Metrics = dict[str, Metric]
+MetricGroups = dict[str, Metrics]
 """Figures by condition. The condition "" is the experiment as a whole."""
 
 
@@ -56,15 +56,15 @@ def select(outcomes: Outcomes, wanted: Sequence[bool]) -> list[Outcome]:
     return [outcome if keep else blank for outcome, keep in zip(outcomes, wanted, strict=True)]
 
 
-def measure(metric: Callable[..., statistics.Statistic], *columns: np.ndarray) -> Measure:
-    return Measure(metric(*columns), int(np.isfinite(np.sum(columns, axis=0)).sum()))
+def measure(metric: Callable[..., statistics.Statistic], *columns: np.ndarray) -> Metric:
+    return Metric(metric(*columns), int(np.isfinite(np.sum(columns, axis=0)).sum()))
 
 
-def average(values: np.ndarray) -> Measure:
+def average(values: np.ndarray) -> Metric:
     return measure(statistics.mean, values)
 
 
-def accuracy_figures(outcomes: Outcomes) -> Figures:
+def accuracy_metrics(outcomes: Outcomes) -> Metrics:
     right, answered, kept = column(outcomes, "right"), column(outcomes, "answered"), note(outcomes, "kept")
     tried = (answered == 1).any()  # a system that answered nothing has no accuracy
     return {
@@ -76,7 +76,7 @@ def accuracy_figures(outcomes: Outcomes) -> Figures:
     }
 
 
-def none_figures(outcomes: Outcomes) -> Figures:
+def none_metrics(outcomes: Outcomes) -> Metrics:
     unanswerable, abstains = column(outcomes, "unanswerable"), column(outcomes, "abstains")
     scores = column(outcomes, "none_score")
     return {
@@ -89,7 +89,7 @@ def none_figures(outcomes: Outcomes) -> Figures:
     }
 
 
-def probability_figures(outcomes: Outcomes) -> Figures:
+def probability_metrics(outcomes: Outcomes) -> Metrics:
     confidence, right = column(outcomes, "confidence"), column(outcomes, "right")
     return {
         "brier": average(column(outcomes, "brier")),
@@ -100,20 +100,20 @@ def probability_figures(outcomes: Outcomes) -> Figures:
     }
 
 
-def cost_figures(sheet: Sheet, variant: str) -> Figures:
+def cost_metrics(system: SystemOutcomes, variant: str) -> Metrics:
     notes = {
-        name: average(note(sheet.outcomes[variant], name))
+        name: average(note(system.outcomes[variant], name))
         for name in ("option_slots", "candidates", "cap_binds")
     }
-    return {**notes, "latency_ms": milliseconds(sheet, variant)}
+    return {**notes, "latency_ms": milliseconds(system, variant)}
 
 
-def milliseconds(sheet: Sheet, variant: str) -> Measure:
-    return Measure(1000 * median_seconds(sheet, variant), len(sheet.seconds.get(variant, ())))
+def milliseconds(system: SystemOutcomes, variant: str) -> Metric:
+    return Metric(1000 * median_seconds(system, variant), len(system.seconds.get(variant, ())))
 
 
-def median_seconds(sheet: Sheet, variant: str) -> float:
-    return median(sheet.seconds.get(variant) or [math.nan])
+def median_seconds(system: SystemOutcomes, variant: str) -> float:
+    return median(system.seconds.get(variant) or [math.nan])
 
 
 def compare(variants: Sequence[Outcomes], difference: Callable[[Outcome, Outcome], float]) -> np.ndarray:
@@ -143,7 +143,7 @@ def total_variation(first: Outcome, second: Outcome) -> float:
     return round(math.fsum(probability_gaps(first, second)) / 2, 14)
 
 
-def right_in_all(variants: Sequence[Outcomes]) -> Measure:
+def right_in_all(variants: Sequence[Outcomes]) -> Metric:
     right = np.min([column(outcomes, "right") for outcomes in variants], axis=0)
     return average(among(right, all((column(outcomes, "answered") == 1).any() for outcomes in variants)))
 
