@@ -11,9 +11,10 @@ from torch import Tensor
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.errors import JevaError
-from jeva.model.backbone import hash_backbone, load_backbone, load_tokenizer
+from jeva.model.backbone import hash_backbone, load_backbone, load_config, load_tokenizer
 from jeva.model.config import ModelConfig
 from jeva.model.network import Network
+from jeva.model.tokens import TextTokenizer
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class SavedModel:
 
     def load_tokenizer(self) -> Any:
         return load_tokenizer(self.tokenizer or self.config.encoder, self.config.revision)
+
+    def text_tokenizer(self) -> TextTokenizer:
+        """It needs no weights."""
+        shape = load_config(self.config.encoder, self.config.revision)
+        return TextTokenizer(self.load_tokenizer(), shape, self.config)
 
     def load_backbone(self, dtype: torch.dtype, device: torch.device, *, dropout: bool = False) -> Any:
         name, revision = self.config.encoder, self.config.revision

@@ -14,9 +14,9 @@ from jeva.cli import fetch
 from jeva.errors import JevaError, raise_problems
 
 if TYPE_CHECKING:
+    from jeva.artifacts.saved import SavedModel
     from jeva.data.check import Preview
     from jeva.data.user_data import LoadedData
-    from jeva.decisions import Question
 
 app = typer.Typer(help="Check, convert and fetch data.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -42,10 +42,15 @@ def check(
     from jeva.data.check_display import print_report
     from jeva.data.readers.files import display_name
 
+    saved = None
+    if model:
+        from jeva.artifacts.opening import open_model
+
+        saved = open_model(model)
     report = check_file(
         flags.user_data(file, context),
-        partial(_load_preview, model),
-        questions=_remembered_questions(model) if model else None,
+        partial(_load_preview, saved),
+        questions=saved.metadata.remembered_questions() if saved else None,
         against=against,
     )
     if as_json:
@@ -58,13 +63,7 @@ def check(
         )
 
 
-def _remembered_questions(model: str) -> dict[str, "Question"] | None:
-    from jeva.artifacts.opening import open_model
-
-    return open_model(model).metadata.remembered_questions()
-
-
-def _load_preview(model: str | None, data: "LoadedData") -> "Preview":
+def _load_preview(model: "SavedModel | None", data: "LoadedData") -> "Preview":
     from jeva.inference.texts import TextPreview
 
     # Training on rows that all share one question leaves that question out of the text.

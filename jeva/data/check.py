@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from jeva.data.user_data import LoadedData, UserData, has_splits, inspect_user_data, load_user_data
 from jeva.decisions import Content, Gold, Question, Record, render_content
 from jeva.decisions.content import text_key
+from jeva.decisions.gold import right_outcomes
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError
 
@@ -91,11 +92,8 @@ def _distinct_questions(data: LoadedData) -> Iterator[tuple[str, str, Question]]
 
 def _main_labels(gold: Gold, question: Question) -> tuple[str, ...]:
     """The labels that a row counts towards. Soft gold counts towards its likeliest answer."""
-    if gold.labels is not None:
-        return gold.labels
-    mass = gold.target(question).mass
-    likeliest = max(mass, key=mass.__getitem__, default=None)
-    return () if likeliest is None or mass[likeliest] < 1 - sum(mass.values()) else (likeliest,)
+    labels = tuple(label for label in right_outcomes(gold, question) if label is not None)
+    return labels if gold.labels is not None else labels[:1]
 
 
 def _summarise_questions(records: Sequence[Record]) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from pydantic import Field, model_validator
 
 from jeva.data.converters import make_converter
 from jeva.data.converters.base import LeftOut
-from jeva.data.source_reader import HubTable, RawRow, SourceReader, absence, download
+from jeva.data.readers.hub import HubTable, download
+from jeva.data.readers.parquet import RawRow
+from jeva.data.source_reader import SourceReader, absence
 from jeva.data.source_splits import MOST_PROTECTED_FIRST, Split, SplitSettings, portions, text_hash
 from jeva.decisions import Content, Record
 from jeva.errors import JevaError, raise_problems, suggestion

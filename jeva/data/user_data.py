@@ -9,14 +9,16 @@ from pydantic import Field, field_validator
 
 from jeva.data.readers import beir
 from jeva.data.readers.columns import ColumnFinder
+from jeva.data.readers.delimited import names_in_header
 from jeva.data.readers.files import STANDARD_INPUT, display_name, locate
 from jeva.data.readers.formats import read_file
 from jeva.data.readers.hub import is_hub_id, read_hub
+from jeva.data.readers.json_rows import read_json_rows
 from jeva.data.readers.names import LABEL_NAMES, TEXT_NAMES, cell_text, column_key
 from jeva.data.readers.options import read_options
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.data.readers.records import are_records, parse_records
-from jeva.data.readers.table import Layout, Table, table_from_objects
+from jeva.data.readers.table import Layout, Table, table_from_grid, table_from_lines, table_from_objects
 from jeva.data.readers.table_records import TableQuestions, records_from_table
 from jeva.decisions import Question, Record
 from jeva.errors import JevaError, raise_problems
@@ -167,7 +169,20 @@ def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | R
         settings.encoding, settings.delimiter, settings.sheet, settings.header_line, (text_names, label_names)
     )
     is_table = settings.delimiter or settings.label_column or settings.header_line is not None
-    return read_file(settings.file, log, layout, allow_plain_text=allow_plain_text and not is_table)
+
+    def is_list(text: str) -> bool:
+        has_tabs = 2 * text.count("\t") > text.count("\n") + 1
+        return allow_plain_text and not (is_table or has_tabs or names_in_header(text, layout))
+
+    match read_file(settings.file, log, layout, is_list):
+        case "cells", grid:
+            return table_from_grid(grid, log, layout)
+        case "lines", lines:
+            return table_from_lines(lines, log)
+        case "json", text:
+            return read_json_rows(text, log)
+        case contents:  # objects are not yet a table, because they may be records
+            return contents.value
 
 
 def _json_cells(table: Table) -> Rows:

@@ -50,6 +50,22 @@ class Gold:
         return values
 
 
+def outcome_masses(gold: Gold, question: Question) -> dict[str | None, float]:
+    """The target as a distribution, in which None is none."""
+    masses: dict[str | None, float] = dict(gold.target(question).mass.items())
+    if (shortfall := 1 - math.fsum(masses.values())) > 1e-9:
+        masses[None] = shortfall
+    return masses
+
+
+def right_outcomes(gold: Gold, question: Question) -> list[str | None]:
+    """What accuracy counts as right: the gold's labels or, without any, its likeliest outcomes."""
+    if gold.labels is not None:
+        return list(gold.labels) or [None]
+    masses = outcome_masses(gold, question)
+    return [label for label, mass in masses.items() if mass == max(masses.values())]
+
+
 def _neighbouring_levels(score: float, values: list[float]) -> dict[str, float]:
     low = bisect_right(values, score) - 1
     if values[low] == score:

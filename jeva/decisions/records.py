@@ -1,6 +1,5 @@
 """A record is a System One request, with gold answers where they are known."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import Any
 
 from jeva.decisions.content import Content, check_content
 from jeva.decisions.gold import Gold, parse_gold
+from jeva.decisions.json_text import parse_json
 from jeva.decisions.questions import Question, parse_question
 from jeva.errors import JevaError, suggestion
 
@@ -68,14 +68,11 @@ def _inside(field_path: str) -> Iterator[None]:
 
 
 def _by_name(values: Any, field_name: str) -> Mapping[str, Any]:
-    if values is None:
-        return {}
     with _inside(field_name):
         if isinstance(values, str):
-            try:
-                values = json.loads(values)
-            except (ValueError, RecursionError) as error:
-                raise JevaError(f"the string is not valid JSON: {error}") from None
+            values = parse_json(values, limit_nesting=False) if values.strip() else None
+        if values is None:
+            return {}
         if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
             raise JevaError("expected an object keyed by question name")
         check_content(list(values))

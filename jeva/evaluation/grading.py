@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from math import nan
 
 from jeva.decisions import Choice, Noul, Question, Score
+from jeva.decisions.gold import outcome_masses, right_outcomes
 from jeva.decisions.questions import allows_none, option_text
 from jeva.evaluation.cache import SavedPrediction, Status
 from jeva.evaluation.cases import Case
@@ -37,13 +38,7 @@ class Outcome:
 
 
 def right_answers(case: Case) -> list[str | None]:
-    """The gold's labels. Gold that has only probabilities or a score counts its likeliest outcomes."""
-    if case.gold is None:
-        return []
-    if case.gold.labels is not None:
-        return list(case.gold.labels) or [None]
-    target = _target(case)
-    return [label for label, mass in target.items() if mass == max(target.values())]
+    return right_outcomes(case.gold, case.question) if case.gold else []
 
 
 def right_labels(case: Case) -> list[str]:
@@ -95,18 +90,10 @@ def _meaning(question: Question, label: str | None) -> str | None:
     return label
 
 
-def _target(case: Case) -> dict[str | None, float]:
-    assert case.gold is not None
-    target: dict[str | None, float] = dict(case.gold.target(case.question).mass.items())
-    if (shortfall := 1 - math.fsum(target.values())) > 1e-9:
-        target[None] = shortfall
-    return target
-
-
 def _proper_scores(case: Case, probabilities: Mapping[str | None, float]) -> tuple[float, float]:
     """Brier score and negative log-likelihood. Several right answers count as one outcome."""
     assert case.gold is not None
-    question, target = case.question, _target(case)
+    question, target = case.question, outcome_masses(case.gold, case.question)
     merged: dict[str | None, str | None] = {}
     if case.gold.target(question).any_of:
         meanings = [_meaning(question, label) for label in target]

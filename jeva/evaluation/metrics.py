@@ -1,7 +1,6 @@
 """The figures that experiments are made of. `glossary.py` says what each one means."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jeva.evaluation.cases import Item
-from jeva.evaluation.grading import Outcome, right_answers
+from jeva.evaluation.grading import Outcome
 from jeva.metrics import statistics
 
 FALSE_ALARM_RATE = 0.05
@@ -146,19 +144,3 @@ def total_variation(first: Outcome, second: Outcome) -> float:
 def right_in_all(variants: Sequence[Outcomes]) -> Metric:
     right = np.min([column(outcomes, "right") for outcomes in variants], axis=0)
     return average(among(right, all((column(outcomes, "answered") == 1).any() for outcomes in variants)))
-
-
-def majority_is_right(items: Sequence[Item]) -> np.ndarray:
-    """Whether always giving each question's commonest right answer would be right on each item."""
-    answers = [right_answers(item.first) for item in items]
-    counts: dict[str, Counter[str | None]] = defaultdict(Counter)
-    for item, right in zip(items, answers, strict=True):
-        counts[item.name].update(right)
-    commonest = {name: count.most_common(1)[0][0] for name, count in counts.items() if count}
-    return np.array(
-        [
-            commonest[item.name] in right if right else np.nan
-            for item, right in zip(items, answers, strict=True)
-        ],
-        dtype=float,
-    )

@@ -3,11 +3,11 @@
 import json
 import sys
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
+from cachetools import LRUCache
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -25,20 +25,20 @@ class OptionMemory:
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
-        self.bytes = self.hits = self.misses = 0
-        self._entries: OrderedDict[Text, Tensor] = OrderedDict()
+        self.hits = self.misses = 0
+        self._entries: LRUCache[Text, tuple[Text, Tensor]] = LRUCache(max_bytes, lambda entry: _size(*entry))
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._entries)
 
+    @property
+    def bytes(self) -> int:
+        return int(self._entries.currsize)
+
     def recall(self, texts: Sequence[Text]) -> dict[Text, Tensor]:
-        found = {}
         with self._lock:
-            for text in texts:
-                if (features := self._entries.get(text)) is not None:
-                    self._entries.move_to_end(text)
-                    found[text] = features
+            found = dict(self._entries[text] for text in texts if text in self._entries)
             self.hits += len(found)
             self.misses += len(texts) - len(found)
         return found
@@ -47,15 +47,11 @@ class OptionMemory:
         with self._lock:
             for text, features in entries:
                 if text not in self._entries and _size(text, features) <= self.max_bytes:
-                    self._entries[text] = features.clone()  # a view would keep its whole batch alive
-                    self.bytes += _size(text, features)
-                    while self.bytes > self.max_bytes:
-                        self.bytes -= _size(*self._entries.popitem(last=False))
+                    self._entries[text] = text, features.clone()  # a view would keep its whole batch alive
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
-            self.bytes = 0
 
 
 def _size(text: Text, features: Tensor) -> int:

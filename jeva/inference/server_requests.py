@@ -2,9 +2,7 @@
 
 import gzip
 import io
-import json
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +11,8 @@ from typing import Any
 import zstandard
 
 from jeva.decisions import Question, Record, parse_question, render_content
-from jeva.decisions.content import MAX_NESTING, check_content
+from jeva.decisions.content import check_content
+from jeva.decisions.json_text import parse_json
 from jeva.errors import JevaError, LimitError, excerpt
 
 MAX_MESSAGE_CHARACTERS = 1000
@@ -102,19 +101,11 @@ def _unpack(body: bytes, encoding: str, limits: Limits) -> bytes:
 
 def _parse_json(body: bytes) -> Any:
     try:
-        return json.loads(body.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
-    except RecursionError:
-        raise Refusal(400, "limit_error", f"The body is nested more than {MAX_NESTING} levels.") from None
+        return parse_json(body.decode("utf-8-sig"), limit_nesting=False)  # each field has its own limit
+    except LimitError as error:
+        raise Refusal(400, "limit_error", f"The body {error}.") from None
     except ValueError as error:
         raise Refusal(422, "json_invalid", f"the body is not valid JSON in UTF-8: {error}") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key would silently replace a question or an option."""
-    if len(values := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {excerpt(key)} is repeated")
-    return values
 
 
 def _read_questions(values: Any, limits: Limits) -> dict[str, Question]:

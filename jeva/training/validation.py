@@ -1,6 +1,7 @@
 """Grading each task on held-out rows, and noticing a model that has learnt nothing about its input."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,13 +9,15 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from jeva.data.sampling import Row, Sampling, draw_rows
 from jeva.data.schedule import generator
 from jeva.data.stages import Stage
-from jeva.data.tasks import Task
+from jeva.data.tasks import Example, Task
+from jeva.decisions.gold import right_outcomes
 from jeva.decisions.templates import Templates, Text
+from jeva.metrics import statistics
+from jeva.metrics.majority import majority_is_right
 from jeva.training.scoring import RowScores, Scorer
 from jeva.training.setup.recipe import ValidationSettings
 
@@ -50,16 +53,18 @@ def validate_task(
         results[2 * len(whole) :],
     )
 
-    answerable = [(row, result) for row, result in zip(whole, on_whole, strict=True) if row.mass.any()]
-    answers = {id(row.slots): _top(row, result.scores) for row, result in zip(whole, on_whole, strict=True)}
+    right = [_right_texts(task[index], row) for index, row in zip(indices, whole, strict=True)]
+    tops = [_top(row, result.scores) for row, result in zip(whole, on_whole, strict=True)]
+    answers = {id(row.slots): top for row, top in zip(whole, tops, strict=True)}
+    answerable = [position for position, texts in enumerate(right) if texts]
     figures = {
         "rows": len(answerable),
         "none_share": 1 - len(answerable) / len(whole),
-        "accuracy": _mean(row.mass[result.scores.argmax()] >= _right_from(row) for row, result in answerable),
-        "majority": _majority([row for row, _ in answerable]),
+        "accuracy": _mean(tops[position] in right[position] for position in answerable),
+        "majority": _majority([whole[p] for p in answerable], [right[p] for p in answerable]),
         "none_auroc": _none_auroc(drawn, on_drawn),
         "loss": _mean(result.loss for result in on_drawn),
-        "commonest_answer": _commonest_share([_top(row, result.scores) for row, result in answerable]),
+        "commonest_answer": _commonest_share([tops[position] for position in answerable]),
         "state_blindness": _mean(
             _top(row, result.scores) == answers[id(row.slots)]
             for row, result in zip(swapped, on_swapped, strict=True)
@@ -85,40 +90,37 @@ def _top(row: Row, values: np.ndarray) -> Text:
     return row.option_set.texts[row.slots[values.argmax()]]
 
 
-def _right_from(row: Row) -> float:
-    """The least target mass that makes an option right."""
-    return float(row.mass[row.mass > 0].min() if row.any_of else row.mass.max())
+def _right_texts(example: Example, row: Row) -> list[Text]:
+    """Empty where none is right."""
+    labels, options = right_outcomes(example.gold, example.question), row.option_set
+    return list(dict.fromkeys(options.texts[options.slots[label]] for label in labels if label is not None))
+
+
+def _value(statistic: statistics.Statistic, rows: int) -> float | None:
+    value = statistics.value_of(statistic, rows)
+    return None if math.isnan(value) else value
 
 
 def _mean(values: Iterable[float]) -> float | None:
-    listed = list(values)
-    return float(np.mean(listed)) if listed else None
+    listed = np.array(list(values), dtype=float)
+    return _value(statistics.mean(listed), len(listed))
 
 
 def _commonest_share(answers: list[Text]) -> float | None:
     return Counter(answers).most_common(1)[0][1] / len(answers) if answers else None
 
 
-def _majority(rows: list[Row]) -> float | None:
+def _majority(rows: list[Row], right: list[list[Text]]) -> float | None:
     """The accuracy of always giving each option set's commonest answer, or of guessing where none recurs."""
-    by_options: dict[tuple[Text, int], list[Row]] = {}
-    for row in rows:
-        by_options.setdefault((row.option_set.texts[0], len(row.option_set)), []).append(row)
-    right = sum(
-        (_commonest_share([_top(row, row.mass) for row in group]) or 0) * len(group)
-        if len(group) >= FEWEST_TO_JUDGE
-        else sum(1 / len(row.slots) for row in group)
-        for group in by_options.values()
+    option_sets = [(row.option_set.texts[0], len(row.option_set)) for row in rows]
+    uses = Counter(option_sets)
+    recurs = [uses[option_set] >= FEWEST_TO_JUDGE for option_set in option_sets]
+    return _mean(
+        np.where(recurs, majority_is_right(option_sets, right), [1 / len(row.slots) for row in rows])
     )
-    return right / len(rows) if rows else None
 
 
 def _none_auroc(rows: list[Row], results: list[RowScores]) -> float | None:
-    pairs = [
-        (row.mass.sum() >= 0.5, result.coverage_logit)
-        for row, result in zip(rows, results, strict=True)
-        if row.allow_none and result.coverage_logit is not None and np.isfinite(result.coverage_logit)
-    ]
-    if len({covered for covered, _ in pairs}) < 2:
-        return None
-    return float(roc_auc_score(*zip(*pairs, strict=True)))
+    coverage = np.array([result.coverage_logit for result in results], dtype=float)  # NaN without a gate
+    covered = np.array([row.mass.sum() >= 0.5 if row.allow_none else np.nan for row in rows], dtype=float)
+    return _value(statistics.auroc(coverage, covered), len(rows))

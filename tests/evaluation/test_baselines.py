@@ -148,9 +148,13 @@ def save_bert(auto_class, folder, **settings):
 )
 def test_an_embedding_model_keeps_its_pooling_and_length(tmp_path, config, pool):
     model = save_bert(AutoModel, tmp_path)
+    modules = [
+        {"name": kind, "type": f"sentence_transformers.models.{kind}", "path": path}
+        for kind, path in (("Transformer", ""), ("Pooling", "pool"))
+    ]
     (tmp_path / "pool").mkdir()
-    (tmp_path / "pool/config.json").write_text(json.dumps(config))
-    (tmp_path / "modules.json").write_text(json.dumps([{"type": "models.Pooling", "path": "pool"}]))
+    (tmp_path / "pool/config.json").write_text(json.dumps(config | {"word_embedding_dimension": 16}))
+    (tmp_path / "modules.json").write_text(json.dumps(modules))
     (tmp_path / "sentence_bert_config.json").write_text('{"max_seq_length": 12}')
     system = load(f"embedding:{tmp_path}")
     (reply,) = system.answer(REQUESTS[:1])
@@ -170,11 +174,31 @@ def test_an_embedding_model_keeps_its_pooling_and_length(tmp_path, config, pool)
     assert system.counters() == {"encodings": 3, "truncated": 1}
 
 
-def test_an_embedding_model_that_we_would_run_wrongly_is_refused(tmp_path):
-    save_bert(AutoModel, tmp_path)
-    (tmp_path / "modules.json").write_text(json.dumps([{"type": "models.Dense", "path": "dense"}]))
-    with pytest.raises(JevaError, match="Dense"):
-        load(f"embedding:{tmp_path}")
+def test_an_embedding_model_keeps_its_prompts_and_further_modules(tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense
+
+    save_bert(AutoModel, tmp_path / "bert")
+    model = SentenceTransformer(str(tmp_path / "bert"), prompts={"query": "Q: ", "document": "D: "})
+    model.append(Dense(16, 4))
+    model.save(str(tmp_path / "dense"), create_model_card=False)
+    (reply,) = load(f"embedding:{tmp_path / 'dense'}").answer(REQUESTS[:1])
+    texts = ["Q: I am thirsty.", "D: A hot drink", "D: Rain", "D: long walk"]
+    state, *options = model.encode(texts, normalize_embeddings=True)
+    assert reply.doubt == pytest.approx(-max(options @ state), abs=1e-5)
+
+
+def test_a_plain_decoder_is_embedded_by_its_mean(tmp_path):
+    model = tiny_qwen()
+    model.save_pretrained(tmp_path)
+    byte_tokenizer().save_pretrained(tmp_path)
+    (reply,) = load(f"embedding:{tmp_path}").answer(REQUESTS[:1])
+    state, *options = (
+        model.base_model(torch.tensor([byte_tokenizer().encode(text)])).last_hidden_state[0].mean(0)
+        for text in ("I am thirsty.", "A hot drink", "Rain", "long walk")
+    )
+    best = torch.cosine_similarity(state, torch.stack(options)).max().item()
+    assert reply.doubt == pytest.approx(-best, abs=1e-5)
 
 
 def test_a_cross_encoder_scores_each_pair(tmp_path):

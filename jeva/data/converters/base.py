@@ -7,7 +7,9 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 
-from jeva.data.source_reader import HubTable, RawRow, SourceReader
+from jeva.data.readers.hub import HubTable
+from jeva.data.readers.parquet import RawRow
+from jeva.data.source_reader import SourceReader
 from jeva.decisions import Content, Question, Record, parse_question
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings

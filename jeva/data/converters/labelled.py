@@ -7,7 +7,9 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from jeva.data.converters.base import Converter, LeftOut, OneQuestion, state_in, text_in
-from jeva.data.source_reader import HubTable, RawRow, SourceReader
+from jeva.data.readers.hub import HubTable
+from jeva.data.readers.parquet import RawRow
+from jeva.data.source_reader import SourceReader
 from jeva.decisions import Content, Gold, Noul, Question, Record, Score, parse_gold, parse_question
 from jeva.errors import JevaError, excerpt, suggestion
 

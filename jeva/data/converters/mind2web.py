@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
-from jeva.data.source_reader import RawRow, SourceReader
+from jeva.data.readers.parquet import RawRow
+from jeva.data.source_reader import SourceReader
 from jeva.decisions import Gold, Record
 
 TELLING_ATTRIBUTES = ("role", "type", "aria_label", "title", "alt", "placeholder", "name", "value")

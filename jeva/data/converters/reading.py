@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from string import ascii_uppercase
 
 from jeva.data.converters.base import LeftOut, OneQuestion, state_in, text_in
-from jeva.data.source_reader import RawRow, SourceReader
+from jeva.data.readers.parquet import RawRow
+from jeva.data.source_reader import SourceReader
 from jeva.decisions import Gold, Question, Record, parse_gold
 from jeva.errors import JevaError
 

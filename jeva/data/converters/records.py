@@ -1,14 +1,15 @@
 """Rows that are records already, or that a user's function makes into records."""
 
 import inspect
-import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from jeva.data.converters.base import Converter, LeftOut, text_in
+from jeva.data.readers.parquet import RawRow
 from jeva.data.readers.records import read_records
-from jeva.data.source_reader import RawRow, SourceReader
+from jeva.data.source_reader import SourceReader
 from jeva.decisions import Question, Record, parse_record
+from jeva.decisions.json_text import parse_json
 from jeva.errors import JevaError
 from jeva.settings import import_object
 
@@ -32,7 +33,7 @@ class Records(Converter):
             if not reader.hub:
                 yield row["record"]
             elif self.state_is_json:
-                yield parse_record({**row, "state": json.loads(text_in(row, "state"))}, known)
+                yield parse_record({**row, "state": parse_json(text_in(row, "state"))}, known)
             else:
                 yield parse_record(row, known)
 

@@ -10,7 +10,9 @@ from pydantic import Field
 
 from jeva.data.converters.base import LeftOut, OneQuestion, text_in
 from jeva.data.readers.beir import read_beir
-from jeva.data.source_reader import HubTable, RawRow, SourceReader
+from jeva.data.readers.hub import HubTable
+from jeva.data.readers.parquet import RawRow
+from jeva.data.source_reader import SourceReader
 from jeva.decisions import Content, Record, parse_gold
 from jeva.errors import JevaError, excerpt
 from jeva.settings import Settings

@@ -7,7 +7,9 @@ from typing import ClassVar, Literal
 from pydantic import Field, PositiveInt
 
 from jeva.data.converters.base import Converter, LeftOut
-from jeva.data.source_reader import HubTable, RawRow, SourceReader
+from jeva.data.readers.hub import HubTable
+from jeva.data.readers.parquet import RawRow
+from jeva.data.source_reader import SourceReader
 from jeva.data.source_splits import Split
 from jeva.data.synthetic.negation import negation_records
 from jeva.data.synthetic.policies import policy_records

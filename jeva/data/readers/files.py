@@ -1,6 +1,5 @@
 """From a path to bytes, and from bytes to text."""
 
-import codecs
 import gzip
 import io
 import os
@@ -10,6 +9,8 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
+import chardet
+
 from jeva.data.readers.limits import MIB, check_size
 from jeva.data.readers.read_log import ReadLog
 from jeva.errors import JevaError
@@ -17,19 +18,14 @@ from jeva.settings import data_dir
 
 STANDARD_INPUT = "-"
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it starts with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-# Nearly any bytes decode as Windows-1252. Other code pages then show as runs of accents, or as
-# capitals and symbols inside a word.
-_NOT_WESTERN = re.compile(
+# On short files the detector confuses other code pages, so those need --encoding.
+_DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# Nearly any bytes decode as Windows-1252. Text that is something else shows as runs of accents, as
+# capitals and symbols inside a word, or as the bytes of a UTF-8 accent or quote.
+_GARBLED = re.compile(
     rb"[\x80-\x9f\xa1-\xff]{4}|[a-z][\x83\x86-\x8f\x98\x9b\x9f\xa1-\xa8\xb9\xb3\xbc-\xde][a-z]"
+    rb"|[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}"
 )
-_UTF8_ACCENT_OR_QUOTE = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}")
 
 
 def locate(name: Path | str) -> Path:
@@ -78,21 +74,21 @@ def _read_within_limits(stream: BinaryIO | gzip.GzipFile, packed_size: int, name
 
 
 def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
-    """Text in which every line ends with a line feed, whatever wrote it.
-
-    `encoding` is for bytes that do not show their own, so one flag serves a table and its options file.
-    """
+    """Text in which every line ends with a line feed, whatever wrote it."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise JevaError(f"{log.name} is an old or password-protected workbook. Save it as xlsx or CSV.")
-    encoding = _marked_encoding(data) or (None if _is_utf8(data) else encoding or _unmarked_utf16(data))
     try:
-        text = data.decode(encoding or "utf-8")
+        encoding = _encoding_of(data, encoding, log)
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        text = _decode_as_western(data, error, log, guess=encoding is None)
+        line = data.count(b"\n", 0, error.start) + 1
+        raise JevaError(
+            f"{log.name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid {error.encoding}. "
+            "Save the file as UTF-8, or pass its --encoding (such as cp1252, cp1251 or shift_jis)."
+        ) from None
     except (LookupError, ValueError):
         raise JevaError(f"--encoding: {encoding!r} is not an encoding such as utf-8 or cp1251.") from None
-    else:
-        log.notes.append(f"Encoding: {encoding or 'utf-8'}.")
+    log.notes.append(f"Encoding: {encoding}.")
     text = text.rstrip("\0\x1a")  # padding, and the end mark of DOS
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -107,35 +103,16 @@ def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
     return text
 
 
-def _marked_encoding(data: bytes) -> str | None:
-    return next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), None)
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return "\0" not in data.decode()
-    except UnicodeDecodeError:
-        return False
-
-
-def _unmarked_utf16(data: bytes) -> str | None:
-    """Spaces, commas and line ends put a zero in every other byte."""
-    head = data[:4096].rstrip(b"\0")
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > max(len(head) / 20, 4 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _decode_as_western(data: bytes, error: UnicodeDecodeError, log: ReadLog, guess: bool) -> str:
-    # A file with some sound UTF-8 in it is damaged or mixed, and no one code page reads it.
-    if guess and not _UTF8_ACCENT_OR_QUOTE.search(data):
-        text = data.decode("cp1252", "replace")
-        if "\ufffd" not in text and not _NOT_WESTERN.search(data):
-            log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
-            return text
-    line = data.count(b"\n", 0, error.start) + 1
-    raise JevaError(
-        f"{log.name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid {error.encoding}. "
-        "Save the file as UTF-8, or pass its --encoding (such as cp1252, cp1251 or shift_jis)."
-    )
+def _encoding_of(data: bytes, given: str | None, log: ReadLog) -> str:
+    """Bytes that show their own encoding overrule `given`, so one flag serves a table and its options."""
+    found = chardet.detect(
+        data.rstrip(b"\0\x1a"), include_encodings=_DETECTED, max_bytes=len(data) + 1, compat_names=False
+    )["encoding"]
+    if found and found.startswith("utf"):
+        return found
+    if given and (found != "ascii" or "\n".encode(given) == b"\n"):  # ASCII bytes may be ISO-2022 or UTF-7
+        return given
+    if found == "cp1252" and not _GARBLED.search(data):
+        log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
+        return found
+    return "utf-8"

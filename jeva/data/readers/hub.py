@@ -1,15 +1,47 @@
 """Data sets on the Hugging Face hub, or their copies under JEVA_DATA_DIR."""
 
+import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from jeva.data.readers.limits import MIB
+from jeva.data.readers.parquet import BATCH_ROWS, RawRow, arrow_rows, parquet_rows
 from jeva.data.readers.read_log import ReadLog, Rows
-from jeva.data.source_reader import SourceReader
+from jeva.disk import atomic_path
 from jeva.errors import JevaError, suggestion
 from jeva.settings import data_dir
 
+logger = logging.getLogger(__name__)
+
+_BATCH_BYTES = 4 * MIB  # by size, because one row may hold a dozen whole web pages
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(:\w[\w.-]{0,95})?", re.ASCII)
 _FILE_NAME = re.compile(r"\.(csv|tsv|tab|psv|txt|xls.?|json|jsonl|ndjson|parquet|gz)$", re.IGNORECASE)
+
+
+class HubTable(NamedTuple):
+    """One split of one configuration of a hub data set."""
+
+    hub: str
+    config: str | None
+    split: str
+    revision: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.hub}{f' ({self.config})' if self.config else ''}, split {self.split}"
+
+    def copy_under(self, folder: Path) -> Path:
+        return folder / "hub" / self.hub / (self.config or "default") / f"{self.split}.parquet"
+
+
+def hub_rows(table: HubTable) -> Iterator[RawRow]:
+    if folder := data_dir():
+        return parquet_rows(table.copy_under(folder), str(table.copy_under(folder)))
+    dataset = _load_from_hub(table)
+    batch_rows = max(1, min(BATCH_ROWS, _BATCH_BYTES * len(dataset) // max(dataset.data.nbytes, 1)))
+    return arrow_rows(dataset.with_format("arrow").iter(batch_rows), dataset.features.to_dict())
 
 
 def is_hub_id(name: str) -> bool:
@@ -21,10 +53,9 @@ def read_hub(name: str, split: str, log: ReadLog) -> Rows:
     hub, _, config = name.partition(":")
     if folder := data_dir():
         config = _local_config(folder / "hub" / hub, hub, config, split)
-    reader = SourceReader(hub, config or None, None, None)
-    table = reader.table(split)
+    table = HubTable(hub, config or None, split)
     try:
-        rows = list(enumerate(reader.rows(table), start=1))
+        rows = list(enumerate(hub_rows(table), start=1))
     except JevaError as error:
         raise JevaError(f"{name} is not a file, so it was taken as a hub id. {error}") from None
     log.unit = "row"
@@ -43,3 +74,41 @@ def _local_config(copy: Path, hub: str, config: str, split: str) -> str:
     if split not in splits:
         raise JevaError(f"{hub} has no split {split!r}. Pass --split. {suggestion(split, splits)}")
     return config
+
+
+def download(table: HubTable) -> None:
+    """Copy `table` under JEVA_DATA_DIR, unless it is there."""
+    folder = data_dir()
+    if folder is None:
+        raise JevaError(f"Set JEVA_DATA_DIR to the folder that should hold the copy of {table.hub}.")
+    if not table.copy_under(folder).is_file():
+        logger.info("Downloading %s", table)
+        dataset = _load_from_hub(table)
+        with atomic_path(table.copy_under(folder)) as scratch, _no_progress_bars():
+            dataset.to_parquet(scratch)
+
+
+def _load_from_hub(table: HubTable) -> Any:
+    import datasets
+
+    try:
+        with _no_progress_bars():
+            return datasets.load_dataset(table.hub, table.config, split=table.split, revision=table.revision)
+    except Exception as error:  # `datasets` and its HTTP clients share no base class
+        raise JevaError(
+            f"Cannot load {table} from the hub: {error}\n"
+            "Without a connection, set JEVA_DATA_DIR to a folder that `jeva data fetch` has filled."
+        ) from error
+
+
+@contextmanager
+def _no_progress_bars() -> Iterator[None]:
+    import datasets
+
+    were_on = not datasets.are_progress_bars_disabled()
+    datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if were_on:
+            datasets.enable_progress_bars()

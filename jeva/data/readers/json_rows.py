@@ -2,68 +2,19 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from jeva.data.readers.limits import check_row_length, check_shape
 from jeva.data.readers.read_log import ReadLog, Rows
-from jeva.decisions.content import MAX_NESTING, check_nesting
-from jeva.errors import JevaError, LimitError, excerpt
+from jeva.decisions.json_text import BadSyntax, parse_json, scan_json, skip_space
+from jeva.errors import JevaError, LimitError
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _WRAPPER_KEYS = {"data", "rows", "records", "items", "examples", "results"}
 _FILLED_LINE = re.compile(r"\S[^\n]*")
-_SPACE = re.compile(r"\s*")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    values = dict(pairs)
-    if len(values) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise JevaError(f"the key {excerpt(repeated)} is repeated in one object; keep one of them")
-    return values
-
-
-_STRICT = json.JSONDecoder(object_pairs_hook=_without_repeats)
-
-
-class _BadSyntax(JevaError):
-    def __init__(self, error: json.JSONDecodeError) -> None:
-        super().__init__(f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}")
-        self.line = error.lineno
-
-
-def _scan(text: str, start: int, decoder: json.JSONDecoder = _STRICT) -> tuple[Any, int]:
-    """The value that begins at `start`, and the position of whatever follows it."""
-    try:
-        value, end = decoder.raw_decode(text, start)
-    except json.JSONDecodeError as error:
-        raise _BadSyntax(error) from None
-    except RecursionError:
-        raise LimitError(f"is nested more than {MAX_NESTING} levels deep") from None
-    except JevaError:
-        raise
-    except ValueError:
-        raise LimitError("holds a number with thousands of digits") from None
-    if text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING:
-        check_nesting(value)
-    return value, _skip_space(text, end)
-
-
-def _skip_space(text: str, position: int) -> int:
-    match = _SPACE.match(text, position)
-    return match.end() if match else position
-
-
-def parse_json(text: str) -> Any:
-    """Like `json.loads`, but a repeated key is an error."""
-    value, end = _scan(text, _skip_space(text, 0))
-    if end < len(text):
-        raise _BadSyntax(json.JSONDecodeError("Extra data", text, end))
-    return value
 
 
 def looks_like_json(text: str) -> bool:
@@ -113,22 +64,22 @@ def _read_lines(text: str, log: ReadLog) -> Rows:
 def _read_document(text: str, log: ReadLog) -> Rows:
     rows: Rows = []
     number, counted = 1, 0
-    position = _skip_space(text, 0)
+    position = skip_space(text, 0)
     if in_array := text.startswith("[", position):
-        position = _skip_space(text, position + 1)
+        position = skip_space(text, position + 1)
     try:
         while position < len(text) and not (in_array and text[position] == "]"):
             number, counted = number + text.count("\n", counted, position), position
             check_shape(log.name, len(rows))
             position = _read_item(text, position, number, rows, log)
             if in_array and text.startswith(",", position):
-                position = _skip_space(text, position + 1)
+                position = skip_space(text, position + 1)
             elif in_array and not text.startswith("]", position):
                 break
         if in_array and text[position:].strip() != "]":
-            raise _BadSyntax(json.JSONDecodeError("Expecting ',' or a final ']'", text, position))
+            raise BadSyntax(json.JSONDecodeError("Expecting ',' or a final ']'", text, position))
     except JevaError as error:
-        line = error.line if isinstance(error, _BadSyntax) else number
+        line = error.line if isinstance(error, BadSyntax) else number
         log.reject(line, f"{error}. Nothing after this could be read")
     if len({line for line, _ in rows}) < len(rows) and not log.problems:  # lines do not tell them apart
         return _by_position([value for _, value in rows], log)
@@ -137,12 +88,12 @@ def _read_document(text: str, log: ReadLog) -> Rows:
 
 def _read_item(text: str, start: int, number: int, rows: Rows, log: ReadLog) -> int:
     try:
-        value, end = _scan(text, start)
-    except (_BadSyntax, LimitError):
+        value, end = scan_json(text, start)
+    except (BadSyntax, LimitError):
         raise
     except JevaError as repeated_key:  # the syntax may be sound, and then the next item can be found
         log.reject(number, str(repeated_key))
-        return _scan(text, start, json.JSONDecoder())[1]
+        return scan_json(text, start, json.JSONDecoder())[1]
     with log.checking(number):
         if _wrapped_rows(value) is None:
             check_row_length(end - start)

@@ -5,23 +5,19 @@ from dataclasses import replace
 from typing import Any
 
 from jeva.data.readers.columns import reads_as_prose
-from jeva.data.readers.delimited import TABLE_SUFFIXES, names_in_header, read_delimited
-from jeva.data.readers.files import decode, display_name, read_bytes, suffix_of
+from jeva.data.readers.delimited import names_in_header
+from jeva.data.readers.files import display_name
+from jeva.data.readers.formats import read_file
 from jeva.data.readers.json_rows import (
-    JSON_SUFFIXES,
-    filled_lines,
-    looks_like_json,
-    parse_json,
     read_json_rows,
 )
 from jeva.data.readers.names import cell_text, column_key, readable
-from jeva.data.readers.parquet import is_parquet, read_parquet
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.data.readers.table import Grid, Layout, Table, find_header, table_from_grid, table_from_objects
-from jeva.data.readers.workbook import is_workbook, read_workbook
 from jeva.data.readers.yaml_text import parse_yaml
 from jeva.decisions import Content
 from jeva.decisions.content import check_content
+from jeva.decisions.json_text import parse_json
 from jeva.decisions.questions import MAX_OPTIONS
 from jeva.errors import JevaError, LimitError, excerpt
 
@@ -60,23 +56,24 @@ def read_options(name: str, encoding: str | None = None) -> dict[str, Content | 
 
 
 def _read_entries(name: str, log: ReadLog, layout: Layout) -> Entries:
-    data, suffix = read_bytes(name), suffix_of(name)
-    if is_workbook(data):
-        return _from_grid(read_workbook(data, log, layout), log, layout)
-    if is_parquet(data):
-        return _from_items(read_parquet(data, log), log)
-    text = decode(data, log, layout.encoding)
-    if suffix in (".yaml", ".yml"):
-        return _from_value(parse_yaml(text, log), log)
-    if suffix in JSON_SUFFIXES or looks_like_json(text):
-        try:
-            value = parse_json(text)
-        except JevaError:  # JSON Lines, or else a fault that this reader places on its line
-            return _from_items(read_json_rows(text, log), log)
-        return _from_value(value, log)
-    if suffix not in TABLE_SUFFIXES and "\t" not in text and names_in_header(text, layout) < 2:
-        return _from_list(list(filled_lines(text, log)), ("label", "option", "name"))
-    return _from_grid(read_delimited(text, log, layout), log, layout)
+    def is_list(text: str) -> bool:
+        return "\t" not in text and names_in_header(text, layout) < 2
+
+    match read_file(name, log, layout, is_list, allow_yaml=True):
+        case "cells", grid:
+            return _from_grid(grid, log, layout)
+        case "lines", lines:
+            return _from_list(lines, ("label", "option", "name"))
+        case "yaml", text:
+            return _from_value(parse_yaml(text, log), log)
+        case "json", text:
+            try:
+                value = parse_json(text)
+            except JevaError:  # JSON Lines, or else a fault that this reader places on its line
+                return _from_items(read_json_rows(text, log), log)
+            return _from_value(value, log)
+        case contents:
+            return _from_items(contents.value, log)
 
 
 def _from_list(labels: list[tuple[int, str]], headings: Collection[str]) -> Entries:

@@ -1,13 +1,18 @@
 """Parquet files. Class numbers become names where the file records them, as `datasets` does."""
 
+import io
 import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from jeva.data.readers.limits import MIB, check_shape, check_size
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.errors import JevaError
 
-_BATCH_ROWS = 256
+RawRow = dict[str, Any]
+
+BATCH_ROWS = 256
 _BATCH_BYTES = 512 * MIB
 
 
@@ -16,53 +21,71 @@ def is_parquet(data: bytes) -> bool:
 
 
 def read_parquet(data: bytes, log: ReadLog) -> Rows:
+    """A user's file, whole, and within the limits on input."""
     log.unit = "row"
     log.notes.append("Format: Parquet.")
+    return list(enumerate(parquet_rows(io.BytesIO(data), log.name, packed_size=len(data)), start=1))
+
+
+def parquet_rows(source: Path | io.BytesIO, name: str, packed_size: int | None = None) -> Iterator[RawRow]:
+    """Streamed with Arrow, because `datasets` would first write a second copy to its cache."""
+    import pyarrow.parquet
+
     try:
-        rows = _read(data, log.name)
+        with pyarrow.parquet.ParquetFile(source) as file:
+            sizes = [file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups)]
+            # A repeated value is stored once, so any row may be as large as its whole group claims to be.
+            batch_rows = max(1, min(BATCH_ROWS, _BATCH_BYTES // max([1, *sizes])))
+            batches = file.iter_batches(batch_rows, use_threads=False)
+            if packed_size is not None:
+                check_size(sum(sizes), packed_size, name)
+                batches = _checked(batches, file, packed_size, name)
+            description = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+            yield from arrow_rows(batches, description.get("info", {}).get("features") or {})
     except JevaError:
         raise
     except Exception as error:  # Arrow's own errors, and whatever a damaged value causes in Python
-        raise JevaError(f"{log.name} is not a sound Parquet file: {error}") from None
-    return list(enumerate(rows, start=1))
+        raise JevaError(f"Cannot read {name} as Parquet: {error}") from None
 
 
-def _read(data: bytes, name: str) -> list[dict[str, Any]]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+def _checked(batches: Iterable[Any], file: Any, packed_size: int, name: str) -> Iterator[Any]:
+    from pyarrow.types import is_struct
 
-    file = pq.ParquetFile(pa.BufferReader(data))
-    metadata, schema = file.metadata, file.schema_arrow
-    check_shape(name, metadata.num_rows, len(schema.names))
-    group_sizes = [metadata.row_group(index).total_byte_size for index in range(metadata.num_row_groups)]
-    check_size(sum(group_sizes), len(data), name)
+    schema, size = file.schema_arrow, 0
+    check_shape(name, file.metadata.num_rows, len(schema.names))
     if len(set(schema.names)) < len(schema.names):
         raise JevaError(f"{name} has two columns of one name.")
-    if "questions" in schema.names and pa.types.is_struct(schema.field("questions").type):
+    if "questions" in schema.names and is_struct(schema.field("questions").type):
         raise JevaError(
             f"{name} stores questions as a struct, which gives every row every other row's options. "
             "Store questions and gold as JSON strings, or use JSON Lines."
         )
-    features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features")
-    rows, size = [], 0
-    # A repeated value is stored once, so any row may be as large as its whole group claims to be.
-    batch_rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max([1, *group_sizes])))
-    for batch in file.iter_batches(batch_rows, use_threads=False):
+    for batch in batches:
         size += batch.nbytes
-        check_size(size, max(len(data), MIB), name)
-        rows += batch.to_pylist()
-    return with_class_names(rows, features or {})
+        check_size(size, max(packed_size, MIB), name)
+        yield batch
 
 
-def with_class_names(rows: list[dict[str, Any]], features: dict[str, Any]) -> list[dict[str, Any]]:
+def arrow_rows(batches: Iterable[Any], features: dict[str, Any]) -> Iterator[RawRow]:
     """`features` is `datasets.Features.to_dict()`. A class of -1 marks a row that has no label."""
-    for column, feature in features.items():
-        inner = feature.get("feature", feature) if isinstance(feature, dict) else None
-        if isinstance(inner, dict) and inner.get("_type") == "ClassLabel":
-            names = {-1: None, **dict(enumerate(inner["names"]))}
-            for row in rows:
-                if isinstance(value := row.get(column), list):
-                    row[column] = [names.get(item, item) for item in value]
-                elif isinstance(value, int):
-                    row[column] = names.get(value, value)
-    return rows
+    labelled = {column: feature for column, feature in features.items() if "ClassLabel" in repr(feature)}
+    for batch in batches:
+        for row in batch.to_pylist():
+            yield _with_class_names(row, labelled)
+
+
+def _with_class_names(value: Any, feature: Any) -> Any:
+    """Through lists and structs, to any depth."""
+    if isinstance(feature, list):  # how older files say "a list of"
+        feature = feature[0]
+    if not isinstance(feature, dict):
+        return value
+    if "_type" in feature and "feature" in feature:
+        return _with_class_names(value, feature["feature"])
+    if isinstance(value, list):
+        return [_with_class_names(item, feature) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_class_names(item, feature.get(key)) for key, item in value.items()}
+    if feature.get("_type") != "ClassLabel" or not isinstance(value, int):
+        return value
+    return None if value == -1 else feature["names"][value] if 0 <= value < len(feature["names"]) else value

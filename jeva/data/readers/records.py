@@ -6,7 +6,7 @@ from typing import Any
 
 from jeva.data.readers.authors import is_authors_row, record_from_authors_row
 from jeva.data.readers.files import decode, display_name, read_bytes
-from jeva.data.readers.json_rows import parse_json, read_json_rows
+from jeva.data.readers.json_rows import read_json_rows
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.decisions import Question, Record, parse_record
 from jeva.errors import JevaError
@@ -36,18 +36,7 @@ def parse_records(rows: Iterable[tuple[int, Any]], log: ReadLog) -> list[tuple[i
     records = []
     for number, row in rows:
         with log.checking(number):
-            if isinstance(row, dict):
-                row = record_from_authors_row(row) if is_authors_row(row) else _with_strings_parsed(row)
+            if isinstance(row, dict) and is_authors_row(row):
+                row = record_from_authors_row(row)
             records.append((number, parse_record(row, known_questions)))
     return records
-
-
-def _with_strings_parsed(row: dict[str, Any]) -> dict[str, Any]:
-    """Questions and gold that arrive as JSON strings meet the same rules as the rest of the file."""
-    for key in ("questions", "gold"):
-        if isinstance(row.get(key), str):
-            try:
-                row = {**row, key: parse_json(row[key]) if row[key].strip() else None}
-            except JevaError as error:
-                raise JevaError(f"{key}: {error}") from None
-    return row

@@ -119,6 +119,16 @@ def _reject_overflow(header: list[str], rows: Grid, log: ReadLog) -> None:
             rows[:] = [row for row in rows if not row[1][-1]]
 
 
+def table_from_lines(lines: Rows, log: ReadLog) -> Table:
+    log.notes.append("Format: plain text, one request a line.")
+    table = Table(["text"], [])
+    for number, line in lines:
+        with log.checking(number):
+            check_row_length(len(line))
+            table.rows.append((number, [line]))
+    return table
+
+
 def table_from_objects(rows: Rows, log: ReadLog) -> Table:
     """From JSON or Parquet rows. A bare string is a row with only a text."""
     if len(rows) == 1 and (transposed := _rows_from_columns(rows[0][1])):

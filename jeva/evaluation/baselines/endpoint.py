@@ -7,6 +7,14 @@ from time import sleep
 from typing import Any
 
 import httpx
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    retry_if_result,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from jeva.decisions import Choice
 from jeva.errors import JevaError, excerpt
@@ -104,21 +112,32 @@ class Endpoint(System):
             raise Failed("the response has no answer to the question") from None
 
     def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        for attempt in range(ATTEMPTS):
-            pause = FIRST_PAUSE * 2**attempt
-            try:
-                response = self._client.request(method, path, json=body)
-            except httpx.RequestError as error:
-                problem = f"{type(error).__name__}: {error}"
-            else:
-                if response.status_code not in (408, 429) and not response.is_server_error:
-                    return _read(response)
-                problem = f"status {response.status_code}"
-                if (asked := response.headers.get("Retry-After", "")).replace(".", "", 1).isdecimal():
-                    pause = float(asked)
-            if attempt + 1 < ATTEMPTS:
-                sleep(min(pause, LONGEST_PAUSE))
-        raise Failed(f"{problem}, after {ATTEMPTS} attempts")
+        attempts = Retrying(
+            retry=retry_if_exception_type(httpx.RequestError) | retry_if_result(_is_busy),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=_pause,
+            sleep=sleep,
+            retry_error_callback=_give_up,
+        )
+        return _read(attempts(self._client.request, method, path, json=body))
+
+
+def _is_busy(response: httpx.Response) -> bool:
+    return response.status_code in (408, 429) or response.is_server_error
+
+
+def _pause(state: RetryCallState) -> float:
+    assert state.outcome is not None
+    asked = "" if state.outcome.failed else state.outcome.result().headers.get("Retry-After", "")
+    is_seconds = asked.replace(".", "", 1).isdecimal()
+    return min(float(asked) if is_seconds else wait_exponential(FIRST_PAUSE)(state), LONGEST_PAUSE)
+
+
+def _give_up(state: RetryCallState) -> None:
+    assert state.outcome is not None
+    error = state.outcome.exception()
+    problem = f"{type(error).__name__}: {error}" if error else f"status {state.outcome.result().status_code}"
+    raise Failed(f"{problem}, after {ATTEMPTS} attempts")
 
 
 def _read(response: httpx.Response) -> Any:

@@ -9,6 +9,7 @@ import torch
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import digest
 from jeva.model.backbone import check_weight_names, hash_weights, loading_model
+from jeva.model.chunks import plan_chunks
 from jeva.model.hardware import pick_device, pick_dtype
 
 TOKENS_AT_ONCE = 8192
@@ -46,17 +47,10 @@ def context_length(model: Any, tokenizer: Any) -> int:
     return min(tokenizer.model_max_length, positions or tokenizer.model_max_length)
 
 
-def length_sorted_chunks(lengths: Sequence[int]) -> Iterator[list[int]]:
+def length_sorted_chunks(lengths: Sequence[int]) -> list[list[int]]:
     """Positions, grouped so that a padded chunk fits the token budget and is mostly not padding."""
-    chunk: list[int] = []
-    for position in sorted(range(len(lengths)), key=lambda position: lengths[position]):
-        length = lengths[position]
-        if chunk and (length * (len(chunk) + 1) > TOKENS_AT_ONCE or length > 1.25 * lengths[chunk[0]] + 4):
-            yield chunk
-            chunk = []
-        chunk.append(position)
-    if chunk:
-        yield chunk
+    chunks = plan_chunks(lengths, TOKENS_AT_ONCE, pack=False, max_width=max(lengths, default=0))
+    return [[position for (position,) in chunk.rows] for chunk in chunks]
 
 
 def padded_batches(tokenizer: Any, encoded: Any, device: torch.device) -> Iterator[tuple[list[int], Any]]:

@@ -9,10 +9,12 @@ from jeva.decisions import Choice, Record
 from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
 from jeva.evaluation.experiments import Design
+from jeva.evaluation.grading import right_answers
 from jeva.evaluation.metrics import MetricGroups, Metrics, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.order import flip_metrics, in_orders, order_name
 from jeva.evaluation.suites.part import Draw, Part, SampledQuestion, has_right_option
+from jeva.metrics.majority import majority_is_right
 
 GIVEN = order_name("", 0)
 
@@ -37,7 +39,9 @@ class Answers(Part):
             reorderings_left -= reorder
             items.append(row.item(in_orders(case, settings.orders if reorder else 1)))
         types = [item.first.question.type for item in items]
-        majority = metrics.majority_is_right(items)
+        majority = majority_is_right(
+            [item.name for item in items], [right_answers(item.first) for item in items]
+        )
 
         def of_rows(system: SystemOutcomes, wanted: list[bool]) -> Metrics:
             outcomes = metrics.select(system.outcomes[GIVEN], wanted)

@@ -2,9 +2,9 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,11 @@ from jeva.data.schedule import Schedule, Span, apportion, lay_out_stages
 from jeva.data.sources import Source, load_source
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
-from jeva.decisions import Content, Question, render_content
-from jeva.decisions.templates import Templates, Text
-from jeva.errors import JevaError, LimitError, raise_problems
-from jeva.model.tokens import Role, TextTokenizer
+from jeva.decisions import Question, render_content
+from jeva.decisions.templates import Templates
+from jeva.errors import JevaError, raise_problems
+from jeva.model.lengths import length_problems
+from jeva.model.tokens import TextTokenizer
 from jeva.training.setup.own_data import load_own_tasks
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe
 
@@ -135,45 +136,15 @@ def check_lengths(curriculum: Curriculum, plan: BatchPlan, tokenize: TextTokeniz
     for name, training in curriculum.training.items():
         stages = [span.stage for span in plan.schedule.spans if name in span.mixture]
         for task in (training, *curriculum.validation[name]):
-            for role in ("state", "option"):
-                tighter = [getattr(stage, f"max_{role}_tokens") for stage in stages if task is training]
-                limit = min([tokenize.limits[role], *filter(None, tighter)])
-                problems += _over_long(task, plan.templates, role, tokenize, limit, truncate)
+            limits = dict(tokenize.limits)
+            for role, stage in product(limits, stages if task is training else []):
+                limits[role] = min(limits[role], getattr(stage, f"max_{role}_tokens") or limits[role])
+            rows = (
+                (task.place(index), example.state, example.question, task.wordings.get(example.name, ()))
+                for index, example in enumerate(task)
+            )
+            problems += length_problems(rows, plan.templates, tokenize, truncate=truncate, limits=limits)
     problems = list(dict.fromkeys(problems))
     if len(problems) > 200:
         problems[200:] = [f"and {len(problems) - 200:,} more."]
     raise_problems("Over-long text", problems)
-
-
-def _over_long(
-    task: Task, templates: Templates, role: Role, tokenize: TextTokenizer, limit: int, truncate: bool
-) -> Iterator[str]:
-    texts = _states(task, templates) if role == "state" else _options(task, templates)
-    if truncate:  # then only the text around the body can fail to fit
-        texts = iter(
-            {text._replace(body="a"): (index, text._replace(body="a")) for index, text in texts}.values()
-        )
-    # No token is shorter than a byte, so most texts need no tokenising.
-    suspects = ((index, text) for index, text in texts if len(str(text).encode()) + 8 > limit)
-    while batch := list(islice(suspects, 1024)):
-        for (index, text), length in zip(batch, tokenize.count([text for _, text in batch]), strict=True):
-            try:
-                if length > limit:
-                    tokenize([text], role, truncate=truncate, limit=limit)
-            except LimitError as error:
-                yield f"{task.place(index)}: {error}"
-
-
-def _states(task: Task, templates: Templates) -> Iterator[tuple[int, Text]]:
-    for index, (state, name, question, _) in enumerate(task):
-        wordings: list[Content | None] = [*task.wordings.get(name, ())] or [question.instructions]
-        for wording in wordings:
-            yield index, templates.render_state(state, question.type, wording)
-
-
-def _options(task: Task, templates: Templates) -> Iterator[tuple[int, Text]]:
-    seen = set()
-    for index, example in enumerate(task):
-        if id(example.question) not in seen:
-            seen.add(id(example.question))
-            yield from ((index, text) for text in templates.render_options(example.question))

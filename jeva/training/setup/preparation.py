@@ -20,7 +20,6 @@ from jeva.model.backbone import hash_backbone, load_config, resolve_commit
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
-from jeva.model.tokens import TextTokenizer
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
 from jeva.training.setup.recipe import Recipe
 
@@ -73,7 +72,7 @@ def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
         revision = (
             pinned.revision if pinned and same_model else resolve_commit(config.encoder, config.revision)
         )
-        encoder_config = load_config(config.encoder, revision)
+        load_config(config.encoder, revision)
     except JevaError as error:
         missing.append(str(error))
     raise_problems("The run cannot start", missing)
@@ -96,8 +95,7 @@ def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
             "model.templates.state has no {question}, so it cannot tell a record's questions apart."
         )
     plan = curriculum.plan(recipe, templates)
-    tokenize = TextTokenizer(start.load_tokenizer(), encoder_config, start.config)
-    check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
+    check_lengths(curriculum, plan, start.text_tokenizer(), recipe.train.truncate)
     return Setup(recipe, start, curriculum, plan)
 
 
