@@ -17,6 +17,7 @@ _HOMES = {
     "Jeva": "jeva.inference.model",
     "export": "jeva.inference.export",
     "train": "jeva.training.api",
+    "evaluate": "jeva.evaluation.api",
     "runoff": "jeva.evaluation.runoff",
 }
 __all__ = list(_HOMES)
@@ -26,3 +27,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'jeva' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

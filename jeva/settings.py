@@ -6,10 +6,10 @@ import sys
 from collections.abc import Hashable, Iterator
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from jeva.errors import JevaError, raise_problems, suggestion
 
@@ -21,6 +21,24 @@ class Settings(BaseModel):
     """Base of every YAML section: immutable, and an unknown key is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
+        kinds = set(_leaf_types(cls.model_fields[info.field_name or ""].annotation))
+        items = (
+            value.values()
+            if isinstance(value, dict)
+            else value
+            if isinstance(value, list | tuple)
+            else [value]
+        )
+        if kinds <= {int, float, str} and any(isinstance(item, bool) for item in items):
+            wanted = (
+                "a number" if kinds - {str} else "text: put it in quotes, or YAML reads it as true or false"
+            )
+            raise ValueError(f"expected {wanted}")
+        return value
 
 
 def validate(schema: type[Schema], values: Any, origin: str) -> Schema:
@@ -45,21 +63,60 @@ def explain(error: ValidationError, schema: type[BaseModel]) -> list[str]:
 
 
 def _keys_at(schema: type[BaseModel], path: list[str]) -> list[str]:
+    return [field.alias or name for name, field in _section_at(schema, path).model_fields.items()]
+
+
+def takes_text(schema: type[BaseModel], key: str) -> bool:
+    """Whether a dotted key holds a text, or a list of them."""
+    *path, last = (part for part in f".{key}".split(".") if not part.isdigit())
+    field = _section_at(schema, path).model_fields.get(last)
+    return field is not None and set(_leaf_types(field.annotation)) == {str}
+
+
+def _section_at(schema: type[BaseModel], path: list[str]) -> type[BaseModel]:
     for part in path:
         if part in schema.model_fields:  # other parts are list positions and mapping keys
-            schema = next(_schemas_in(schema.model_fields[part].annotation), schema)
-    return [field.alias or name for name, field in schema.model_fields.items()]
+            kinds = _leaf_types(schema.model_fields[part].annotation)
+            schema = next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), schema)
+    return schema
 
 
-def _schemas_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+def _leaf_types(annotation: Any) -> Iterator[Any]:
+    """What a field's values may be, inside any unions and containers, apart from None."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal:
+        yield from map(type, arguments)
+    elif origin is not None:
+        for argument in arguments[:1] if origin is Annotated else arguments:
+            yield from _leaf_types(argument)
+    elif annotation is not type(None):
         yield annotation
-    for argument in get_args(annotation):
-        yield from _schemas_in(argument)
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML lets a repeated key silently replace the first one."""
+class _Spelt:
+    """A number that a text field takes as it was written: `1.10` and `007` are labels too."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
+class _SpeltInt(_Spelt, int): ...
+
+
+class _SpeltFloat(_Spelt, float): ...
+
+
+class SettingsLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently replace the first one, and forgets how a number was written."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        value = super().construct_object(node, deep)
+        if type(value) in (int, float) and str(value) != node.value:
+            value = (_SpeltInt if type(value) is int else _SpeltFloat)(value)
+            value.spelling = node.value
+        return value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -73,7 +130,7 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.load(path.read_bytes(), _UniqueKeyLoader)  # from bytes, it honours a BOM
+        values = yaml.load(path.read_bytes(), SettingsLoader)  # from bytes, it honours a BOM
     except OSError as error:
         raise JevaError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:

@@ -19,7 +19,7 @@ from jeva.settings import validate
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STATE = "checkpoint.json"
 
 
@@ -42,6 +42,7 @@ class CheckpointState(BaseModel):
     recipe: dict[str, Any]
     data: dict[str, str]  # a fingerprint for each split of each source
     metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")
+    source_keys: dict[str, str] = {}  # by file name, for a run that began in format 1
     validations: list[Validation] = []
     truncated: int = 0
     metrics_bytes: int = 0
@@ -100,9 +101,11 @@ def write_checkpoint(run: Path, state: CheckpointState, parts: dict[str, dict[st
 
 def read_checkpoint(folder: Path, *, verify: bool = True) -> Checkpoint:
     path = folder / STATE
-    checkpoint = Checkpoint(
-        folder, validate(CheckpointState, read_versioned_json(path, FORMAT_VERSION), str(path))
-    )
+    state = validate(CheckpointState, read_versioned_json(path, FORMAT_VERSION), str(path))
+    if state.format_version == 1:  # its batches were seeded by each source's whole path, and must stay so
+        names = (name for stage in state.recipe["stages"] for name in stage["sources"])
+        state.format_version, state.source_keys = FORMAT_VERSION, {Path(name).name: name for name in names}
+    checkpoint = Checkpoint(folder, state)
     if verify:
         checkpoint.verify()
     return checkpoint

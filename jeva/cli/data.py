@@ -34,7 +34,7 @@ def check(
     ] = None,
     model: Annotated[
         str | None,
-        typer.Option(metavar="MODEL", help="Use this model's tokenizer, limits and remembered question."),
+        typer.Option(metavar="MODEL", help="Use this model's tokenizer, limits, question and columns."),
     ] = None,
 ) -> None:
     """Show how FILE is read: labels, lengths, duplicates and bad rows."""
@@ -51,6 +51,7 @@ def check(
         flags.user_data(file, context),
         partial(_load_preview, saved),
         questions=saved.metadata.remembered_questions() if saved else None,
+        usual=saved.metadata.reading if saved else None,
         against=against,
     )
     if as_json:

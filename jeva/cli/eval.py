@@ -79,7 +79,7 @@ def run(
         out=out,
         model=model,
         baselines=baseline or [],
-        data=reading if has_file else None,
+        data=reading.model_dump() if has_file else None,
         rescore=rescore,
         **settings,
     )

@@ -1,10 +1,20 @@
 import logging
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from jeva.terminal import print_table, printable
+
+if TYPE_CHECKING:
+    from jeva.evaluation.results import Results
+
 logger = logging.getLogger(__name__)
+
+BEFORE, AFTER = "before training", "after training"
+QUESTIONS = {"choice": "Which team? (Choice)", "noul": "Angry? (Noul)", "score": "How urgent? (Score)"}
+EXAMPLE = "You charged me twice and I am furious. Fix it right now!"
 
 
 def run(
@@ -18,25 +28,45 @@ def run(
     from jeva.inference.export import export
     from jeva.training.api import train
 
-    is_repeat = (out / "run").exists()
-    check_destination(out / "model", overwrite=is_repeat)
+    model, untrained, is_repeat = out / "model", out / "untrained", (out / "run").exists()
+    check_destination(model, overwrite=is_repeat)
     logger.info("Training all-MiniLM-L6-v2 on synthetic support requests.")
-    export(train("quickstart", out=out / "run"), out / "model", overwrite=is_repeat)
+    export(train("quickstart", out=out / "run"), model, overwrite=is_repeat)
 
     logger.info("\nFor comparison, the same model with no training step.")
     export(
-        train("quickstart", {"train.max_steps": 0}, out=out / "untrained-run"),
-        out / "untrained",
-        overwrite=is_repeat,
+        train("quickstart", {"train.max_steps": 0}, out=out / "untrained-run"), untrained, overwrite=is_repeat
     )
 
-    logger.info("\nGrading both on test rows, whose wordings training never saw.")
-    names = ["after training", "before training"]
-    evaluate(
-        "support",
-        model=out / "model",
-        baselines=[f"jeva:{out / 'untrained'}"],
-        names=names,
-        out=out / "results",
+    logger.info("\nGrading both on test rows.")
+    baselines = [f"jeva:{untrained}"]
+    results = evaluate(
+        "support", model=model, baselines=baselines, names=[AFTER, BEFORE], out=out / "results", show=False
     )
-    logger.info("The model is %s", out / "model")
+    _print_accuracies(results)
+    _print_example(model)
+    places = {
+        "The model": str(model),
+        "The report": str(out / "results" / "report.html"),
+        "Ask it": f"echo 'Where is my parcel?' | jeva predict {shlex.quote(str(model))} -",
+        "Train your own": "jeva train --data tickets.csv",
+    }
+    print("", *(printable(f"{name:16}{place}") for name, place in places.items()), sep="\n")
+
+
+def _print_accuracies(results: "Results") -> None:
+    rows = []
+    for kind, question in QUESTIONS.items():
+        figures = results.experiments[0].figures[kind]
+        shown = figures["majority_class"][AFTER], figures["accuracy"][BEFORE], figures["accuracy"][AFTER]
+        rows.append([question, *(f"{figure.value:.0%}" for figure in shown)])
+    header = ["", "commonest answer", BEFORE, AFTER]
+    print_table("Right answers on synthetic requests, in words that training never saw", header, rows)
+
+
+def _print_example(folder: Path) -> None:
+    from jeva.inference.model import Jeva
+
+    answers = Jeva.from_pretrained(folder).system_one(EXAMPLE).model_dump()["answers"]
+    team, angry, urgency = answers["team"]["choice"], answers["angry"]["noul"], answers["urgency"]["score"]
+    print(f'\n"{EXAMPLE}"\n  team: {team or "none"}   angry: {angry:.2f}   urgency: {urgency:.1f} of 2')

@@ -35,14 +35,17 @@ def check_file(
     load_preview: Callable[[LoadedData], Preview],
     *,
     questions: Mapping[str, Question] | None = None,
+    usual: Mapping[str, Any] | None = None,
     against: str | None = None,
 ) -> dict[str, Any]:
     """Whatever goes wrong with the file or the tokenizer goes into the report."""
     try:
-        data = inspect_user_data(settings, questions)
+        data = inspect_user_data(settings, questions, usual=usual)
     except JevaError as error:
         data = LoadedData([], [], None, [], [str(error)])
-    evaluation = None if against is None or not data.records else _read_evaluation(against, settings, data)
+    evaluation = (
+        None if against is None or not data.records else _read_evaluation(against, settings, data, usual)
+    )
     preview = None
     if data.records:
         try:
@@ -52,14 +55,16 @@ def check_file(
     return check_data(data, preview, evaluation)
 
 
-def _read_evaluation(file: str, settings: UserData, data: LoadedData) -> LoadedData:
+def _read_evaluation(
+    file: str, settings: UserData, data: LoadedData, usual: Mapping[str, Any] | None
+) -> LoadedData:
     """It is usually laid out like the main file, but records and other tables will do too."""
     questions = data.questions or data.records[0].questions
     split = "test" if has_splits(file) else None
     with suppress(JevaError):
         alike = settings.model_copy(update={"file": file, "split": split})
-        return load_user_data(alike, questions=questions, need_gold=False)
-    return load_user_data(UserData(file=file, split=split), questions=questions, need_gold=False)
+        return load_user_data(alike, questions=questions, need_gold=False, usual=usual)
+    return load_user_data(UserData(file=file, split=split), questions=questions, need_gold=False, usual=usual)
 
 
 def check_data(

@@ -21,7 +21,7 @@ from jeva.data.readers.records import are_records, parse_records
 from jeva.data.readers.table import Layout, Table, table_from_grid, table_from_lines, table_from_objects
 from jeva.data.readers.table_records import TableQuestions, records_from_table
 from jeva.decisions import Question, Record
-from jeva.errors import JevaError, raise_problems
+from jeva.errors import JevaError, excerpt, raise_problems
 from jeva.settings import Settings
 
 DEFAULT_SPLIT = "train"
@@ -162,7 +162,10 @@ def _load_beir(settings: UserData) -> LoadedData:
 def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | Rows:
     if _is_on_hub(settings.file):
         return read_hub(settings.file, settings.split or DEFAULT_SPLIT, log)
-    _refuse(settings, "is a file, and only hub data sets and BEIR folders have splits", "split")
+    if settings.file == STANDARD_INPUT or os.path.lexists(
+        locate(settings.file)
+    ):  # else say that it is absent
+        _refuse(settings, "is a file, and only hub data sets and BEIR folders have splits", "split")
     text_names = {column_key(name) for name in settings.text_column} or TEXT_NAMES
     label_names = {column_key(settings.label_column)} if settings.label_column else LABEL_NAMES
     layout = Layout(
@@ -172,7 +175,12 @@ def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | R
 
     def is_list(text: str) -> bool:
         has_tabs = 2 * text.count("\t") > text.count("\n") + 1
-        return allow_plain_text and not (is_table or has_tabs or names_in_header(text, layout))
+        if not allow_plain_text or is_table or has_tabs:
+            return False
+        names, first_line = names_in_header(text, layout), text.lstrip().partition("\n")[0]
+        if names == 1 and ", " in first_line:
+            log.warn(f"Took {excerpt(first_line)} as a header. If it is a request, use JSON Lines.")
+        return not names
 
     match read_file(settings.file, log, layout, is_list):
         case "cells", grid:

@@ -39,18 +39,20 @@ def evaluate(
     out: str | Path,
     model: str | Path | None = None,
     baselines: Sequence[str] = (),
-    data: UserData | None = None,
+    data: str | Path | Mapping[str, Any] | None = None,
     names: Sequence[str] = (),
     rescore: bool = False,
+    show: bool = True,
     **settings: Any,
 ) -> Results:
-    """Evaluate, print the tables, and write `results.json` and `report.html` into `out`.
+    """Evaluate, write `results.json` and `report.html` into `out`, and return what the first one holds.
 
     Args:
         target: a suite, `all`, a source, or a user's file.
-        data: the file that a suite runs on, or how to read `target`.
+        data: the file that a suite runs on; or the flags that say how to read `target`, or their `file`.
         names: what to call the model and the baselines, in that order, instead of their specs.
         rescore: load no system and score what `out` holds; of every system, unless some are named.
+        show: print the tables.
         settings: the fields of `EvalSettings`.
     """
     chosen, out = validate(EvalSettings, settings, "evaluation"), Path(out)
@@ -59,7 +61,11 @@ def evaluate(
         raise JevaError("The same system is named twice.")
     if not texts and not rescore:
         raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
-    specs, found = [parse_spec(text) for text in texts], find_target(str(target), chosen, data)
+    if names and len(set(names)) != len(texts):
+        raise JevaError(f"names: give each of the {len(texts)} systems a name of its own.")
+    flags = {"file": str(data)} if isinstance(data, str | Path) else data
+    file = None if flags is None else validate(UserData, {"file": str(target), **dict(flags)}, "data")
+    specs, found = [parse_spec(text) for text in texts], find_target(str(target), chosen, file)
     if rescore:
         caches = _saved_caches(out, specs)
         experiments = found.experiments(chosen, caches[0].card.asking)
@@ -80,8 +86,9 @@ def evaluate(
     )
     write_text(out / "results.json", results.model_dump_json(indent=1) + "\n")
     write_text(out / "report.html", render_report(results))
-    print_results(results)
-    logger.info("\nThe report is %s", out / "report.html")
+    if show:
+        print_results(results)
+        logger.info("\nThe report is %s", out / "report.html")
     if model is not None and found.file and not found.suites:
         _insist_on_answers(results)
     return results
@@ -115,7 +122,7 @@ def _run(
         (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
     )
     experiments = target.experiments(settings, metadata)
-    asking = ModelMetadata(questions=metadata.questions, reading=metadata.reading)
+    asking = ModelMetadata(**metadata.model_dump(include={"questions", "reading", "training_sketch"}))
     caches = []
     for spec in specs:
         with closing(spec.load(settings)) as system:

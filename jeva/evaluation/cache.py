@@ -22,7 +22,8 @@ from jeva.evaluation.systems import Failed, Prediction, Reply, Unanswered, diges
 from jeva.evaluation.wrappers import option_slots
 from jeva.settings import validate
 
-FORMAT_VERSION = 1
+CARD_VERSION = 1
+PREDICTIONS_VERSION = 2  # in version 1, the gold was part of a key
 SAVED_OPTIONS = 100
 
 Status = Literal["answered", "unsupported", "failed", "unasked"]
@@ -44,7 +45,7 @@ class SavedPrediction(BaseModel):
 
 
 class SystemCard(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int = CARD_VERSION
     name: str
     spec: str
     fingerprint: str
@@ -90,9 +91,8 @@ class PredictionCache:
             return SavedPrediction(
                 key=case.key, status="unsupported", reason=f"more than the budget of {budget} options"
             )
-        return self._saved.get(case.key) or SavedPrediction(
-            key=case.key, status="unasked", reason="no saved prediction"
-        )
+        saved = self._saved.get(case.key) or self._saved.get(case.format_1_key)
+        return saved or SavedPrediction(key=case.key, status="unasked", reason="no saved prediction")
 
     def needs(self, case: Case) -> bool:
         return self.get(case).status in ("unasked", "failed")
@@ -101,7 +101,7 @@ class PredictionCache:
         lines = [_to_saved(case, reply) for case, reply in zip(cases, replies, strict=True)]
         if not self._path.exists():
             write_text(
-                self._path, json.dumps({"format_version": FORMAT_VERSION, "spec": self.card.spec}) + "\n"
+                self._path, json.dumps({"format_version": PREDICTIONS_VERSION, "spec": self.card.spec}) + "\n"
             )
         text = "".join(line.model_dump_json(exclude_defaults=True) + "\n" for line in lines)
         try:
@@ -120,7 +120,7 @@ class PredictionCache:
 
 def _read_card(folder: Path) -> SystemCard:
     path = folder / "system.json"
-    return validate(SystemCard, read_versioned_json(path, FORMAT_VERSION), str(path))
+    return validate(SystemCard, read_versioned_json(path, CARD_VERSION), str(path))
 
 
 def _read_predictions(path: Path) -> tuple[dict[str, SavedPrediction], bool]:
@@ -134,7 +134,7 @@ def _read_predictions(path: Path) -> tuple[dict[str, SavedPrediction], bool]:
             version = json.loads(line)["format_version"]
         except (ValueError, LookupError, TypeError):
             version = None
-        check_format_version(version, FORMAT_VERSION, path)
+        check_format_version(version, PREDICTIONS_VERSION, path)
         for line in file:
             try:
                 prediction = SavedPrediction.model_validate_json(line)

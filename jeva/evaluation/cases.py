@@ -26,6 +26,11 @@ class Case:
 
     @cached_property
     def key(self) -> str:
+        """Without the gold, so that a corrected label needs no new prediction."""
+        return digest([self.request.key, self.known_options])
+
+    @cached_property
+    def format_1_key(self) -> str:
         return digest([self.request.key, self.gold and self.gold.to_dict(), self.known_options])
 
 

@@ -60,6 +60,10 @@ def grade(case: Case, saved: SavedPrediction) -> Outcome:
     probabilities: dict[str | None, float] = {
         label: (1 - none) * share for label, share in saved.shares.items()
     }
+    # Of a large Choice only the likeliest options are saved, and gold may since have moved outside them.
+    for label in set(right) - {None, *saved.shares}:
+        unsaved = max(0.0, 1 - math.fsum(saved.shares.values()))
+        probabilities[label] = (1 - none) * unsaved / (len(question.options) - len(saved.shares))
     probabilities[None] = none
     choice = None if saved.abstains else saved.top
     outcome.confidence = probabilities[choice]

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, cast, get_args
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
+from jeva.data.readers.files import locate
 from jeva.data.source_splits import Split
 from jeva.data.sources import load_source
-from jeva.data.user_data import UserData, load_user_data
+from jeva.data.user_data import UserData, has_splits, load_user_data
 from jeva.errors import JevaError, suggestion
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.settings import EvalSettings
@@ -85,7 +86,7 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
     else:
         source = name if is_source(name) else None
         data = None if source else data or UserData(file=name)
-        if data and name != "-" and "/" not in name and not Path(name).exists():
+        if data and re.fullmatch(r"\w[\w-]*", name) and not locate(name).exists():  # else its reader reports
             known = ["all", *preset_names("eval"), *preset_names("data_pipelines")]
             raise JevaError(f"{name!r} is not a suite, a source or a file. {suggestion(name, known)}")
         part = Answers(kind="answers", source=source, flip_rows=FLIP_ROWS)
@@ -93,8 +94,8 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
 
     if data is None and settings.split not in get_args(Split):
         raise JevaError(f"--split: a source has train, validation and test, not {settings.split!r}.")
-    if data is not None and data.split is None and data.file != "-" and not Path(data.file).is_file():
-        data = data.model_copy(update={"split": settings.split})  # a BEIR folder or a hub id
+    if data is not None and data.split is None and has_splits(data.file):
+        data = data.model_copy(update={"split": settings.split})
     parts = _chosen(parts, settings.only)
     return EvalTarget(
         {key: suite for key, suite in suites.items() if any(p.suite == key for p in parts)}, parts, data

@@ -11,6 +11,7 @@ from jeva.artifacts.exports import check_destination, read_export, replacing, wr
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.synthetic.support import support_records
+from jeva.decisions import Record
 from jeva.errors import JevaError
 from jeva.inference.predictor import Predictor
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
@@ -23,7 +24,8 @@ logger = logging.getLogger(__name__)
 CPU = torch.device("cpu")
 SAMPLE_ROWS = 4
 FLOAT32_TOLERANCE = 1e-3  # a hundred times rounding error; past it, something is broken
-HALF_PRECISION_TOLERANCE = 0.05
+HALF_PRECISION_NOTICE = 0.05
+HALF_PRECISION_TOLERANCE = 0.2  # rounding alone has moved a model of the true 4B size by 0.06
 HALF_PRECISION_FROM = 1_000_000_000  # parameters
 
 
@@ -51,21 +53,21 @@ def export(
     expected = _sample_probabilities(network)
     if not adapter_only:
         merge_lora(network.encoder.backbone)
+    merged = _sample_probabilities(network)
+    _require_close(
+        merged, expected, FLOAT32_TOLERANCE if precision == torch.float32 else HALF_PRECISION_TOLERANCE
+    )
     with replacing(out) as folder:
         write_export(
             folder, network, saved.metadata, adapter_base_hash=_base_hash(saved) if adapter_only else None
         )
         del network
         gc.collect()  # two copies of a large encoder may not fit
-        difference = float(
-            (_sample_probabilities(read_export(folder).build(precision, CPU)) - expected).abs().max()
-        )
-        if not difference <= (FLOAT32_TOLERANCE if precision == torch.float32 else 1):
-            raise JevaError(
-                f"The export's answers differ from the run's by {difference:.2g}, so it was not kept."
-            )
+        written = _sample_probabilities(read_export(folder).build(precision, CPU))
+        _require_close(written, merged, FLOAT32_TOLERANCE)  # writing rounds nothing, in any dtype
 
-    if difference > HALF_PRECISION_TOLERANCE:
+    difference = float((written - expected).abs().max())
+    if difference > HALF_PRECISION_NOTICE:
         logger.warning("Rounding moved the answers noticeably. Try --dtype float32 or --adapter-only.")
     if saved.metadata.calibration is None:
         logger.warning(
@@ -73,6 +75,14 @@ def export(
         )
     logger.info("Exported to %s. Largest difference from the unmerged model: %.2g.", out, difference)
     return difference
+
+
+def _require_close(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> None:
+    if not (difference := float((found - expected).abs().max())) <= tolerance:
+        advice = " Try --dtype float32 or --adapter-only." if tolerance > FLOAT32_TOLERANCE else ""
+        raise JevaError(
+            f"The export's answers differ from the run's by {difference:.2g}, so it was not kept.{advice}"
+        )
 
 
 def _checkpoint_folder(run: Path, which: str) -> Path:
@@ -96,10 +106,15 @@ def _base_hash(saved: SavedModel) -> str:
 
 
 def _sample_probabilities(network: Network) -> torch.Tensor:
+    # Without their wording, because a question is never cut and may not fit a short limit.
+    samples = support_records("validation", SAMPLE_ROWS)
+    questions = {
+        name: one.model_copy(update={"instructions": None}) for name, one in samples[0].questions.items()
+    }
     predictor = Predictor(network, truncate=True)
     probabilities = [
         probability
-        for _, outputs in predictor(support_records("validation", SAMPLE_ROWS))
+        for _, outputs in predictor(Record(sample.state, questions) for sample in samples)
         for output in outputs.values()
         for probability in (*output.shares, output.null_probability)
     ]

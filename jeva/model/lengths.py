@@ -9,7 +9,7 @@ from jeva.errors import LimitError
 from jeva.model.tokens import Role, TextTokenizer
 
 # Where a user finds a row, its state, its question, and any wordings that replace the question's own.
-Asked = tuple[str, Content, Question, Sequence[Content]]
+Asked = tuple[str, Content, Question, Sequence[Content | None]]
 
 _SPECIAL_TOKENS = 8  # more than a tokenizer adds
 

@@ -63,7 +63,9 @@ class LeanLoraLinear(lora.Linear):
     and autocast off.
     """
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
+        if self.disable_adapters or self.merged or self.active_adapters != [ADAPTER] or arguments or keywords:
+            return super().forward(x, *arguments, **keywords)
         rows, base = x.reshape(-1, x.shape[-1]), self.get_base_layer()
         down = self.lora_A[ADAPTER].weight.to(x.dtype)
         up = (self.lora_B[ADAPTER].weight * self.scaling[ADAPTER]).to(x.dtype)

@@ -67,13 +67,14 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
         cleanup.callback(folder.release)
         checkpoint = ranks.on_main(folder.claim)
         with ranks.together():
-            setup = prepare(recipe, checkpoint.state.model if checkpoint else None)
+            setup = prepare(recipe, checkpoint.state if checkpoint else None)
             network, base_hash = build_network(setup, ranks.device, zero_stage)
             module = StepModule(network, recipe.train, ranks, lockstep=zero_stage == 3)
             state = first_state(setup, base_hash)
             if checkpoint:
                 check_same_run(checkpoint.state, state, out)
-                state = checkpoint.state.model_copy(update={"recipe": state.recipe})
+                movable = {"recipe": state.recipe, "model": state.model, "tokenizer": state.tokenizer}
+                state = checkpoint.state.model_copy(update=movable)
                 network.load_trainable(checkpoint.tensors("weights"), checkpoint.folder)
         if any(other != (state.data, base_hash) for other in ranks.gather((state.data, base_hash))):
             raise ranks.fail(

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 
+from jeva.data.readers.columns import reads_as_prose
 from jeva.data.readers.limits import MAX_ROW_CHARACTERS, check_shape
 from jeva.data.readers.names import cell_text
 from jeva.data.readers.read_log import ReadLog
@@ -17,6 +18,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 
 _SAMPLE_CHARACTERS = 16_000
 _MOST_RESTARTS = 20
+_CLAUSE_BREAK = re.compile(r"[,;|] ")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -53,8 +55,14 @@ def names_in_header(text: str, layout: Layout) -> int:
     names = layout.names_found(grid[find_header(grid, layout)][1])
     if names > 1:
         return names
+    if any(map(_reads_as_sentence, _CLAUSE_BREAK.split(text.lstrip().partition("\n")[0])[1:])):
+        return 0  # as in "Question, where is my card?"
     is_even = 2 * sum(len(cells) == len(grid[0][1]) for _, cells in grid[1:]) >= len(grid)
-    return layout.names_found(grid[0][1]) if is_even else 0  # a sentence may begin "Question, ..."
+    return layout.names_found(grid[0][1]) if is_even else 0
+
+
+def _reads_as_sentence(words: str) -> bool:
+    return reads_as_prose(words) or words.rstrip().endswith(("?", "!", "."))
 
 
 def _sample(text: str, delimiter: str) -> tuple[Grid, int]:

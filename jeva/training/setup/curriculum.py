@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -20,7 +20,7 @@ from jeva.errors import JevaError, raise_problems
 from jeva.model.lengths import length_problems
 from jeva.model.tokens import TextTokenizer
 from jeva.training.setup.own_data import load_own_tasks
-from jeva.training.setup.recipe import OWN_SOURCE, Recipe
+from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, source_key
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,8 @@ USUAL_EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
 
 @dataclass(frozen=True)
 class Curriculum:
-    training: dict[str, Task]  # by the name that stages use
+    stages: list[Stage]  # the recipe's, with each source under its key
+    training: dict[str, Task]  # by key
     validation: dict[str, list[Task]]
     cards: list[dict[str, Any]]
     questions: Mapping[str, Question] | None  # set when every row is asked the same
@@ -37,7 +38,11 @@ class Curriculum:
     def plan(self, recipe: Recipe, templates: Templates) -> BatchPlan:
         sizes = {name: len(task) for name, task in self.training.items()}
         schedule = Schedule(
-            lay_out(recipe, sizes), sizes, recipe.seed, recipe.train.batch_size, recipe.train.group_size
+            lay_out(self.stages, recipe.train, sizes),
+            sizes,
+            recipe.seed,
+            recipe.train.batch_size,
+            recipe.train.group_size,
         )
         return BatchPlan(self.training, schedule, templates, recipe.seed)
 
@@ -58,16 +63,14 @@ class Curriculum:
         return list(dict.fromkeys(render_content(wording) for wording in asked if wording is not None))
 
 
-def lay_out(recipe: Recipe, sizes: Mapping[str, int]) -> list[Span]:
+def lay_out(stages: Sequence[Stage], settings: TrainSettings, sizes: Mapping[str, int]) -> list[Span]:
     """`train.max_steps` sets the whole run's length, and the stages keep their proportions."""
-    lengths = [_stage_length(stage, sizes, recipe.train.batch_size) for stage in recipe.stages]
-    if recipe.train.max_steps is not None:
-        lengths = apportion(recipe.train.max_steps, lengths if any(lengths) else [1] * len(lengths))
-        if any(lengths) and (
-            skipped := [s.name for s, n in zip(recipe.stages, lengths, strict=True) if not n]
-        ):
+    lengths = [_stage_length(stage, sizes, settings.batch_size) for stage in stages]
+    if settings.max_steps is not None:
+        lengths = apportion(settings.max_steps, lengths if any(lengths) else [1] * len(lengths))
+        if any(lengths) and (skipped := [s.name for s, n in zip(stages, lengths, strict=True) if not n]):
             logger.warning("train.max_steps leaves no step for: %s.", ", ".join(skipped))
-    return lay_out_stages(recipe.stages, lengths)
+    return lay_out_stages(stages, lengths)
 
 
 def _stage_length(stage: Stage, sizes: Mapping[str, int], batch_size: int) -> int:
@@ -90,30 +93,40 @@ def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
                 missing += sources[name].missing(["train", "validation"])
             except JevaError as error:
                 missing.append(str(error))
-    if len({source.name for source in sources.values()}) < len(sources):
+    names = [source.name for source in sources.values()] + [OWN_SOURCE] * (recipe.data is not None)
+    if len(set(names)) < len(names):
         missing.append("two sources have the same file name: rename one, so that results tell them apart.")
     return sources, missing
 
 
-def load_curriculum(recipe: Recipe, sources: Mapping[str, Source], start: ModelMetadata) -> Curriculum:
+def load_curriculum(
+    recipe: Recipe, sources: Mapping[str, Source], start: ModelMetadata, older_keys: Mapping[str, str]
+) -> Curriculum:
+    """`older_keys` are those that a resumed run began with."""
+    keys = {name: older_keys.get(source_key(name), source_key(name)) for name in recipe.sources}
+    stages = [
+        stage.model_copy(update={"sources": {keys[name]: weight for name, weight in stage.sources.items()}})
+        for stage in recipe.stages
+    ]
     training, validation = {}, {}
     for name, source in sources.items():
-        training[name] = Task(source.name, source.records("train"), source.wordings)
-        validation[name] = [Task(source.name, source.records("validation"))]
+        training[keys[name]] = Task(source.name, source.records("train"), source.wordings)
+        validation[keys[name]] = [Task(source.name, source.records("validation"))]
     cards = [source.card() for source in sources.values()]
     if recipe.data is not None:
         own = load_own_tasks(recipe.data, start, recipe.seed, recipe.validation.rows)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
         cards.append({"name": Path(recipe.data.file).name, "origin": "the user's own data"})
 
-    for task in training.values():
-        if not len(task):
-            raise JevaError(f"The source {task.name} has no question with gold.")
+    for name, task in training.items():
+        for split, part in [("train", task), *(("validation", held_out) for held_out in validation[name])]:
+            if not len(part):
+                raise JevaError(f"The source {part.name} has no question with gold in its {split} split.")
         if task.without_gold:
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
     [(name, task), *others] = training.items()
     questions = None if others else _common_questions([task, *validation[name]])
-    return Curriculum(training, validation, cards, questions)
+    return Curriculum(stages, training, validation, cards, questions)
 
 
 def _common_questions(tasks: list[Task]) -> Mapping[str, Question] | None:

@@ -81,14 +81,24 @@ def estimate_memory(
         "gradients": trained / (ranks if stage >= 2 else 1),
         "optimiser": state_copies * trained * on_device("optimizer", 1),
         "activations": activations,
+        "head activations": _head_activations(recipe, config, sizes) / ranks,
         "runtime": RUNTIME_BYTES,
     }
+
+
+def _head_activations(recipe: Recipe, config: ModelConfig, sizes: Sizes) -> float:
+    """The head runs on each draw of each question, against the step's whole pool of options."""
+    head, batch_size = config.head, recipe.train.batch_size
+    draws = max(stage.draws for stage in recipe.stages)
+    pool = max(stage.options[1] * len(stage.sources) for stage in recipe.stages)
+    of_state = (head.width or sizes.width) * (2 + head.blocks * (7 + 4 * head.feed_forward_ratio))
+    return 4 * batch_size * draws * (of_state + pool * (6 + head.blocks * head.heads))
 
 
 def print_plan(recipe: Recipe, ranks: int, deepspeed: dict[str, Any] | None) -> None:
     """Data is read only where a stage's length depends on it."""
     if recipe.data is None and all(stage.steps is not None for stage in recipe.stages):
-        config, spans = starting_point(recipe).config, lay_out(recipe, {})
+        config, spans = starting_point(recipe).config, lay_out(recipe.stages, recipe.train, {})
         for line in open_sources(recipe)[1]:
             logger.warning("Missing: %s", line)
     else:

@@ -17,7 +17,7 @@ from jeva.decisions import Record
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
 from jeva.model.backbone import hash_backbone, load_config, resolve_commit
-from jeva.model.config import LoraSettings, ModelConfig
+from jeva.model.config import LoraSettings
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
@@ -62,8 +62,9 @@ def starting_point(recipe: Recipe) -> SavedModel:
     return replace(saved, config=config)
 
 
-def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
-    """Check all that the run needs, and list all that is missing. `pinned` is a resumed run's model."""
+def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
+    """Check all that the run needs, and list all that is missing."""
+    pinned = resumed.model if resumed else None
     sources, missing = open_sources(recipe)
     try:
         start = starting_point(recipe)
@@ -77,7 +78,7 @@ def prepare(recipe: Recipe, pinned: ModelConfig | None = None) -> Setup:
         missing.append(str(error))
     raise_problems("The run cannot start", missing)
 
-    curriculum = load_curriculum(recipe, sources, start.metadata)
+    curriculum = load_curriculum(recipe, sources, start.metadata, resumed.source_keys if resumed else {})
     templates = config.templates
     has_own_template = recipe.start_from or "templates" in recipe.model.model_fields_set
     if recipe.data and not has_own_template and len(curriculum.questions or {}) == 1:
@@ -131,13 +132,14 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
     recipe = setup.recipe.model_dump(mode="json")
     recipe["model"] |= start.config.model_dump(exclude={"encoder", "revision"})
     earlier, data = start.metadata.trained_on, setup.recipe.data
-    states = (record.state for task in curriculum.training.values() for record in task.records)
+    learns = setup.plan.schedule.steps > 0
+    states = (record.state for task in curriculum.training.values() if learns for record in task.records)
     metadata = ModelMetadata(
         name=setup.recipe.name,
         base_model=start.metadata.base_model,
         questions=Record("", curriculum.questions).to_dict()["questions"] if curriculum.questions else None,
         wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
-        trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *curriculum.cards],
+        trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *(curriculum.cards if learns else [])],
         training_sketch=sketch(states, start.metadata.training_sketch),
         reading=start.metadata.reading
         | (data.model_dump(include=USUAL_FLAGS, exclude_defaults=True) if data else {}),

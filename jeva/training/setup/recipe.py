@@ -13,6 +13,11 @@ from jeva.settings import Settings
 OWN_SOURCE = "data"  # what stages call the recipe's `data` section
 
 
+def source_key(name: str) -> str:
+    """What a source's random streams are seeded by. It has no folder, so that a project can be moved."""
+    return Path(name).name
+
+
 class OwnData(UserData):
     holdout_options: float = Field(default=0.0, ge=0, lt=1)
     validation_share: float = Field(default=0.1, gt=0, lt=1)

@@ -8,10 +8,11 @@ from typing import Any
 import yaml
 
 from jeva.errors import JevaError, suggestion
-from jeva.settings import find_yaml, read_yaml, validate
+from jeva.settings import SettingsLoader, find_yaml, read_yaml, takes_text, validate
 from jeva.training.setup.recipe import Recipe
 
 OWN_DATA_RECIPE = "own-data"
+_YAML_IN_TEXT = r"""(?s)|null|~|".*"|'.*'|\[.*\]"""  # a text key takes anything else as it is typed
 
 
 def load_recipe(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
@@ -39,8 +40,10 @@ def _parse_value(key: str, text: str) -> Any:
         return text.replace("\\n", "\n")
     if re.fullmatch(r"0\d+", text):  # to YAML, 010 is eight
         return text
+    if takes_text(Recipe, key) and not re.fullmatch(_YAML_IN_TEXT, text):
+        return text
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, SettingsLoader)
     except (yaml.YAMLError, ValueError):
         return text
 

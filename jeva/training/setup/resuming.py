@@ -6,7 +6,7 @@ from typing import Any
 
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.errors import raise_problems
-from jeva.training.setup.recipe import Recipe
+from jeva.training.setup.recipe import Recipe, source_key
 
 # These change how a run is carried out, and not what it computes. Files are compared by content instead.
 MAY_CHANGE = (
@@ -23,8 +23,7 @@ MAY_CHANGE = (
 
 
 def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -> None:
-    # Parsed again, so that a key which a later release added takes its default on both sides.
-    before, now = (Recipe.model_validate(state.recipe).model_dump(mode="json") for state in (saved, wanted))
+    before, now = _comparable(saved), _comparable(wanted)
     differences = list(_differences(before, now, ""))
     if not differences:
         names = sorted(saved.data.keys() | wanted.data.keys())
@@ -38,6 +37,17 @@ def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -
     raise_problems(
         f"{run} holds a different run (restore its settings, or choose another --out)", differences
     )
+
+
+def _comparable(state: CheckpointState) -> dict[str, Any]:
+    """Parsed again, so that a key which a later release added takes its default, and without folders."""
+    recipe = Recipe.model_validate(state.recipe).model_dump(mode="json")
+    for stage in recipe["stages"]:
+        stage["sources"] = {source_key(name): weight for name, weight in stage["sources"].items()}
+    if Path(state.model.encoder).is_absolute():  # its weights are compared instead
+        recipe["model"]["encoder"] = Path(recipe["model"]["encoder"]).name
+    recipe["start_from"] = recipe["start_from"] and Path(recipe["start_from"]).name
+    return recipe
 
 
 def _differences(before: Any, now: Any, key: str) -> Iterator[str]:
