@@ -24,6 +24,8 @@ STATE = "checkpoint.json"
 
 
 class Validation(BaseModel):
+    """The figures of one round of validation, by task."""
+
     step: int
     label: str  # the stage that had just ended, or the step
     ends_stage: bool
@@ -31,6 +33,8 @@ class Validation(BaseModel):
 
 
 class CheckpointState(BaseModel):
+    """What `checkpoint.json` holds: all that a run needs to resume, apart from tensors."""
+
     model_config = STORED_BY_ALIAS
 
     format_version: int = FORMAT_VERSION
@@ -51,6 +55,8 @@ class CheckpointState(BaseModel):
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """One checkpoint's folder. Its tensors are read on demand."""
+
     folder: Path
     state: CheckpointState
 

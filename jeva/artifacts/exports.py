@@ -28,6 +28,8 @@ _OUR_ENTRIES = (MANIFEST, HEAD, "README.md", "encoder", "adapter")
 
 
 class Manifest(BaseModel):
+    """What `jeva.json` holds."""
+
     model_config = STORED_BY_ALIAS
 
     format_version: int = FORMAT_VERSION

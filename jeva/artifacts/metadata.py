@@ -20,6 +20,8 @@ class Calibration(BaseModel):
 
 
 class ModelMetadata(BaseModel):
+    """A model's origin, remembered questions and calibration. It travels from run to export."""
+
     name: str = "jeva"
     base_model: str | None = None
     step: int | None = None

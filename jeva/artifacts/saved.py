@@ -19,6 +19,8 @@ from jeva.model.tokens import TextTokenizer
 
 @dataclass(frozen=True)
 class SavedModel:
+    """Settings, trained weights and metadata, from which `build` makes a network."""
+
     origin: Path
     config: ModelConfig
     weights: dict[str, Tensor]  # those that `config.tuning` trains, named as in `Network`

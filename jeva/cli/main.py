@@ -49,6 +49,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 class _StandardError(logging.Handler):
+    """Prints log records as plain lines."""
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         # Looked up on each call, because a progress bar swaps the stream while it is drawn.

@@ -14,6 +14,8 @@ Mined = dict[str, dict[int, np.ndarray]]
 
 
 class BatchPlan:
+    """Draws the rows of any step."""
+
     def __init__(
         self, tasks: Mapping[str, Task], schedule: Schedule, templates: Templates, seed: int
     ) -> None:

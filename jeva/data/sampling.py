@@ -30,6 +30,8 @@ class Row:
 
 
 class Sampling(NamedTuple):
+    """How an example's options and wording are drawn."""
+
     options: tuple[int, int]
     none_rate: float = 0.0
     vary_wording: bool = False

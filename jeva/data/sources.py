@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 
 class SourceSettings(Settings):
+    """The keys of a source's YAML."""
+
     hub: str | None = Field(None, pattern=r"^\w[\w.-]*/\w[\w.-]*$")
     config: str | None = None
     revision: str | None = None

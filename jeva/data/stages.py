@@ -9,6 +9,8 @@ from jeva.settings import Settings
 
 
 class Stage(Settings):
+    """Which sources a stretch of training reads, how their options are drawn, and its learning rate."""
+
     name: str
     sources: dict[str, PositiveFloat] = Field(min_length=1)
     steps: NonNegativeInt | None = None

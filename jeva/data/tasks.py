@@ -14,6 +14,8 @@ SHARED_SET_SIZE = 16  # smaller option sets are cheaper to render again than to 
 
 
 class Example(NamedTuple):
+    """One question about one state, with its gold."""
+
     state: Content
     name: str
     question: Question
@@ -21,6 +23,8 @@ class Example(NamedTuple):
 
 
 class Task:
+    """Records as a flat list of examples. `wordings` are other ways to ask each named question."""
+
     def __init__(
         self,
         name: str,

@@ -36,11 +36,15 @@ Answer = Annotated[ChoiceAnswer | NoulAnswer | ScoreAnswer, Field(discriminator=
 
 
 class Usage(BaseModel):
+    """Tokens of the states and questions. Options are not counted."""
+
     input_tokens: int = 0
     output_tokens: int = 0
 
 
 class Response(BaseModel):
+    """The answers to one request, by question name."""
+
     model: str
     answers: dict[str, Answer]
     usage: Usage = Field(default_factory=Usage)

@@ -23,6 +23,8 @@ _STRICT = json.JSONDecoder(object_pairs_hook=_without_repeats)
 
 
 class BadSyntax(JevaError):
+    """Text that is not JSON, with the line of the fault."""
+
     def __init__(self, error: json.JSONDecodeError) -> None:
         super().__init__(f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at')}")
         self.line = error.lineno

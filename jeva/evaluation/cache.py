@@ -45,6 +45,8 @@ class SavedPrediction(BaseModel):
 
 
 class SystemCard(BaseModel):
+    """What `system.json` holds."""
+
     format_version: int = CARD_VERSION
     name: str
     spec: str
@@ -61,6 +63,8 @@ class SystemCard(BaseModel):
 
 
 class PredictionCache:
+    """One system's saved predictions, by request."""
+
     def __init__(self, folder: Path, card: SystemCard) -> None:
         self.folder, self.card = folder, card
         self._path = folder / f"predictions-{card.fingerprint}.jsonl"

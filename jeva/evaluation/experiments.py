@@ -22,6 +22,8 @@ class Design:
 
 @dataclass(frozen=True)
 class Experiment:
+    """One part of a suite on its data, ready to be put to any system."""
+
     suite: str
     part: str
     description: str

@@ -27,6 +27,8 @@ class SystemOutcomes:
 
 
 class Metric(NamedTuple):
+    """A figure before it is computed, with the number of rows that count in it."""
+
     statistic: statistics.Statistic | float
     """A plain number gets no interval."""
     rows: int

@@ -14,6 +14,8 @@ _FORM = re.compile(r"\s*([^<>=]+?)\s*(>=|<=|==|>|<)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e
 
 @dataclass(frozen=True)
 class Requirement:
+    """One `--require` bound."""
+
     text: str
     scope: frozenset[str]
     """Names of a suite, a part or a condition, which narrow where the bound applies."""

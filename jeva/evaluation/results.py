@@ -12,17 +12,23 @@ FORMAT_VERSION = 1
 
 
 class Estimate(BaseModel):
+    """A value with its 95% interval."""
+
     value: float
     interval: tuple[float, float] | None = None
 
 
 class MetricResult(Estimate):
+    """One figure of one system."""
+
     rows: int
     difference: Estimate | None = None
     """This system's figure less the first system's, paired by resample."""
 
 
 class Mistake(BaseModel):
+    """A wrong decision, as the report shows it."""
+
     place: str
     state: str
     question: str
@@ -32,6 +38,8 @@ class Mistake(BaseModel):
 
 
 class Problem(BaseModel):
+    """Requests that went unanswered for one reason."""
+
     status: str
     count: int
     first_place: str
@@ -39,6 +47,8 @@ class Problem(BaseModel):
 
 
 class SystemResult(BaseModel):
+    """What one system did in one experiment, apart from its figures."""
+
     trained: Literal["trained", "not trained", "training unknown"]
     requests: int
     problems: list[Problem]

@@ -19,6 +19,8 @@ DEFAULT_FLOOR = 1e-12
 
 @dataclass(frozen=True)
 class RunoffResult(Generic[Option]):
+    """Runoff's probabilities, and the options of its second round."""
+
     probabilities: dict[Option, float]
     candidates: list[Option]
     """The options that reached the second round, the first round's favourite first."""

@@ -37,6 +37,8 @@ LOADERS = {
 
 @dataclass(frozen=True)
 class Spec:
+    """A parsed `--baseline`."""
+
     text: str
     wrappers: tuple[str, ...]
     kind: str

@@ -30,6 +30,8 @@ class Request(NamedTuple):
 
 @dataclass(frozen=True)
 class Prediction:
+    """A system's answer to one request."""
+
     shares: np.ndarray
     """A distribution over the question's options, in their order, that ignores none."""
     none: float | None = None

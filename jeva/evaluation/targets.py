@@ -27,6 +27,8 @@ FLIP_ROWS = 256
 
 
 class PlannedPart(NamedTuple):
+    """A part of a suite, before its data is read."""
+
     suite: str
     name: str
     part: Part
@@ -36,6 +38,8 @@ class PlannedPart(NamedTuple):
 
 @dataclass(frozen=True)
 class EvalTarget:
+    """The parts to run, and the user's file if they run on one."""
+
     suites: Mapping[str, Suite]
     parts: list[PlannedPart]
     file: UserData | None

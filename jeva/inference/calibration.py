@@ -35,6 +35,8 @@ REMOVED_ROWS = 300
 
 
 class NoneCount(NamedTuple):
+    """How many of some rows were answered none."""
+
     answered_none: int
     rows: int
 

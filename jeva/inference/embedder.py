@@ -19,6 +19,8 @@ MAX_FAN_OUT = 16  # each continuation holds a copy of the cache
 
 
 class Embedder:
+    """From texts to the vectors that the head compares."""
+
     def __init__(self, network: Network, truncate: bool) -> None:
         self.network, self.truncate = network, truncate
         self.truncated = 0

@@ -34,6 +34,8 @@ class QuestionOutput(NamedTuple):
 
 
 class Predictor:
+    """Batches records through the embedder, option memory and the head."""
+
     def __init__(
         self,
         network: Network,

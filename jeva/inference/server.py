@@ -30,6 +30,8 @@ HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "
 
 
 class Routes:
+    """The server's handlers, and the queue that they share."""
+
     def __init__(self, model: Jeva, key: str | None, limits: Limits) -> None:
         self._model, self._key, self._limits = model, key, limits
         self._started = date.today().isoformat()

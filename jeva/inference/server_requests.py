@@ -28,6 +28,8 @@ UNPACKERS: dict[str, Callable[[io.BytesIO], Any]] = {
 
 @dataclass(frozen=True)
 class Limits:
+    """What one request, and all waiting requests, may ask of the server."""
+
     body_bytes: int = 8 * 2**20  # both as sent and once decompressed
     body_seconds: float = 30
     questions: int = 256

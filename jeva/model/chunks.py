@@ -10,6 +10,8 @@ LENGTH_STEP = 8  # few distinct widths, because kernels are compiled for each
 
 
 class Chunk(NamedTuple):
+    """The texts of one encoder call."""
+
     rows: list[list[int]]  # the texts in each row, by index
     width: int
 

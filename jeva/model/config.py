@@ -31,6 +31,8 @@ class HeadSettings(Settings):
 
 
 class ModelConfig(Settings):
+    """A recipe's `model` section."""
+
     encoder: str = DEFAULT_ENCODER
     revision: str | None = None
     pooling: Pooling = "mean"

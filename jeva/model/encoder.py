@@ -22,6 +22,8 @@ PACKABLE = {"bert", "llama"}
 
 
 class TextEncoder(nn.Module):
+    """A pretrained transformer and its pooling."""
+
     def __init__(self, backbone: Any, pooling: Pooling, pad_id: int) -> None:
         super().__init__()
         self.backbone, self.pooling, self.pad_id = backbone, pooling, pad_id

@@ -59,6 +59,8 @@ def release_freed_memory() -> None:
 
 
 class Kernel(NamedTuple):
+    """An optional GPU package."""
+
     package: str
     module: str
     speeds_up: str

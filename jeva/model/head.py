@@ -16,6 +16,8 @@ from jeva.model.config import HeadSettings
 
 
 class Decision(NamedTuple):
+    """The head's output for a batch of questions."""
+
     states: Tensor  # [B, D], after the blocks
     options: Tensor  # [P, D]
     scores: Tensor  # [B, P], -inf outside a question's options
@@ -29,6 +31,8 @@ def raw_temperature(temperature: float, floor: float) -> Tensor:
 
 
 class Temperature(nn.Module):
+    """A learnt scalar that stays above a floor."""
+
     def __init__(self, start: float, floor: float) -> None:
         super().__init__()
         self.floor = floor
@@ -89,6 +93,8 @@ class CoverageGate(nn.Module):
 
 
 class DecisionHead(nn.Module):
+    """From pooled vectors to a `Decision`."""
+
     def __init__(self, encoder_width: int, settings: HeadSettings) -> None:
         super().__init__()
         self.width = width = settings.width or encoder_width

@@ -11,6 +11,8 @@ from jeva.model.head import Decision
 
 
 class Targets(NamedTuple):
+    """The gold of a batch, against the same pool of options as its `Decision`."""
+
     mass: Tensor  # [B, P]; what a row lacks of 1 is none
     any_of: Tensor  # [B], true where any option with mass is fully right
     allow_none: Tensor  # [B]

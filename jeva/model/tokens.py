@@ -13,6 +13,8 @@ Role = Literal["state", "option"]
 
 
 class Tokens(NamedTuple):
+    """One text's token ids."""
+
     ids: tuple[int, ...]
     shared: int  # this many leading ids do not depend on the text after the body
     cut: int  # this many were removed from the end of the body

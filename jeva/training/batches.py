@@ -28,6 +28,8 @@ class RankShard(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
+    """One rank's part of a step: the texts that it encodes and the questions that it scores."""
+
     shard: RankShard
     rows: list[Row]  # this rank's questions
     positions: list[int]  # theirs in the global batch

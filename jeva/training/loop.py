@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Trainer:
+    """Runs the steps of a prepared run, and validates and saves on the way."""
+
     setup: Setup
     ranks: Ranks
     module: StepModule

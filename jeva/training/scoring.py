@@ -17,12 +17,16 @@ from jeva.training.distributed.ranks import Ranks
 
 
 class RowScores(NamedTuple):
+    """The model's output for one row."""
+
     scores: np.ndarray  # one for each of the row's slots
     coverage_logit: float | None
     loss: float
 
 
 class Scorer:
+    """Scores rows and encodes texts without gradients."""
+
     def __init__(self, engine: Engine, batcher: Batcher, ranks: Ranks) -> None:
         self._module, self._batcher, self.ranks = engine.module, batcher, ranks
 

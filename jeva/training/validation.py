@@ -29,6 +29,8 @@ NEARLY_ALWAYS = 0.95
 
 
 class TaskResult(NamedTuple):
+    """One task's validation."""
+
     figures: dict[str, Any]
     samples: list[tuple[Row, RowScores]]  # drawn as in training, for calibration
 

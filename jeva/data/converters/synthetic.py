@@ -21,6 +21,8 @@ GENERATORS = {"support": support_records, "policies": policy_records, "negation"
 
 
 class Synthetic(Converter):
+    """Rows from one of the generators in `jeva.data.synthetic`."""
+
     origins: ClassVar = [()]
 
     generator: Literal["support", "policies", "negation"]

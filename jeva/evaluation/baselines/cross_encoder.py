@@ -24,6 +24,8 @@ from jeva.model.backbone import load_tokenizer
 
 
 class CrossEncoder(System):
+    """Scores each pair of state and option alone."""
+
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.fingerprint = model_fingerprint(model, tokenizer, "cross-encoder")

@@ -46,6 +46,8 @@ _PROBES = [Request(state, _PROBE_QUESTION) for state in ("The fare rose with the
 
 
 class Endpoint(System):
+    """A remote model, asked over HTTP with retries."""
+
     def __init__(self, address: str, concurrency: int) -> None:
         """`address` is the server's base URL, with `#MODEL` unless it is the first model that it lists."""
         url, _, model = address.partition("#")

@@ -14,6 +14,8 @@ from jeva.inference.model import Jeva
 
 
 class Export(System):
+    """A `Jeva` model as a system."""
+
     batch_size = 256
     decoupled = True
 

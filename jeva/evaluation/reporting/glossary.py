@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 
 class Term(NamedTuple):
+    """One entry of the glossary."""
+
     unit: Literal["share", "percent", "number"]
     """A share counts rows. Shares and percents are saved from 0 to 1, and shown from 0 to 100."""
     meaning: str

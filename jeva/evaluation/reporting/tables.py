@@ -11,6 +11,8 @@ ROUNDING = 1e-5  # two float32 paths through one model differ by up to this
 
 
 class Cell(NamedTuple):
+    """One system's figure, as text."""
+
     value: str = "-"
     interval: str = ""
     difference: str = ""
@@ -19,6 +21,8 @@ class Cell(NamedTuple):
 
 
 class Line(NamedTuple):
+    """One figure of every system, as a table's row."""
+
     condition: str
     figure: str
     heading: str

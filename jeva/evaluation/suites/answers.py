@@ -20,6 +20,8 @@ GIVEN = order_name("", 0)
 
 
 class Answers(Part):
+    """Asks each question as it is, and grades it by its type."""
+
     options: PositiveInt | None = None
     flip_rows: NonNegativeInt = 0
 

@@ -25,6 +25,8 @@ WITHOUT_DEFINITIONS = ("labels only", "neither")
 
 
 class Labels(Part):
+    """Asks each question again with its labels, definitions or state changed."""
+
     needs: ClassVar[str] = "a choice or a noul with two or more options, each with a definition"
     needs_gold: ClassVar[bool] = False
 
@@ -109,6 +111,8 @@ def _measure_labels(system: SystemOutcomes) -> MetricGroups:
 
 
 class Negation(Part):
+    """Asks a Noul and its negation."""
+
     needs: ClassVar[str] = 'two nouls named "plain" and "negated"'
     needs_gold: ClassVar[bool] = False
 

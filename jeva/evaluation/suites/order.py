@@ -46,6 +46,8 @@ def flip_metrics(system: SystemOutcomes, orders: int, group: str = "") -> Metric
 
 
 class Order(Part):
+    """Asks each Choice with its options in several orders."""
+
     commonest_classes: PositiveInt | None = None
     options: list[PositiveInt] = Field(default_factory=list)
 

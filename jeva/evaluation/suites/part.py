@@ -20,6 +20,8 @@ from jeva.settings import Settings
 
 @dataclass(frozen=True)
 class EvalData:
+    """The records that a part runs on. The training split is read only if the part asks."""
+
     records: Sequence[Record]
     places: Sequence[str]
     training_records: Callable[[], Sequence[Record]]

@@ -22,6 +22,8 @@ def world_size() -> int:
 
 
 class Ranks:
+    """This process's place in the run, and its collectives."""
+
     def __init__(self, *, distributed: bool = False) -> None:
         self.index, self.count, self.device = 0, 1, pick_device()
         self._variables_before = set(os.environ)
@@ -96,6 +98,8 @@ class Ranks:
 
 
 class _SumOverRanks(torch.autograd.Function):
+    """An all-reduce that gradients flow back through."""
+
     @staticmethod
     def forward(context: Any, values: Tensor) -> Tensor:
         total = values.clone(memory_format=torch.contiguous_format)

@@ -29,6 +29,8 @@ USUAL_EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
 
 @dataclass(frozen=True)
 class Curriculum:
+    """A recipe's stages, with their data loaded."""
+
     stages: list[Stage]  # the recipe's, with each source under its key
     training: dict[str, Task]  # by key
     validation: dict[str, list[Task]]

@@ -26,6 +26,8 @@ KEPT_PER_FEATURE = 2.5  # values saved for the backward pass, for each output fe
 
 
 class Sizes(NamedTuple):
+    """Parameter counts and shapes, from which memory is estimated."""
+
     base: int
     lora: int
     head: int

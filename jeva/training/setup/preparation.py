@@ -30,6 +30,8 @@ UNKNOWN_DATA = [{"name": "unknown", "origin": "whatever the starting model was t
 
 @dataclass(frozen=True)
 class Setup:
+    """A run that has passed every check, and has loaded no weights."""
+
     recipe: Recipe
     start: SavedModel  # for a new model, it has no weights
     curriculum: Curriculum

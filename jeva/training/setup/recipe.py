@@ -19,6 +19,8 @@ def source_key(name: str) -> str:
 
 
 class OwnData(UserData):
+    """A recipe's `data` section: a user's file, and what is held out of it."""
+
     holdout_options: float = Field(default=0.0, ge=0, lt=1)
     validation_share: float = Field(default=0.1, gt=0, lt=1)
 
