@@ -42,3 +42,7 @@ def test_errors_messages_and_the_version_stay_where_programs_look(tiny_export, t
     with caplog.at_level(logging.INFO, "jeva"):
         jeva.export(tiny_export, tmp_path / "copy")
     assert "Exported to" in caplog.text
+
+
+def test_the_lazy_names_are_listed():
+    assert {"evaluate", *jeva.__all__} <= set(dir(jeva))

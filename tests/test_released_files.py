@@ -5,11 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from run_logs import losses
 
 import jeva
 from jeva.data.sources import load_source
 from jeva.data.tasks import Task
-from jeva.evaluation.api import evaluate
 from jeva.evaluation.results import read_results
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import parse_spec
@@ -39,10 +39,16 @@ def test_the_export_answers_from_its_option_memory():
     assert model.memory.misses == 0
 
 
+def test_the_run_resumes_with_the_batches_that_it_began_with():
+    run = jeva.train("recipe.yaml", out="run")
+    assert losses(run) == pytest.approx(RECORDED["losses"], abs=1e-4)
+    assert_recorded_answer(jeva.Jeva.from_pretrained(run), 1e-3)
+
+
 def test_the_results_rescore_to_the_same_figures():
     saved = read_results(Path("results/results.json"))
     specs = [system.spec for system in saved.systems]
-    rescored = evaluate("fruit.jsonl", out="results", baselines=specs, rescore=True, **saved.settings)
+    rescored = jeva.evaluate("fruit.jsonl", out="results", baselines=specs, rescore=True, **saved.settings)
     (now,), (before,) = rescored.experiments, saved.experiments
     assert (now.figures, now.systems) == (before.figures, before.systems)
 
@@ -50,7 +56,7 @@ def test_the_results_rescore_to_the_same_figures():
 def test_the_results_resume_without_asking_again():
     (predictions,) = Path("results/systems").glob("jeva-*/predictions-*")
     before = predictions.read_bytes()
-    evaluate("fruit.jsonl", model="export", out="results", limit=3, orders=2, timed=0)
+    jeva.evaluate("fruit.jsonl", model="export", out="results", limit=3, orders=2, timed=0)
     assert list(predictions.parent.glob("predictions-*")) == [predictions]
     assert predictions.read_bytes() == before
 

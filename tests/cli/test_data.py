@@ -148,3 +148,12 @@ def test_convert_is_light_writes_utf8_and_survives_a_closed_pipe():
     assert {line.split("|")[-1].strip() for line in lines}.isdisjoint(
         {"torch", "datasets", "pyarrow", "openpyxl"}
     )
+
+
+def test_check_reads_a_table_as_the_model_was_trained_to(jeva_command, tmp_path):
+    table, run = tmp_path / "t.csv", tmp_path / "run"
+    table.write_text("text,subject,label\n" + "".join(f"body,title {n},{'abx'[n % 3]}\n" for n in range(12)))
+    flags = "--text-column", "subject", "--none-label", "x", "model.encoder=random:qwen3.5-tiny"
+    assert jeva_command("train", "--data", table, *flags, "train.max_steps=0", "--out", run).status == 0
+    report = json.loads(jeva_command("data", "check", table, "--model", run, "--json").out)
+    assert report["problems"] == [] and "Text: 'subject'." in report["notes"]

@@ -186,3 +186,13 @@ def test_truncation_is_asked_for_counted_and_spares_the_question():
     assert (pretrained.decode(tokens.ids), tokens.cut) == ("S:01234|Why?", 5)
     with pytest.raises(LimitError, match="never cut"):
         tokenize([text._replace(after="a long question")], "state", truncate=True)
+
+
+@pytest.mark.parametrize("switch", ["enable_adapters", "merge"])
+def test_lean_lora_obeys_the_switches_of_peft(switch):
+    model = adapted("bert", lean=True)
+    expected = alone(model if switch == "merge" else backbone("bert"), range(5, 9), "mean")
+    for layer in model.modules():
+        if hasattr(layer, "lora_A"):
+            layer.merge() if switch == "merge" else layer.enable_adapters(False)
+    torch.testing.assert_close(alone(model, range(5, 9), "mean"), expected)

@@ -108,9 +108,11 @@ def _encoding_of(data: bytes, given: str | None, log: ReadLog) -> str:
     found = chardet.detect(
         data.rstrip(b"\0\x1a"), include_encodings=_DETECTED, max_bytes=len(data) + 1, compat_names=False
     )["encoding"]
+    if found in ("ascii", "utf-8") and data.isascii():  # ISO-2022 and UTF-7 are such bytes, and UTF-16 is not
+        return given if given and "\n".encode(given) == b"\n" else "utf-8"
     if found and found.startswith("utf"):
         return found
-    if given and (found != "ascii" or "\n".encode(given) == b"\n"):  # ASCII bytes may be ISO-2022 or UTF-7
+    if given:
         return given
     if found == "cp1252" and not _GARBLED.search(data):
         log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")

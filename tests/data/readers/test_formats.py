@@ -135,3 +135,15 @@ def test_a_file_with_no_header_never_loses_its_first_row(files):
     with pytest.raises(JevaError, match=r"looks like data.*--header-line 0"):
         files.load(delimited(header=None))
     assert files.pairs(delimited(header=None), header_line=0) == ROWS
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("荷物", "iso2022_jp"), ("包裹", "hz"), ("café", "utf-7")])
+@pytest.mark.parametrize("rows", [0, 200])
+def test_a_seven_bit_encoding_is_honoured(files, text, encoding, rows):
+    content = f"text,label\n{text},x\n" + "plain,x\n" * rows
+    assert files.pairs(content.encode(encoding), encoding=encoding)[0] == (text, "x")
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("plain", "utf-16"), ("café", "cp1251")])
+def test_the_flag_leaves_a_file_that_shows_its_own_encoding(files, text, encoding):
+    assert files.pairs(f"text,label\n{text},x\n", encoding=encoding) == [(text, "x")]

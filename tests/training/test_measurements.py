@@ -1,0 +1,138 @@
+"""Validation, mining and the memory estimate, each against a plain reckoning."""
+
+import numpy as np
+import pytest
+import torch
+
+from jeva import Choice
+from jeva.data.sampling import target_slots
+from jeva.data.stages import Stage
+from jeva.data.tasks import Task
+from jeva.decisions import Gold, Record
+from jeva.decisions.templates import Templates
+from jeva.inference.embedder import Embedder
+from jeva.training.batches import Batcher
+from jeva.training.distributed.engine import Engine
+from jeva.training.distributed.ranks import Ranks
+from jeva.training.mining import mine
+from jeva.training.scoring import RowScores, Scorer
+from jeva.training.setup.dry_run import count_parameters, estimate_memory
+from jeva.training.setup.preparation import build_network, prepare
+from jeva.training.setup.recipe import ValidationSettings
+from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.step import StepModule
+from jeva.training.validation import validate_task
+
+
+class Scripted:
+    """A state such as "b 0.9 17" spells out the top option and the coverage logit."""
+
+    def rows(self, rows):
+        return [self._score(row, *row.state.body.split()[:2]) for row in rows]
+
+    def _score(self, row, top, coverage):
+        scores = np.array([row.option_set.texts[slot].body == top for slot in row.slots], dtype=float)
+        return RowScores(scores, float(coverage), 0.5)
+
+
+def test_validation_figures_equal_those_worked_out_on_paper():
+    questions = {"q": Choice(criteria=dict.fromkeys("abc"), allow_null=True)}
+    groups = [  # rows, gold, top option, coverage logit
+        (10, "a", "a", 3),
+        (5, "b", "a", 1),
+        (5, "bc", "c", 3),
+        (4, "a", "b", 3),
+        (6, "", "a", 2),
+    ]
+    records = [
+        Record(f"{top} {coverage} {gold}{n}", questions, {"q": Gold(tuple(gold))})
+        for count, gold, top, coverage in groups
+        for n in range(count)
+    ]
+    stage = Stage(name="s", sources={"t": 1}, none_rate=0)
+    figures = validate_task(Task("t", records), stage, Scripted(), Templates(), ValidationSettings()).figures
+    expected = {
+        "rows": 24,
+        "none_share": 6 / 30,
+        "accuracy": 15 / 24,
+        "majority": 14 / 24,
+        "none_auroc": 19 / 24,
+        "loss": 0.5,
+        "commonest_answer": 15 / 24,
+    }
+    assert {name: figures[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.fixture
+def started():
+    engines = []
+
+    def start(overrides):
+        setup, ranks = prepare(load_recipe("tiny-qwen35", overrides)), Ranks()
+        network, _ = build_network(setup, ranks.device, None)
+        module = StepModule(network, setup.recipe.train, ranks)
+        engines.append(Engine(module, network, setup.recipe, ranks, None))
+        return setup, network, engines[-1], Batcher(network.tokenize), ranks
+
+    yield start
+    for engine in engines:
+        engine.close()
+
+
+def test_mining_finds_the_best_wrong_options_by_brute_force(started):
+    setup, network, *parts = started({"stages.0.mined_options": 2, "train.max_steps": 3})
+    plan, embedder = setup.plan, Embedder(network, truncate=False)
+    mined = mine(plan.schedule.spans[0], plan, Scorer(*parts), setup.recipe.mining)["support"]
+    task = plan.tasks["support"]
+    assert (
+        mined.keys()
+        == {i for i in plan.schedule.examples(1, 3)["support"] if task[i].name == "team"}
+        != set()
+    )
+    for index, slots in mined.items():
+        example = task[index]
+        options = task.option_set(example.question, plan.templates)
+        text = plan.templates.render_state(example.state, "choice", example.question.instructions)
+        with torch.no_grad():
+            state = embedder.states([text])[0][0]
+            scores = [float(embedder.options([option])[0, : len(state)] @ state) for option in options.texts]
+        wrong = set(range(len(options))) - set(target_slots(example, options))
+        assert slots.tolist() == sorted(wrong, key=lambda slot: -scores[slot])[:2]
+
+
+def step_bytes(started, draws):
+    """What the dry run expects of a step, and what a real one holds, in bytes."""
+    choices = {"stages.0.draws": draws, "stages.0.options": [2, 8], "model.head.width": 256}
+    setup, network, engine, batcher, _ = started(choices | {"train.batch_size": 24})
+    recipe, config = setup.recipe, setup.start.config
+    estimate = estimate_memory(recipe, config, count_parameters(config), 1, None)
+
+    parameters = {parameter.data_ptr() for parameter in network.parameters()}
+    saved = {}
+
+    def keep(tensor):
+        if (storage := tensor.untyped_storage()).data_ptr() not in parameters:
+            saved[storage.data_ptr()] = storage.nbytes()
+        return tensor
+
+    rows = setup.plan.rows(1, {})
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+        losses, _, _ = engine.module(batcher(rows))
+    tokens = engine.module.padded_tokens
+    engine.update(losses.sum(), 1)
+    real = {
+        "weights": sum(parameter.nbytes for parameter in network.parameters()),
+        "optimiser": sum(moment.nbytes for moment in engine.moments().values()),
+        "saved": sum(saved.values()),
+    }
+    return estimate, real, len(rows), tokens / (recipe.train.chunk_tokens * recipe.train.kept_chunks)
+
+
+def test_the_memory_estimate_matches_a_real_step_and_grows_with_its_draws(started):
+    estimate, real, rows, budget_used = step_bytes(started, 1)
+    assert (estimate["weights"], estimate["optimiser"]) == (real["weights"], real["optimiser"])
+    assert 0.5 < (estimate["activations"] * budget_used + estimate["head activations"]) / real["saved"] < 2
+
+    drawn_estimate, drawn, drawn_rows, _ = step_bytes(started, 6)
+    expected_a_row = (drawn_estimate["head activations"] - estimate["head activations"]) / (5 * rows)
+    assert expected_a_row == pytest.approx((drawn["saved"] - real["saved"]) / (drawn_rows - rows), rel=0.25)
