@@ -26,7 +26,7 @@ def put(tmp_path, monkeypatch):
         metadata = {"huggingface": json.dumps({"info": {"features": features}})}
         path = tmp_path / "hub" / f"{table}.parquet"
         path.parent.mkdir(parents=True, exist_ok=True)
-        pyarrow.parquet.write_table(pyarrow.HubTable.from_pylist(rows, metadata=metadata), path)
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, metadata=metadata), path)
 
     return write
 
