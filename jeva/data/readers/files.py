@@ -105,9 +105,11 @@ def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
 
 def _encoding_of(data: bytes, given: str | None, log: ReadLog) -> str:
     """Bytes that show their own encoding overrule `given`, so one flag serves a table and its options."""
-    found = chardet.detect(
-        data.rstrip(b"\0\x1a"), include_encodings=_DETECTED, max_bytes=len(data) + 1, compat_names=False
-    )["encoding"]
+    unpadded = data.rstrip(b"\0\x1a")
+    sample = data if b"\0" in unpadded else unpadded  # in UTF-16 and UTF-32, a last zero is not padding
+    found = chardet.detect(sample, include_encodings=_DETECTED, max_bytes=len(data) + 1, compat_names=False)[
+        "encoding"
+    ]
     if found in ("ascii", "utf-8") and data.isascii():  # ISO-2022 and UTF-7 are such bytes, and UTF-16 is not
         return given if given and "\n".encode(given) == b"\n" else "utf-8"
     if found and found.startswith("utf"):

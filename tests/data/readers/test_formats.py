@@ -37,6 +37,8 @@ SAME_AS_CLEAN = {
     "utf-16": delimited(delimiter="\t").encode("utf-16"),
     "utf-16 with no mark": CLEAN.encode("utf-16-be"),
     "windows-1252": CLEAN.encode("cp1252"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "padded windows-1252": CLEAN.encode("cp1252") + bytes(512),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "title rows": "Tickets\nExported,2024-05-01\n\n" + CLEAN,
     "title, one known name": "Exported,2024-05-01\n" + delimited(header=("text", "Abteilung")),
