@@ -26,18 +26,13 @@ class Settings(BaseModel):
     @classmethod
     def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
         kinds = set(_leaf_types(cls.model_fields[info.field_name or ""].annotation))
-        items = (
-            value.values()
-            if isinstance(value, dict)
-            else value
-            if isinstance(value, list | tuple)
-            else [value]
-        )
-        if kinds <= {int, float, str} and any(isinstance(item, bool) for item in items):
-            wanted = (
-                "a number" if kinds - {str} else "text: put it in quotes, or YAML reads it as true or false"
-            )
-            raise ValueError(f"expected {wanted}")
+        items = list(value.values()) if isinstance(value, dict) else value
+        items = items if isinstance(items, list | tuple) else [items]
+        if any(isinstance(item, bool) for item in items):
+            if kinds == {str}:
+                raise ValueError("expected text: put it in quotes, or YAML reads it as true or false")
+            if kinds <= {int, float, str}:
+                raise ValueError("expected a number")
         return value
 
 
@@ -66,11 +61,13 @@ def _keys_at(schema: type[BaseModel], path: list[str]) -> list[str]:
     return [field.alias or name for name, field in _section_at(schema, path).model_fields.items()]
 
 
-def takes_text(schema: type[BaseModel], key: str) -> bool:
-    """Whether a dotted key holds a text, or a list of them."""
+def takes_text(schema: type[BaseModel], key: str) -> Literal["one", "several"] | None:
+    """How many texts a dotted key holds. None if it holds anything else."""
     *path, last = (part for part in f".{key}".split(".") if not part.isdigit())
     field = _section_at(schema, path).model_fields.get(last)
-    return field is not None and set(_leaf_types(field.annotation)) == {str}
+    if field is None or set(_leaf_types(field.annotation)) != {str}:
+        return None
+    return "several" if "list[" in str(field.annotation) else "one"
 
 
 def _section_at(schema: type[BaseModel], path: list[str]) -> type[BaseModel]:

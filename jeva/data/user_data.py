@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from jeva.data.readers import beir
 from jeva.data.readers.columns import ColumnFinder
-from jeva.data.readers.delimited import names_in_header
+from jeva.data.readers.delimited import begins_with_a_sentence, names_in_header
 from jeva.data.readers.files import STANDARD_INPUT, display_name, locate
 from jeva.data.readers.formats import read_file
 from jeva.data.readers.hub import is_hub_id, read_hub
@@ -162,9 +162,8 @@ def _load_beir(settings: UserData) -> LoadedData:
 def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | Rows:
     if _is_on_hub(settings.file):
         return read_hub(settings.file, settings.split or DEFAULT_SPLIT, log)
-    if settings.file == STANDARD_INPUT or os.path.lexists(
-        locate(settings.file)
-    ):  # else say that it is absent
+    is_there = settings.file == STANDARD_INPUT or os.path.lexists(locate(settings.file))
+    if is_there:  # of an absent file, its reader has the better message
         _refuse(settings, "is a file, and only hub data sets and BEIR folders have splits", "split")
     text_names = {column_key(name) for name in settings.text_column} or TEXT_NAMES
     label_names = {column_key(settings.label_column)} if settings.label_column else LABEL_NAMES
@@ -177,9 +176,12 @@ def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | R
         has_tabs = 2 * text.count("\t") > text.count("\n") + 1
         if not allow_plain_text or is_table or has_tabs:
             return False
-        names, first_line = names_in_header(text, layout), text.lstrip().partition("\n")[0]
-        if names == 1 and ", " in first_line:
-            log.warn(f"Took {excerpt(first_line)} as a header. If it is a request, use JSON Lines.")
+        names, first_line = names_in_header(text, layout), excerpt(text.strip().partition("\n")[0])
+        if names == 1 and begins_with_a_sentence(text):
+            log.warn(f"Took {first_line} as a request. If it is a header, pass --header-line 1.")
+            return True
+        if names == 1 and " " in first_line:
+            log.warn(f"Took {first_line} as a header. If it is a request, give the rows as JSON Lines.")
         return not names
 
     match read_file(settings.file, log, layout, is_list):
@@ -221,12 +223,12 @@ def _ask_table(
         log.notes.append(f"Options: {len(options):,} from {settings.options}, {defined:,} of them defined.")
     is_given = settings.none_label is not None
     none_label = settings.none_label if is_given else usual.get("none_label")
-    asking = TableQuestions(
+    asked = TableQuestions(
         questions, settings.question, options, none_label and cell_text(none_label), is_given
     )
 
     finder = ColumnFinder(table, log)
-    needs_labels = gold == "required" or not asking.has_options
+    needs_labels = gold == "required" or not asked.has_options
     if needs_labels and len(table.columns) == 1:
         raise JevaError(
             f"{log.name} has a single column, so it has no labels. "
@@ -237,4 +239,4 @@ def _ask_table(
     columns = finder.find(text_columns, settings.label_column, guess_label=needs_labels or gold == "checked")
     if columns.label is None and needs_labels:
         raise finder.missing_label()
-    return records_from_table(table, columns, asking, log, check_labels=gold != "unused")
+    return records_from_table(table, columns, asked, log, check_labels=gold != "unused")

@@ -100,20 +100,20 @@ def probability_metrics(outcomes: Outcomes) -> Metrics:
     }
 
 
-def cost_metrics(system: SystemOutcomes, variant: str) -> Metrics:
+def cost_metrics(graded: SystemOutcomes, variant: str) -> Metrics:
     notes = {
-        name: average(note(system.outcomes[variant], name))
+        name: average(note(graded.outcomes[variant], name))
         for name in ("option_slots", "candidates", "cap_binds")
     }
-    return {**notes, "latency_ms": milliseconds(system, variant)}
+    return {**notes, "latency_ms": milliseconds(graded, variant)}
 
 
-def milliseconds(system: SystemOutcomes, variant: str) -> Metric:
-    return Metric(1000 * median_seconds(system, variant), len(system.seconds.get(variant, ())))
+def milliseconds(graded: SystemOutcomes, variant: str) -> Metric:
+    return Metric(1000 * median_seconds(graded, variant), len(graded.seconds.get(variant, ())))
 
 
-def median_seconds(system: SystemOutcomes, variant: str) -> float:
-    return median(system.seconds.get(variant) or [math.nan])
+def median_seconds(graded: SystemOutcomes, variant: str) -> float:
+    return median(graded.seconds.get(variant) or [math.nan])
 
 
 def compare(variants: Sequence[Outcomes], difference: Callable[[Outcome, Outcome], float]) -> np.ndarray:

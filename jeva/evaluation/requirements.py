@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from jeva.errors import JevaError, excerpt, suggestion
-from jeva.evaluation.reporting.glossary import GLOSSARY
+from jeva.evaluation.glossary import GLOSSARY
 from jeva.evaluation.results import Results
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "==": operator.eq, ">": operator.gt, "<": operator.lt}

@@ -10,9 +10,9 @@ import numpy as np
 from jeva.decisions import render_content
 from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.experiments import Design, Experiment
+from jeva.evaluation.glossary import GLOSSARY
 from jeva.evaluation.grading import Outcome, grade, right_answers
 from jeva.evaluation.metrics import Metric, SystemOutcomes, column
-from jeva.evaluation.reporting.glossary import GLOSSARY
 from jeva.evaluation.results import Estimate, ExperimentResult, MetricResult, Mistake, Problem, SystemResult
 from jeva.evaluation.systems import shown_option
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval

@@ -12,7 +12,7 @@ import torch
 from accelerate import init_empty_weights
 from safetensors import SafetensorError
 from torch import Tensor
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import cached_file, extract_commit_hash
 
@@ -22,6 +22,8 @@ from jeva.model.random_models import RANDOM_PREFIX, byte_tokenizer, random_confi
 from jeva.settings import data_dir
 
 logger = logging.getLogger(__name__)
+
+T5_FAMILY = ("t5", "mt5", "umt5")  # of these, the encoder alone is loaded
 
 
 def fetched_model_folder(name: str) -> Path | None:
@@ -51,8 +53,10 @@ def load_config(name: str, revision: str | None = None) -> Any:
         return random_config(name)
     with loading_model(name) as location:
         config = AutoConfig.from_pretrained(location, revision=revision)
+    if config.model_type in T5_FAMILY:
+        return config
     if config.is_encoder_decoder:
-        raise JevaError(f"{name!r} is an encoder-decoder model. Use an encoder, or a decoder.")
+        raise JevaError(f"{name!r} is an encoder-decoder model. Use an encoder, a decoder, or a T5.")
     return config.get_text_config()
 
 
@@ -90,16 +94,24 @@ def load_backbone(
     if name.startswith(RANDOM_PREFIX):
         return random_model(name, dtype=dtype, **options).to(device)
     if not dropout:
-        for key, value in config.to_dict().items():
-            if key.endswith(("dropout", "dropout_prob", "pdrop")) and isinstance(value, float):
-                setattr(config, key, 0.0)
+        without_dropout(config)
     with loading_model(name) as location, _without_load_report():
-        backbone, report = AutoModel.from_pretrained(
+        backbone, report = _model_class(config).from_pretrained(
             location, config=config, revision=revision, dtype=dtype, output_loading_info=True, **options
         )
     missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
     check_weight_names(name, missing, report["unexpected_keys"] if exact else [])
-    return _without_pooler(backbone).to(device)
+    return without_pooler(backbone).to(device)
+
+
+def without_dropout(config: Any) -> None:
+    for key, value in config.to_dict().items():
+        if key.endswith(("dropout", "dropout_prob", "dropout_rate", "pdrop")) and isinstance(value, float):
+            setattr(config, key, 0.0)
+
+
+def _model_class(config: Any) -> Any:
+    return AutoModelForTextEncoding if config.model_type in T5_FAMILY else AutoModel
 
 
 @contextmanager
@@ -116,10 +128,10 @@ def _without_load_report() -> Iterator[None]:
 def empty_backbone(config: Any) -> Any:
     """The shapes alone, for counting."""
     with init_empty_weights():
-        return _without_pooler(AutoModel.from_config(config))
+        return without_pooler(_model_class(config).from_config(config))
 
 
-def _without_pooler(backbone: Any) -> Any:
+def without_pooler(backbone: Any) -> Any:
     # We pool for ourselves, and weights that get no gradient desynchronise ZeRO.
     if getattr(backbone, "pooler", None) is not None:
         has_activation = hasattr(backbone, "pooler_activation")  # ALBERT calls its pooler unasked

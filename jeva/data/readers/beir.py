@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jeva.data.readers.files import decode, locate, read_bytes
-from jeva.data.readers.json_rows import filled_lines, read_json_rows
+from jeva.data.readers.json_rows import filled_lines, read_json_file
 from jeva.data.readers.read_log import ReadLog
 from jeva.decisions import Gold, Record, parse_question
 from jeva.decisions.content import check_content
@@ -60,7 +60,7 @@ def _document_text(row: dict[str, Any]) -> str:
 def _texts_by_id(path: Path, text_of: Callable[[dict[str, Any]], str]) -> dict[str, str]:
     log = ReadLog(str(path))
     texts: dict[str, str] = {}
-    for number, row in read_json_rows(decode(read_bytes(path), log), log):
+    for number, row in read_json_file(path, log):
         with log.checking(number):
             if not isinstance(row, dict) or not isinstance(row.get("_id"), str | int):
                 raise JevaError("expected an object with an _id and a text")

@@ -5,9 +5,8 @@ import io
 import re
 from collections.abc import Iterator
 
-from jeva.data.readers.columns import reads_as_prose
 from jeva.data.readers.limits import MAX_ROW_CHARACTERS, check_shape
-from jeva.data.readers.names import cell_text
+from jeva.data.readers.names import TEXT_NAMES, cell_text, column_key
 from jeva.data.readers.read_log import ReadLog
 from jeva.data.readers.table import Grid, Layout, find_header
 
@@ -18,7 +17,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 
 _SAMPLE_CHARACTERS = 16_000
 _MOST_RESTARTS = 20
-_CLAUSE_BREAK = re.compile(r"[,;|] ")
+_DELIMITER = re.compile("[,;|]")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -55,14 +54,23 @@ def names_in_header(text: str, layout: Layout) -> int:
     names = layout.names_found(grid[find_header(grid, layout)][1])
     if names > 1:
         return names
-    if any(map(_reads_as_sentence, _CLAUSE_BREAK.split(text.lstrip().partition("\n")[0])[1:])):
-        return 0  # as in "Question, where is my card?"
     is_even = 2 * sum(len(cells) == len(grid[0][1]) for _, cells in grid[1:]) >= len(grid)
     return layout.names_found(grid[0][1]) if is_even else 0
 
 
-def _reads_as_sentence(words: str) -> bool:
-    return reads_as_prose(words) or words.rstrip().endswith(("?", "!", "."))
+def begins_with_a_sentence(text: str) -> bool:
+    """For a first line with one known name, as in "Question, where is my card?": whether it is a request.
+
+    People put a space after a comma, and programs do not. Beside a text, a table has mostly short cells.
+    """
+    first, *rest = (_DELIMITER.split(line) for line in text[:_SAMPLE_CHARACTERS].strip().split("\n"))
+    if len(first) == 1:
+        return False
+    cells = [cell for line in rest for cell in line[1:]]
+    is_typed = 2 * sum(cell.startswith(" ") for cell in cells) > len(cells)
+    names = [column_key(cell) in TEXT_NAMES for cell in first]
+    beside_text = [cell for line in rest for cell, is_text in zip(line, names, strict=False) if not is_text]
+    return is_typed and 2 * sum(len(cell.split()) > 1 for cell in beside_text) >= len(beside_text)
 
 
 def _sample(text: str, delimiter: str) -> tuple[Grid, int]:

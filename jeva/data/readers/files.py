@@ -116,7 +116,8 @@ def _encoding_of(data: bytes, given: str | None, log: ReadLog) -> str:
         return found
     if given:
         return given
-    if found == "cp1252" and not _GARBLED.search(data):
+    # The detector takes a few control characters for a binary file. `decode` refuses those that are.
+    if not data.isascii() and not _GARBLED.search(data):
         log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
-        return found
+        return "cp1252"
     return "utf-8"

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jeva.data.readers.limits import MIB
-from jeva.data.readers.parquet import BATCH_ROWS, RawRow, arrow_rows, parquet_rows
+from jeva.data.readers.parquet import RawRow, arrow_rows, batch_rows, parquet_rows
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.disk import atomic_path
 from jeva.errors import JevaError, suggestion
@@ -16,7 +15,6 @@ from jeva.settings import data_dir
 
 logger = logging.getLogger(__name__)
 
-_BATCH_BYTES = 4 * MIB  # by size, because one row may hold a dozen whole web pages
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(:\w[\w.-]{0,95})?", re.ASCII)
 _FILE_NAME = re.compile(r"\.(csv|tsv|tab|psv|txt|xls.?|json|jsonl|ndjson|parquet|gz)$", re.IGNORECASE)
 
@@ -40,8 +38,8 @@ def hub_rows(table: HubTable) -> Iterator[RawRow]:
     if folder := data_dir():
         return parquet_rows(table.copy_under(folder), str(table.copy_under(folder)))
     dataset = _load_from_hub(table)
-    batch_rows = max(1, min(BATCH_ROWS, _BATCH_BYTES * len(dataset) // max(dataset.data.nbytes, 1)))
-    return arrow_rows(dataset.with_format("arrow").iter(batch_rows), dataset.features.to_dict())
+    batches = dataset.with_format("arrow").iter(batch_rows(len(dataset), dataset.data.nbytes))
+    return arrow_rows(batches, dataset.features.to_dict())
 
 
 def is_hub_id(name: str) -> bool:

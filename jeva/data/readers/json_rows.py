@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+from jeva.data.readers.files import decode, read_bytes
 from jeva.data.readers.limits import check_row_length, check_shape
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.decisions.json_text import BadSyntax, parse_json, scan_json, skip_space
@@ -28,6 +30,10 @@ def filled_lines(text: str, log: ReadLog) -> Iterator[tuple[int, str]]:
         position = match.start()
         check_shape(log.name, number)
         yield number, match[0].rstrip()
+
+
+def read_json_file(path: Path | str, log: ReadLog) -> Rows:
+    return read_json_rows(decode(read_bytes(path), log), log)
 
 
 def read_json_rows(text: str, log: ReadLog) -> Rows:

@@ -12,8 +12,8 @@ from jeva.errors import JevaError
 
 RawRow = dict[str, Any]
 
-BATCH_ROWS = 256
-_BATCH_BYTES = 512 * MIB
+_BATCH_BYTES = 4 * MIB  # by size, because one row may hold a dozen whole web pages
+_MOST_BATCH_BYTES = 512 * MIB
 
 
 def is_parquet(data: bytes) -> bool:
@@ -34,12 +34,10 @@ def parquet_rows(source: Path | io.BytesIO, name: str, packed_size: int | None =
     try:
         with pyarrow.parquet.ParquetFile(source) as file:
             sizes = [file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups)]
-            # A repeated value is stored once, so any row may be as large as its whole group claims to be.
-            batch_rows = max(1, min(BATCH_ROWS, _BATCH_BYTES // max([1, *sizes])))
-            batches = file.iter_batches(batch_rows, use_threads=False)
-            if packed_size is not None:
-                check_size(sum(sizes), packed_size, name)
-                batches = _checked(batches, file, packed_size, name)
+            if packed_size is None:
+                batches = file.iter_batches(batch_rows(file.metadata.num_rows, sum(sizes)), use_threads=False)
+            else:
+                batches = _checked_batches(file, sizes, packed_size, name)
             description = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
             yield from arrow_rows(batches, description.get("info", {}).get("features") or {})
     except JevaError:
@@ -48,11 +46,16 @@ def parquet_rows(source: Path | io.BytesIO, name: str, packed_size: int | None =
         raise JevaError(f"Cannot read {name} as Parquet: {error}") from None
 
 
-def _checked(batches: Iterable[Any], file: Any, packed_size: int, name: str) -> Iterator[Any]:
+def batch_rows(row_count: int, size: int) -> int:
+    return max(1, min(4096, _BATCH_BYTES * row_count // max(size, 1)))
+
+
+def _checked_batches(file: Any, group_sizes: list[int], packed_size: int, name: str) -> Iterator[Any]:
     from pyarrow.types import is_struct
 
     schema, size = file.schema_arrow, 0
     check_shape(name, file.metadata.num_rows, len(schema.names))
+    check_size(sum(group_sizes), packed_size, name)
     if len(set(schema.names)) < len(schema.names):
         raise JevaError(f"{name} has two columns of one name.")
     if "questions" in schema.names and is_struct(schema.field("questions").type):
@@ -60,7 +63,9 @@ def _checked(batches: Iterable[Any], file: Any, packed_size: int, name: str) -> 
             f"{name} stores questions as a struct, which gives every row every other row's options. "
             "Store questions and gold as JSON strings, or use JSON Lines."
         )
-    for batch in batches:
+    # A repeated value is stored once, so any row may be as large as its whole group claims to be.
+    rows = max(1, min(256, _MOST_BATCH_BYTES // max([1, *group_sizes])))
+    for batch in file.iter_batches(rows, use_threads=False):
         size += batch.nbytes
         check_size(size, max(packed_size, MIB), name)
         yield batch

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from jeva.data.readers.authors import is_authors_row, record_from_authors_row
-from jeva.data.readers.files import decode, display_name, read_bytes
-from jeva.data.readers.json_rows import read_json_rows
+from jeva.data.readers.files import display_name
+from jeva.data.readers.json_rows import read_json_file
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.decisions import Question, Record, parse_record
 from jeva.errors import JevaError
@@ -15,7 +15,7 @@ from jeva.errors import JevaError
 def read_records(path: Path | str) -> list[Record]:
     """Read JSON or JSON Lines, gzipped or not; "-" is standard input. One error lists every bad row."""
     log = ReadLog(display_name(path))
-    records = parse_records(read_json_rows(decode(read_bytes(path), log), log), log)
+    records = parse_records(read_json_file(path, log), log)
     log.raise_problems()
     if not records:
         raise JevaError(f"{log.name} holds no records.")

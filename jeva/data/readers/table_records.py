@@ -60,16 +60,16 @@ def labelled_question(questions: Mapping[str, Question]) -> str | None:
 
 
 def records_from_table(
-    table: Table, columns: Columns, asking: TableQuestions, log: ReadLog, *, check_labels: bool
+    table: Table, columns: Columns, asked: TableQuestions, log: ReadLog, *, check_labels: bool
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
     """Without `check_labels`, a row whose label is blank or unknown is kept, and has no gold."""
     label_faults = log if check_labels else ReadLog(log.name)
-    labels = _read_labels(table, columns, asking.none_label, label_faults)
-    if not labels and not asking.has_options:
+    labels = _read_labels(table, columns, asked.none_label, label_faults)
+    if not labels and not asked.has_options:
         if not label_faults.problems or not check_labels:
             raise JevaError(f"{log.name} has no labels to take the options from. Pass --options.")
         return None, []
-    questions = asking.questions([label for row in labels.values() for label in row])
+    questions = asked.questions([label for row in labels.values() for label in row])
     name = labelled_question(questions)
     if name is None and labels and check_labels:
         raise JevaError(f"{log.name}: one label column cannot answer {', '.join(questions)}. Use records.")
@@ -80,15 +80,9 @@ def records_from_table(
         for number, row_labels in labels.items():
             with label_faults.checking(number):
                 gold[number] = {name: gold_reader.read(row_labels)}
-    if (
-        check_labels
-        and labels
-        and asking.none_label
-        and asking.expects_none_rows
-        and () not in labels.values()
-    ):
+    if check_labels and labels and asked.none_label and asked.expects_none_rows and () not in labels.values():
         known = Counter(label for row in labels.values() for label in row)
-        log.warn(f"No row has the --none-label {asking.none_label!r}. {suggestion(asking.none_label, known)}")
+        log.warn(f"No row has the --none-label {asked.none_label!r}. {suggestion(asked.none_label, known)}")
 
     records = []
     for number, cells in table.rows:

@@ -21,7 +21,14 @@ from jeva.evaluation.baselines.pretrained import (
 )
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Prediction, Reply, Request, System
-from jeva.model.backbone import load_backbone, load_tokenizer, loading_model
+from jeva.model.backbone import (
+    hash_weights,
+    load_backbone,
+    load_tokenizer,
+    loading_model,
+    without_dropout,
+    without_pooler,
+)
 from jeva.model.encoder import TextEncoder
 from jeva.model.random_models import RANDOM_PREFIX
 from jeva.model.tokens import Role
@@ -89,8 +96,17 @@ class SentenceEmbedding(Embedding):
         super().__init__(model, model.tokenizer, model.max_seq_length)
         given = model.prompts.get
         self._prompts = {"state": given("query") or "", "option": given("document") or given("passage") or ""}
-        settings = str(model), self.max_tokens, self._prompts
-        self.fingerprint = model_fingerprint(model, model.tokenizer, "embedding", *settings)
+        pooling = next((module.pooling_mode for module in model if hasattr(module, "pooling_mode")), "mean")
+        settings = [pooling, self.max_tokens, list(self._prompts.values())]
+        if further := [item for item in model.named_parameters() if not item[0].startswith("0.")]:
+            settings.append(hash_weights(further))
+        if any(self._prompts.values()) and not all(
+            getattr(module, "include_prompt", True) for module in model
+        ):
+            settings.append("prompts are not pooled")
+        encoder = without_pooler(model.transformers_model)
+        without_dropout(encoder.config)  # as `load_backbone` leaves a model, so that both hash alike
+        self.fingerprint = model_fingerprint(encoder, model.tokenizer, "embedding", *settings)
 
     def _pool(self, texts: list[str], role: Role) -> torch.Tensor:
         self._tokenize([self._prompts[role] + text for text in texts])  # the library does not count its cuts
@@ -120,5 +136,7 @@ def load(name: str, settings: EvalSettings) -> Embedding:
         ):
             from sentence_transformers import SentenceTransformer
 
-            return SentenceEmbedding(SentenceTransformer(location, device=str(device)).to(dtype))
+            return SentenceEmbedding(
+                SentenceTransformer(location, device=str(device), model_kwargs={"dtype": dtype}).to(dtype)
+            )
     return MeanEmbedding(load_backbone(name, dtype=dtype, device=device), load_tokenizer(name))

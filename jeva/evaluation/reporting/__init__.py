@@ -1,1 +1,1 @@
-"""Showing saved results: terminal tables, plots, the glossary and the HTML page."""
+"""Showing saved results: terminal tables, plots and the HTML page."""

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from jeva.evaluation.reporting.glossary import GLOSSARY
+from jeva.evaluation.glossary import GLOSSARY
 from jeva.evaluation.reporting.plots import colour, plots
 from jeva.evaluation.reporting.tables import lines, problems
 from jeva.evaluation.results import Results

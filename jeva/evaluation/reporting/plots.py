@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from jeva.evaluation.reporting.glossary import GLOSSARY
+from jeva.evaluation.glossary import GLOSSARY
 from jeva.evaluation.results import ExperimentResult
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.

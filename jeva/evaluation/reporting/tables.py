@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jeva.evaluation.reporting.glossary import heading, show
+from jeva.evaluation.glossary import heading, show
 from jeva.evaluation.results import Estimate, ExperimentResult, MetricResult, Results
 from jeva.terminal import console, print_table, printable
 

@@ -45,26 +45,26 @@ class Answers(Part):
             [item.name for item in items], [right_answers(item.first) for item in items]
         )
 
-        def of_rows(system: SystemOutcomes, wanted: list[bool]) -> Metrics:
-            outcomes = metrics.select(system.outcomes[GIVEN], wanted)
+        def of_rows(graded: SystemOutcomes, wanted: list[bool]) -> Metrics:
+            outcomes = metrics.select(graded.outcomes[GIVEN], wanted)
             always_commonest = metrics.average(metrics.among(majority, wanted))
             return metrics.accuracy_metrics(outcomes) | {"majority_class": always_commonest}
 
-        def of_type(system: SystemOutcomes, kind: str) -> Metrics:
+        def of_type(graded: SystemOutcomes, kind: str) -> Metrics:
             wanted = [other == kind for other in types]
-            outcomes = metrics.select(system.outcomes[GIVEN], wanted)
-            result = of_rows(system, wanted) | metrics.none_metrics(outcomes)
+            outcomes = metrics.select(graded.outcomes[GIVEN], wanted)
+            result = of_rows(graded, wanted) | metrics.none_metrics(outcomes)
             if kind == "choice" and self.flip_rows:
-                result["flip_rate"] = flip_metrics(system, settings.orders)["flip_rate"]
+                result["flip_rate"] = flip_metrics(graded, settings.orders)["flip_rate"]
             return result | metrics.probability_metrics(outcomes)
 
-        def measure(system: SystemOutcomes) -> MetricGroups:
-            cost = metrics.cost_metrics(system, GIVEN)
+        def measure(graded: SystemOutcomes) -> MetricGroups:
+            cost = metrics.cost_metrics(graded, GIVEN)
             if len(set(types)) == 1:
-                return {"": of_type(system, types[0]) | cost}
-            overall = of_rows(system, [True] * len(items))
+                return {"": of_type(graded, types[0]) | cost}
+            overall = of_rows(graded, [True] * len(items))
             del overall["top1_accuracy"]  # only choices have it
-            return {"": overall | cost, **{kind: of_type(system, kind) for kind in sorted(set(types))}}
+            return {"": overall | cost, **{kind: of_type(graded, kind) for kind in sorted(set(types))}}
 
         return Design(items, measure, main=GIVEN, timed=[GIVEN])
 

@@ -86,10 +86,10 @@ def _relabelled(case: Case, condition: str) -> Case:
     return Case(case.state, question, gold, original_labels=old)
 
 
-def _measure_labels(system: SystemOutcomes) -> MetricGroups:
-    aligned, groups = system.outcomes[ALIGNED], {}
+def _measure_labels(graded: SystemOutcomes) -> MetricGroups:
+    aligned, groups = graded.outcomes[ALIGNED], {}
     for condition in (ALIGNED, *RENAMINGS, *WITHOUT_DEFINITIONS, EMPTY, OTHER):
-        outcomes = system.outcomes[condition]
+        outcomes = graded.outcomes[condition]
         groups[condition] = group = metrics.accuracy_metrics(outcomes)
         del group["top1_accuracy"]
         if condition != ALIGNED:
@@ -100,7 +100,7 @@ def _measure_labels(system: SystemOutcomes) -> MetricGroups:
             )
     groups[ALIGNED] |= {
         "state_blindness": metrics.average(
-            1 - metrics.compare([aligned, system.outcomes[EMPTY]], metrics.changed)
+            1 - metrics.compare([aligned, graded.outcomes[EMPTY]], metrics.changed)
         ),
         "confidence_auroc": metrics.measure(
             auroc, metrics.column(aligned, "confidence"), metrics.column(aligned, "right")
@@ -128,8 +128,8 @@ class Negation(Part):
         return Design(items, _measure_negation, main="negated")
 
 
-def _measure_negation(system: SystemOutcomes) -> MetricGroups:
-    pair = [system.outcomes["plain"], system.outcomes["negated"]]
+def _measure_negation(graded: SystemOutcomes) -> MetricGroups:
+    pair = [graded.outcomes["plain"], graded.outcomes["negated"]]
     ignored = 1 - metrics.compare(pair, metrics.changed)
     return {
         "": {"both_right": metrics.right_in_all(pair), "negation_ignored": metrics.average(ignored)},

@@ -59,12 +59,12 @@ class OpenSet(Part):
             drawn = (draw.case(count, right_options=0 if removed else 1, allow_null=True) for count in counts)
             return dict(zip(groups, drawn, strict=True))
 
-        def measure(system: SystemOutcomes) -> MetricGroups:
-            result = {group: _figures(system.outcomes[group]) for group in groups}
+        def measure(graded: SystemOutcomes) -> MetricGroups:
+            result = {group: _figures(graded.outcomes[group]) for group in groups}
             for group in groups:
                 if len(groups) > 1:
-                    result[group] |= _carried(system.outcomes[groups[0]], system.outcomes[group])
-                result[group] |= metrics.cost_metrics(system, group)
+                    result[group] |= _carried(graded.outcomes[groups[0]], graded.outcomes[group])
+                result[group] |= metrics.cost_metrics(graded, group)
             return result
 
         return Design([row.item(cases(row)) for row in rows], measure, main=groups[-1], timed=groups)
@@ -73,9 +73,9 @@ class OpenSet(Part):
 def _as_given(rows: Sequence[SampledQuestion]) -> Design:
     single = [len(row.choice.criteria) == 1 for row in rows]
 
-    def measure(system: SystemOutcomes) -> MetricGroups:
-        outcomes = system.outcomes[GIVEN]
-        groups = {"": _figures(outcomes) | metrics.cost_metrics(system, GIVEN)}
+    def measure(graded: SystemOutcomes) -> MetricGroups:
+        outcomes = graded.outcomes[GIVEN]
+        groups = {"": _figures(outcomes) | metrics.cost_metrics(graded, GIVEN)}
         if any(single) and not all(single):  # the number of options alone may give the answer away
             groups["rows with one option"] = _figures(metrics.select(outcomes, single))
         return groups

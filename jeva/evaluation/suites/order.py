@@ -36,8 +36,8 @@ def in_orders(case: Case, orders: int, group: str = "") -> dict[str, Case]:
     return {order_name(group, number): variant for number, variant in enumerate([case, *others])}
 
 
-def flip_metrics(system: SystemOutcomes, orders: int, group: str = "") -> Metrics:
-    variants = [system.outcomes[order_name(group, number)] for number in range(orders)]
+def flip_metrics(graded: SystemOutcomes, orders: int, group: str = "") -> Metrics:
+    variants = [graded.outcomes[order_name(group, number)] for number in range(orders)]
     return {
         "flip_rate": metrics.average(metrics.compare(variants, metrics.changed)),
         "all_orders_accuracy": metrics.right_in_all(variants),
@@ -84,11 +84,11 @@ class Order(Part):
                 variants |= in_orders(draw.case(count, right_options=1), settings.orders, group)
             return variants
 
-        def measure(system: SystemOutcomes) -> MetricGroups:
+        def measure(graded: SystemOutcomes) -> MetricGroups:
             return {
-                group: metrics.accuracy_metrics(system.outcomes[order_name(group, 0)])
-                | flip_metrics(system, settings.orders, group)
-                | metrics.cost_metrics(system, order_name(group, 0))
+                group: metrics.accuracy_metrics(graded.outcomes[order_name(group, 0)])
+                | flip_metrics(graded, settings.orders, group)
+                | metrics.cost_metrics(graded, order_name(group, 0))
                 for group in groups
             }
 

@@ -50,8 +50,8 @@ class Reuse(Part):
                 for name, percent in percents.items()
             }
 
-        def measure(system: SystemOutcomes) -> MetricGroups:
-            return {name: _figures(system, name) for name in percents}
+        def measure(graded: SystemOutcomes) -> MetricGroups:
+            return {name: _figures(graded, name) for name in percents}
 
         return Design([row.item(cases(row)) for row in rows], measure, main=COLD, timed=list(percents))
 
@@ -65,20 +65,20 @@ class Reuse(Part):
         return replace(case, question=case.question.model_copy(update={"criteria": criteria}))
 
 
-def _figures(system: SystemOutcomes, name: str) -> Metrics:
-    latency = metrics.milliseconds(system, name)
-    result = metrics.accuracy_metrics(system.outcomes[name]) | {"latency_ms": latency}
+def _figures(graded: SystemOutcomes, name: str) -> Metrics:
+    latency = metrics.milliseconds(graded, name)
+    result = metrics.accuracy_metrics(graded.outcomes[name]) | {"latency_ms": latency}
     if name == COLD:
         return result
-    pair = [system.outcomes[COLD], system.outcomes[name]]
+    pair = [graded.outcomes[COLD], graded.outcomes[name]]
     gaps = metrics.compare(pair, lambda cold, warm: max(metrics.probability_gaps(cold, warm)))
     gaps = gaps[np.isfinite(gaps)]
     cold_encodings, encodings = (metrics.note(outcomes, "encodings") for outcomes in pair)
     return result | {
         "speedup": Metric(
-            metrics.median_seconds(system, COLD) / metrics.median_seconds(system, name), latency.rows
+            metrics.median_seconds(graded, COLD) / metrics.median_seconds(graded, name), latency.rows
         ),
-        "priming_ms": metrics.milliseconds(system, PRIMING.format(variant=name)),
+        "priming_ms": metrics.milliseconds(graded, PRIMING.format(variant=name)),
         "encodings_saved": metrics.average(1 - encodings / metrics.among(cold_encodings, cold_encodings > 0)),
         "changed": metrics.average(metrics.compare(pair, metrics.changed)),
         "largest_difference": Metric(float(gaps.max()) if len(gaps) else math.nan, len(gaps)),

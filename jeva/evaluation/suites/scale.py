@@ -41,13 +41,13 @@ class Scale(Part):
             drawn = (draw.case(count, right_options=max(1, counts[0] // 2)) for count in counts)
             return {group: replace(case, known_options=()) for group, case in zip(groups, drawn, strict=True)}
 
-        def measure(system: SystemOutcomes) -> MetricGroups:
+        def measure(graded: SystemOutcomes) -> MetricGroups:
             by_size = {
-                g: metrics.accuracy_metrics(system.outcomes[g]) | metrics.cost_metrics(system, g)
+                g: metrics.accuracy_metrics(graded.outcomes[g]) | metrics.cost_metrics(graded, g)
                 for g in groups
             }
             return {
-                "": {"all_sizes_accuracy": metrics.right_in_all([system.outcomes[g] for g in groups])},
+                "": {"all_sizes_accuracy": metrics.right_in_all([graded.outcomes[g] for g in groups])},
                 **by_size,
             }
 
