@@ -6,3 +6,8 @@ splits: {train: train, validation: validation, test: test}
 converter: multiple_choice
 settings:
   wordings: ["Which answer is right?", "What is the answer?", "Pick the best answer."]
+rephrasings:  # model-written
+  answer:
+    share: 0.1
+    affirmed: ["Is the answer {option}?"]
+    negated: ["Is {option} a wrong answer?"]

@@ -15,3 +15,9 @@ settings:
     - Which intent does this message express?
     - What does the customer want?
     - What is this message about?
+rephrasings:  # model-written
+  intent:
+    share: 0.12
+    wordings: ["Which one fits?", "Who handles this?", "Classify the message.", "Which option fits this request?"]
+    affirmed: ["Is this about {option}?", "Does it concern {option}?", "Is the topic {option}?"]
+    negated: ["Is this not about {option}?", "Is it unrelated to {option}?"]

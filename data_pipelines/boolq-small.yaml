@@ -14,3 +14,8 @@ settings:
   text: passage
   question_column: question
   label: answer
+rephrasings:  # model-written
+  answer:
+    share: 0.3
+    affirmed: ["{question}?", "Is the answer yes: {question}?"]
+    negated: ["Is the answer no: {question}?"]

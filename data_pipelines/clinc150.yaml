@@ -26,3 +26,9 @@ settings:
     routing: bank routing number
     text: send a text message
     w2: W-2 tax form
+rephrasings:  # model-written
+  intent:
+    share: 0.12
+    wordings: ["Which one fits?", "Who handles this?", "Classify the message.", "Which option fits this request?"]
+    affirmed: ["Is this about {option}?", "Does it concern {option}?", "Is the topic {option}?"]
+    negated: ["Is this not about {option}?", "Is it unrelated to {option}?"]

@@ -10,3 +10,8 @@ split_by: question
 converter: multiple_choice
 settings:
   wordings: ["Which answer is right?", "What is the most likely answer?", "Pick the best answer."]
+rephrasings:  # model-written
+  answer:
+    share: 0.1
+    affirmed: ["Is the answer {option}?"]
+    negated: ["Is {option} a wrong answer?"]

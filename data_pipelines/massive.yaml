@@ -33,3 +33,9 @@ settings:
     qa_factoid: general knowledge question
     qa_maths: maths question
     qa_stock: stock price
+rephrasings:  # model-written
+  intent:
+    share: 0.12
+    wordings: ["Which one fits?", "Who handles this?", "Classify the message.", "Which option fits this request?"]
+    affirmed: ["Is this about {option}?", "Does it concern {option}?", "Is the topic {option}?"]
+    negated: ["Is this not about {option}?", "Is it unrelated to {option}?"]

@@ -20,3 +20,8 @@ settings:
     - Is the hypothesis implied?
   if_true: The hypothesis follows from the premise  # model-written, as is the next
   if_false: The premise does not establish the hypothesis
+rephrasings:  # model-written
+  follows:
+    share: 0.4
+    affirmed: ["Does the hypothesis follow?", "Is the hypothesis established?"]
+    negated: ["Is the hypothesis unsupported?", "Does the hypothesis not follow?"]

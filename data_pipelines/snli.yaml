@@ -15,3 +15,8 @@ settings:
     entailment: The hypothesis follows from the premise
     neutral: The premise leaves the hypothesis open
     contradiction: The premise rules the hypothesis out
+rephrasings:  # model-written
+  relation:
+    share: 0.2
+    affirmed: ["Is it so? {option}"]
+    negated: ["Is it untrue? {option}"]

@@ -23,3 +23,10 @@ settings:
     - They say roughly the same, with an important difference
     - They say the same, apart from a small detail
     - They mean exactly the same
+rephrasings:  # model-written
+  similarity:
+    affirmed: ["Do they mean the same?", "Are the sentences alike?"]
+    negated: ["Do they differ in meaning?", "Are the sentences not alike?"]
+    scales:
+      - [Different, Related, The same]
+      - [Not similar, Slightly similar, Very similar, Identical]

@@ -10,3 +10,22 @@ settings:
     team: ["Which team handles this?", "Who should handle this?", "Which team is this for?"]
     angry: ["Is the customer angry?", "Is the writer angry?", "Do they sound angry?"]
     urgency: ["How urgent is it?", "How soon is it needed?", "Rate the urgency."]
+rephrasings:  # model-written
+  team:
+    share: 0.15
+    wordings: ["Who handles this?", "What is this about?", "Where should this go?"]
+    affirmed: ["Is this about {option}?", "Does it concern {option}?"]
+    negated: ["Is this not about {option}?", "Is it unrelated to {option}?"]
+  angry:
+    share: 0.75
+    affirmed: ["Is the customer angry?", "Is the writer upset?", "Are they annoyed?", "Is this message rude?", "Is the tone hostile?"]
+    negated: ["Is the writer calm?", "Are they friendly?", "Is the customer happy?", "Is this message polite?", "Are they not angry?"]
+  urgency:
+    wordings: ["How bad is the hurry?", "What is the priority?"]
+    affirmed: ["Is it urgent?", "Is it an emergency?", "Do they need it now?"]
+    negated: ["Can it wait?", "Is it low priority?", "Is it not urgent?"]
+    scales:
+      - [Low, Medium, High]
+      - [No hurry, In a few days, Immediately]
+      - [Not urgent, Urgent]
+      - [Whenever, Eventually, This week, Today, This minute]

@@ -18,3 +18,9 @@ settings:
     - Which tool fits this request?
     - Which tool can do this?
     - Pick the right tool.
+rephrasings:  # model-written
+  tool:
+    share: 0.05
+    wordings: ["Which option fits this request?", "What should be called?"]
+    affirmed: ["Can this tool help? {option}"]
+    negated: ["Is this tool useless here? {option}"]

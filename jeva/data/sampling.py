@@ -13,6 +13,7 @@ from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet, Templates, Text
 
 NOTHING = np.zeros(0, dtype=np.int64)
+REPHRASED = "\0"  # the name of a question that no source has wordings for
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,16 +51,20 @@ def draw_rows(
 
     An example's several draws share one wording, so that its state is still encoded once.
     """
+    asked = [
+        _rephrased(task, task[index], rng) if sampling.vary_wording else task[index] for index in indices
+    ]
     by_question = defaultdict(list)
-    for position, index in enumerate(indices):
-        by_question[id(task[index].question)].append(position)
+    for position, example in enumerate(asked):
+        by_question[id(example.question)].append(position)
 
     rows = {}
     for positions in by_question.values():
-        examples = [task[indices[position]] for position in positions]
+        examples = [asked[position] for position in positions]
         option_set = task.option_set(examples[0].question, templates)
         targets = [target_slots(example, option_set) for example in examples]
-        hard = [(mined or {}).get(indices[position], NOTHING) for position in positions]
+        own = (mined or {}) if examples[0].name != REPHRASED else {}
+        hard = [own.get(indices[position], NOTHING) for position in positions]
         pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
         for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
             question = example.question
@@ -69,8 +74,8 @@ def draw_rows(
                     for _ in range(sampling.draws)
                 ]
             )
-            wordings = task.wordings.get(example.name) if sampling.vary_wording else None
-            wording = wordings[rng.integers(len(wordings))] if wordings else question.instructions
+            wordings = task.wordings_of(example) if sampling.vary_wording else [question.instructions]
+            wording = wordings[rng.integers(len(wordings))]
             state = templates.render_state(example.state, question.type, wording)
             any_of, allow_none = example.gold.target(question).any_of, allows_none(question)
             rows[position] = [
@@ -78,6 +83,12 @@ def draw_rows(
                 for slots, mass, weight in draws
             ]
     return [row for position in range(len(indices)) for row in rows[position]]
+
+
+def _rephrased(task: Task, example: Example, rng: np.random.Generator) -> Example:
+    rephrasing = task.rephrasings.get(example.name)
+    other = rephrasing and rephrasing.draw(example.question, example.gold, rng)
+    return Example(example.state, REPHRASED, *other) if other else example
 
 
 def target_slots(example: Example, option_set: OptionSet) -> dict[int, float]:

@@ -13,6 +13,7 @@ from jeva.data.converters import make_converter
 from jeva.data.converters.base import LeftOut
 from jeva.data.readers.hub import HubTable, download
 from jeva.data.readers.parquet import RawRow
+from jeva.data.rephrasing import Rephrasing
 from jeva.data.source_reader import SourceReader, absence
 from jeva.data.source_splits import MOST_PROTECTED_FIRST, Split, SplitSettings, portions, text_hash
 from jeva.decisions import Content, Record
@@ -35,6 +36,7 @@ class SourceSettings(Settings):
     splits: dict[Split, SplitSettings] = Field(min_length=1)
     split_by: str | None = None
     also_held_out: list[str] = Field(default_factory=list)
+    rephrasings: dict[str, Rephrasing] = Field(default_factory=dict)
     converter: str
     settings: dict[str, Any] = Field(default_factory=dict)
 
@@ -72,6 +74,11 @@ class Source:
     def wordings(self) -> Mapping[str, list[Content]]:
         """By question name, the ways to ask it in training. The records carry the first."""
         return self._converter.training_wordings()
+
+    @property
+    def rephrasings(self) -> Mapping[str, Rephrasing]:
+        """By question name, its other forms, which training uses if the recipe asks for them."""
+        return self._settings.rephrasings
 
     def card(self) -> dict[str, Any]:
         """What an export records about the data it was trained on."""

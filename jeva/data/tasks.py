@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from jeva.data.rephrasing import Rephrasing
 from jeva.decisions import Content, Gold, Question, Record, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet, Templates
@@ -31,7 +32,9 @@ class Task:
         records: Sequence[Record],
         wordings: Mapping[str, list[Content]] | None = None,
         places: Sequence[str] | None = None,
+        rephrasings: Mapping[str, Rephrasing] | None = None,
     ) -> None:
+        self.rephrasings = rephrasings or {}
         self.name, self.records, self.wordings, self._places = name, records, wordings or {}, places
         self._record_of = array("q")
         self._question_names: list[str] = []
@@ -54,6 +57,15 @@ class Task:
 
     def __iter__(self) -> Iterator[Example]:
         return map(self.__getitem__, range(len(self)))
+
+    def wordings_of(self, example: Example) -> list[Content | None]:
+        """The ways to put its question in training, without changing its options or its answer."""
+        more = self.rephrasings[example.name].wordings if example.name in self.rephrasings else []
+        return [*self.usual_wordings(example), *more]
+
+    def usual_wordings(self, example: Example) -> Sequence[Content | None]:
+        own: Sequence[Content | None] = self.wordings.get(example.name, ())
+        return own or [example.question.instructions]
 
     def place(self, index: int) -> str:
         """Where a user can find an example."""
@@ -80,6 +92,8 @@ class Task:
     def fingerprint(self) -> str:
         """Changes with anything that training could see, and not with ids or file names."""
         digest = hashlib.sha256(repr(sorted(self.wordings.items())).encode())
+        for name, rephrasing in sorted(self.rephrasings.items()):
+            digest.update(f"{name} {rephrasing.model_dump_json(exclude_defaults=True)}".encode())
         question_digests: dict[int, bytes] = {}
         for state, _, question, gold in self:
             if id(question) not in question_digests:

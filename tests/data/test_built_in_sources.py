@@ -56,7 +56,12 @@ def test_every_source_describes_itself(name):
     card = json.loads(json.dumps(source.card()))
     assert list(card) == ["name", "origin", "revision", "licence", "labelled_by", "notes"]
     assert card["name"] == name and card["labelled_by"] != "not stated"
-    assert source.splits in (["train", "validation", "test"], ["validation", "test"], ["test"])
+    assert source.splits in (
+        ["train", "validation", "test"],
+        ["train", "validation"],
+        ["validation", "test"],
+        ["test"],
+    )
     assert all(len(wording.split()) <= 8 for wordings in source.wordings.values() for wording in wordings)
 
 

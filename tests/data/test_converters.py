@@ -250,3 +250,21 @@ def test_a_users_beir_folder(tmp_path):
     source = own_source(tmp_path, path="docs", splits=splits, converter="beir", settings=settings)
     assert only(source.records("train")[0].questions).criteria == {"a": "a: text"}
     assert only(source.records("test")[0].questions).criteria == {"a": "a: text", "b": "b: text"}
+
+
+def test_instruction_tasks_are_choices_among_their_own_answers(put):
+    def task(name, targets):
+        words = " ".join(f"w{n}" for n in range(300))
+        return [
+            {"task_name": name, "definition": words, "inputs": f"{name} {n}", "targets": target}
+            for n, target in enumerate(targets)
+        ]
+
+    put(
+        "Muennighoff/natural-instructions/default/test", task("closed", "AB" * 5) + task("free", "abcdefghij")
+    )
+    records, left_out = load_source("natural-instructions").load("test")
+    question = records[0].questions["closed"]
+    assert [record.gold["closed"].labels for record in records] == [("A",), ("B",)] * 5
+    assert question.criteria == {"A": None, "B": None} and "w99 ... w200" in question.instructions
+    assert left_out == {"a task without a closed set of labels": 10}

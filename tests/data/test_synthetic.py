@@ -6,7 +6,7 @@ import pytest
 
 from jeva.data.sources import load_source
 from jeva.data.synthetic.negation import negation_records
-from jeva.data.synthetic.phrases import read_phrases
+from jeva.data.synthetic.phrases import dealt_to, read_phrases
 from jeva.data.synthetic.policies import policies, policy_records
 from jeva.data.synthetic.support import support_records
 from jeva.decisions import parse_record
@@ -117,3 +117,30 @@ def test_negation_gold_follows_from_the_text_and_flips_with_the_question():
         for split in SPLITS
     ]
     assert_disjoint(asked)
+
+
+def test_everyday_pairs_have_opposite_answers_that_no_wording_gives_away():
+    records = load_source("everyday").records("train")
+    by_not = Counter()
+    for record in records:
+        assert record.gold["plain"] != record.gold["negated"]
+        for name in ("plain", "negated"):
+            by_not[" not " in record.questions[name].instructions, record.gold[name].labels] += 1
+    for has_not in (True, False):
+        assert by_not[has_not, ("true",)] == pytest.approx(by_not[has_not, ("false",)], rel=0.06)
+
+
+def test_the_everyday_generator_borrows_nothing_from_a_held_out_split():
+    everyday, negation = read_phrases("everyday"), read_phrases("negation")
+    ours = {*everyday["wanted"], *everyday["unwanted"], *" | ".join(everyday["wishes"]).split(" | ")}
+    records = load_source("everyday").records("train")
+    written = {text for r in records for text in (*sentences(r.state), r.questions["plain"].instructions)}
+    for split in ("validation", "test"):
+        asked = [wording for pair in dealt_to(split, negation["questions"]) for wording in pair.values()]
+        assert ours.isdisjoint(
+            [*dealt_to(split, negation["wanted"]), *dealt_to(split, negation["unwanted"]), *asked]
+        )
+        for record in load_source("everyday-nouls").records(split):
+            assert written.isdisjoint(
+                [*sentences(record.state), *(q.instructions for q in record.questions.values())]
+            )

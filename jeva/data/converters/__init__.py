@@ -3,6 +3,7 @@
 from typing import Any
 
 from jeva.data.converters.base import Converter, LeftOut
+from jeva.data.converters.instructions import Instructions
 from jeva.data.converters.labelled import Classes, Pairs, Ratings, YesNo
 from jeva.data.converters.mind2web import Mind2Web
 from jeva.data.converters.reading import MultipleChoice, Sentences
@@ -26,6 +27,7 @@ CONVERTERS: dict[str, type[Converter]] = {
     "triplets": Triplets,
     "toolret": ToolRet,
     "mind2web": Mind2Web,
+    "instructions": Instructions,
     "records": Records,
     "synthetic": Synthetic,
 }

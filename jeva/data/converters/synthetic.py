@@ -11,13 +11,20 @@ from jeva.data.readers.hub import HubTable
 from jeva.data.readers.parquet import RawRow
 from jeva.data.source_reader import SourceReader
 from jeva.data.source_splits import Split
+from jeva.data.synthetic.everyday import everyday_records, held_out_nouls
 from jeva.data.synthetic.negation import negation_records
 from jeva.data.synthetic.policies import policy_records
 from jeva.data.synthetic.support import support_records
 from jeva.decisions import Content, Record
 from jeva.errors import JevaError
 
-GENERATORS = {"support": support_records, "policies": policy_records, "negation": negation_records}
+GENERATORS = {
+    "support": support_records,
+    "policies": policy_records,
+    "negation": negation_records,
+    "everyday": everyday_records,
+    "everyday-nouls": held_out_nouls,
+}
 
 
 class Synthetic(Converter):
@@ -25,7 +32,7 @@ class Synthetic(Converter):
 
     origins: ClassVar = [()]
 
-    generator: Literal["support", "policies", "negation"]
+    generator: Literal["support", "policies", "negation", "everyday", "everyday-nouls"]
     counts: dict[Split, PositiveInt]
     seed: int = 0
     wordings: dict[str, list[str]] = Field(default_factory=dict)  # by question name
