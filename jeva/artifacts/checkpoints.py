@@ -43,6 +43,7 @@ class CheckpointState(BaseModel):
     model: ModelConfig
     tokenizer: str | None = None
     base_hash: str
+    start_hash: str | None = None  # of the trained weights that `start_from` brought
     recipe: dict[str, Any]
     data: dict[str, str]  # a fingerprint for each split of each source
     metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")

@@ -14,8 +14,8 @@ class Calibration(BaseModel):
     """How the temperatures and the none threshold were last fitted."""
 
     rows: int
-    false_alarm: float | None = None  # set by `jeva calibrate`, with the two fields below
-    option_count: int | None = None
+    false_alarm: float | None = None
+    option_count: int | None = None  # set by `jeva calibrate`, as is the next
     option_checksums: list[int] = []
 
 

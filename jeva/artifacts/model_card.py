@@ -62,6 +62,11 @@ def _calibration(metadata: ModelMetadata) -> str:
         return "**Uncalibrated:** its temperatures and none threshold were not fitted on held-out rows."
     if fitted.false_alarm is None:
         return f"Its temperatures and none threshold were fitted on {fitted.rows:,} held-out rows."
+    if fitted.option_count is None:
+        return (
+            f"Its none threshold was set for {fitted.false_alarm:.1%} false alarms, "
+            f"on {fitted.rows:,} rows whose right option training never saw."
+        )
     return (
         f"Its none threshold was set for {fitted.false_alarm:.1%} false alarms, "
         f"on {fitted.rows:,} rows with {fitted.option_count:,} options."

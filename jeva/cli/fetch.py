@@ -20,4 +20,6 @@ def run(name: Annotated[str, typer.Argument(metavar="RECIPE_OR_SUITE")]) -> None
         model = (
             (recipe.start_from, None) if recipe.start_from else (recipe.model.encoder, recipe.model.revision)
         )
-        fetch([source for source in recipe.sources if source != OWN_SOURCE], [model])
+        fetch(
+            [source for source in recipe.sources + recipe.validation.sources if source != OWN_SOURCE], [model]
+        )

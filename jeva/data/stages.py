@@ -27,6 +27,7 @@ class Stage(Settings):
     rate_scale: PositiveFloat = 1.0
     warmup: float = Field(default=0.06, ge=0, le=1)
     decay: Literal["linear", "cosine", "constant"] = "linear"
+    blend: float = Field(default=1.0, ge=0, le=1)  # what is kept of the encoder's change since step 0
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -27,6 +27,7 @@ from jeva.inference.files import load_requests
 from jeva.inference.model import load_network
 from jeva.inference.predictor import Predictor
 from jeva.inference.usage_warnings import option_checksums
+from jeva.metrics.false_alarms import none_margin, threshold_shift
 
 logger = logging.getLogger(__name__)
 
@@ -102,15 +103,9 @@ def calibrate(
     )
 
 
-def threshold_shift(margins: np.ndarray, false_alarm: float) -> float:
-    """A cut that a new margin falls under with probability `false_alarm`, as nearly as the rows allow."""
-    return float(np.quantile(margins, false_alarm, method="weibull"))
-
-
 def _margins(predictor: Predictor, examples: list[Example]) -> np.ndarray:
-    """None wins when 1 - c >= c * max(q), which is when logit(c) + log max(q) <= 0."""
     outputs = (outputs["asked"] for _, outputs in predictor(_records(examples)))
-    return np.array([output.coverage_logit + math.log(max(output.shares)) for output in outputs])
+    return np.array([none_margin(output.coverage_logit, max(output.shares)) for output in outputs])
 
 
 def _records(examples: list[Example]) -> list[Record]:

@@ -18,6 +18,7 @@ from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.loop import Trainer
 from jeva.training.mining import mined_from_tensors
 from jeva.training.reporting import Reporter, check_tracker
+from jeva.training.retention import starting_weights
 from jeva.training.run_folder import RunFolder
 from jeva.training.setup.preparation import build_network, first_state, prepare
 from jeva.training.setup.recipe import Recipe
@@ -70,6 +71,7 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
             setup = prepare(recipe, checkpoint.state if checkpoint else None)
             network, base_hash = build_network(setup, ranks.device, zero_stage)
             module = StepModule(network, recipe.train, ranks, lockstep=zero_stage == 3)
+            start = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
             state = first_state(setup, base_hash)
             if checkpoint:
                 check_same_run(checkpoint.state, state, out)
@@ -102,7 +104,7 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
                     Reporter(folder, engine.accelerator, state, setup.plan.schedule.steps)
                 )
         mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
-        trainer = Trainer(setup, ranks, module, engine, batcher, folder, reporter, state, mined)
+        trainer = Trainer(setup, ranks, module, engine, batcher, folder, reporter, state, mined, start)
         trainer.run(cleanup.enter_context(stop_requests()))
 
     if not state.finished:

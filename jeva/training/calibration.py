@@ -1,14 +1,16 @@
 """Fitting the decision temperature, the coverage temperature and the none threshold on held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_expit, logit, logsumexp
+from scipy.special import log_expit, logit, logsumexp, softmax
 from torch import Tensor
 
 from jeva.data.sampling import Row
+from jeva.metrics.false_alarms import none_margin, threshold_shift
 from jeva.model.head import raw_temperature
 from jeva.training.scoring import RowScores
 
@@ -36,6 +38,28 @@ def calibrated_weights(samples: Samples, floor: float, none_share: float | None 
         weights["head.coverage.threshold"] = torch.tensor([threshold])
         weights["head.coverage.temperature.raw"] = raw_temperature(temperature, floor)
     return weights
+
+
+def gate_for_false_alarms(
+    samples: Samples, fitted: Mapping[str, Tensor], floor: float, false_alarm: float
+) -> dict[str, Tensor]:
+    """The gate, fitted on `samples` alone, and moved until that share of their answers is lost to none."""
+    covered = np.array([row.mass.sum() for row, _ in samples])
+    threshold, temperature = fit_gate(np.array([result.scores.max() for _, result in samples]), covered)
+    decision_temperature = floor + float(F.softplus(fitted["head.temperature.raw"]))
+    margins = [
+        none_margin(
+            (result.scores.max() - threshold) / temperature,
+            softmax(result.scores / decision_temperature).max(),
+        )
+        for row, result in samples
+        if row.mass.any()
+    ]
+    threshold += temperature * threshold_shift(np.array(margins), false_alarm)
+    return {
+        "head.coverage.threshold": torch.tensor([threshold]),
+        "head.coverage.temperature.raw": raw_temperature(temperature, floor),
+    }
 
 
 def fit_decision_temperature(samples: Samples) -> float:

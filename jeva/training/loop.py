@@ -17,7 +17,7 @@ from jeva.data.plan import Mined
 from jeva.data.schedule import Span, generator
 from jeva.errors import JevaError
 from jeva.training.batches import Batcher
-from jeva.training.calibration import Samples, calibrated_weights
+from jeva.training.calibration import Samples, calibrated_weights, gate_for_false_alarms
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine, mined_to_tensors
@@ -26,7 +26,7 @@ from jeva.training.run_folder import RunFolder
 from jeva.training.scoring import Scorer
 from jeva.training.setup.preparation import Setup
 from jeva.training.step import StepModule
-from jeva.training.validation import validate_task, warn_if_degenerate
+from jeva.training.validation import at_every_size, validate_task, warn_if_degenerate, warn_if_worse
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ class Trainer:
     reporter: Reporter | None  # on the main rank
     state: CheckpointState
     mined: Mined
+    starting_weights: dict[str, Tensor]  # empty unless a stage blends
     _fault: JevaError | None = field(default=None, init=False)
 
     def run(self, stop: threading.Event) -> None:
@@ -62,6 +63,8 @@ class Trainer:
 
             self._train_step(step, span)
             state.step = step
+            if step == span.end and span.stage.blend < 1:
+                self.engine.blend(self.starting_weights, span.stage.blend)
 
             validating = step == span.end or step % (recipe.validation.every_steps or math.inf) == 0
             if validating:
@@ -74,7 +77,7 @@ class Trainer:
                 if stopping:
                     return
 
-        self._finish(samples)
+        self._finish(scorer, samples)
 
     def _train_step(self, step: int, span: Span) -> None:
         began = time.perf_counter()
@@ -138,12 +141,17 @@ class Trainer:
     def _validate(self, scorer: Scorer, span: Span, label: str) -> Samples:
         """Every source so far, so that forgetting shows."""
         recipe, step = self.setup.recipe, self.state.step
-        results = {
-            task.name: validate_task(task, stage, scorer, self.setup.plan.templates, recipe.validation)
+        curriculum, templates = self.setup.curriculum, self.setup.plan.templates
+        trained = {
+            task.name: validate_task(task, stage, scorer, templates, recipe.validation)
             for name, stage in span.homes.items()
-            for task in self.setup.curriculum.validation[name]
+            for task in curriculum.validation[name]
         }
-        figures = {name: result.figures for name, result in results.items()}
+        untrained = {
+            task.name: validate_task(task, span.stage, scorer, templates, recipe.validation)
+            for task in curriculum.untrained
+        }
+        figures = {name: result.figures for name, result in (trained | untrained).items()}
         ends_stage = step > 0 and step == span.end
         self.state.validations.append(
             Validation(step=step, label=label, ends_stage=ends_stage, tasks=figures)
@@ -151,25 +159,39 @@ class Trainer:
         with self.ranks.together():
             if self.reporter:
                 self.reporter.validation(self.state.validations, show=ends_stage)
-                for name in figures if ends_stage else ():
+                for name in trained if ends_stage else ():
                     warn_if_degenerate(name, figures[name])
-        return [sample for result in results.values() for sample in result.samples]
+                if self.state.validations[0].step == 0:
+                    warn_if_worse(self.state.validations[0].tasks, figures)
+        return [sample for result in trained.values() for sample in result.samples]
 
-    def _finish(self, samples: Samples) -> None:
+    def _finish(self, scorer: Scorer, samples: Samples) -> None:
         state, weights = self.state, self.engine.weights()
-        settings = self.setup.recipe.validation
-        if settings.calibrate:
-            in_data = fmean(task["none_share"] for task in state.validations[-1].tasks.values())
-            none_share = settings.none_share and min(max(settings.none_share, in_data), 0.9)
-            if fitted := calibrated_weights(samples, state.model.head.min_temperature, none_share):
-                weights |= fitted
-                state.metadata.calibration = Calibration(rows=len(samples))
-            else:
-                logger.warning("%d validation rows are too few to calibrate on.", len(samples))
+        if self.setup.recipe.validation.calibrate:
+            weights |= self._calibrate(scorer, samples)
         if state.truncated:
             logger.warning("Texts were truncated %d times in training.", state.truncated)
         state.finished = True
         self._save(weights)
+
+    def _calibrate(self, scorer: Scorer, samples: Samples) -> dict[str, Tensor]:
+        state, settings, head = self.state, self.setup.recipe.validation, self.state.model.head
+        own = self.setup.curriculum.validation.values()
+        in_data = fmean(
+            state.validations[-1].tasks[task.name]["none_share"] for tasks in own for task in tasks
+        )
+        none_share = settings.none_share and min(max(settings.none_share, in_data), 0.9)
+        if not (fitted := calibrated_weights(samples, head.min_temperature, none_share)):
+            logger.warning("%d validation rows are too few to calibrate on.", len(samples))
+            return {}
+        state.metadata.calibration = Calibration(rows=len(samples))
+        if settings.false_alarm and head.gate and "head.temperature.raw" in fitted:
+            unseen = [task for tasks in own for task in tasks[1:]]
+            drawn = at_every_size(unseen, scorer, self.setup.plan.templates, settings)
+            fitted |= gate_for_false_alarms(drawn, fitted, head.min_temperature, settings.false_alarm)
+            rows = sum(min(len(task), settings.rows) for task in unseen)
+            state.metadata.calibration = Calibration(rows=rows, false_alarm=settings.false_alarm)
+        return fitted
 
     def _save(self, weights: dict[str, Tensor]) -> None:
         state = self.state

@@ -20,6 +20,7 @@ from jeva.training.setup.recipe import TrackingSettings
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LINES = 30
+SHOWN_QUESTIONS = 6  # a source with more has them only in metrics.jsonl
 
 
 def check_tracker(settings: TrackingSettings) -> None:
@@ -34,7 +35,7 @@ class Reporter:
         self, folder: RunFolder, accelerator: Accelerator, state: CheckpointState, steps: int
     ) -> None:
         self._folder, self._accelerator, self._steps = folder, accelerator, steps
-        self._batch_size = state.recipe["train"]["batch_size"]
+        self._name, self._batch_size = state.metadata.name, state.recipe["train"]["batch_size"]
         run_id = folder.begin(state)
         wandb = {"id": run_id, "resume": "allow", "name": state.metadata.name, "dir": str(folder.path)}
         try:
@@ -80,6 +81,8 @@ class Reporter:
         )
         if show:
             print_stage_table(history)
+        if latest.step:
+            self._folder.draw_curves(self._name, history)
 
     def _record(self, line: dict[str, Any], step: int) -> None:
         self._folder.log(line)
@@ -88,13 +91,20 @@ class Reporter:
 
 def print_stage_table(history: Sequence[Validation]) -> None:
     shown = [validation for validation in history if validation.ends_stage or validation.step == 0]
-    rows = [
-        [name, figures["rows"], _percent(figures["majority"])]
-        + [_percent(validation.tasks.get(name, {}).get("accuracy")) for validation in shown]
-        for name, figures in history[-1].tasks.items()
-    ]
+    rows = []
+    for name, figures in history[-1].tasks.items():
+        columns = [validation.tasks.get(name, {}) for validation in shown]
+        rows.append([name, figures["rows"], _percent(figures["majority"]), *map(_accuracy, columns)])
+        if len(questions := figures.get("questions", {})) <= SHOWN_QUESTIONS:
+            for question, own in questions.items():
+                cells = (_accuracy(column.get("questions", {}).get(question, {})) for column in columns)
+                rows.append([f"  {question}", own["rows"], "", *cells])
     header = ["task", "rows", "majority", *(validation.label for validation in shown)]
     print_table("Top-1 accuracy on validation rows after each stage, %", header, rows, stderr=True)
+
+
+def _accuracy(figures: dict[str, Any]) -> str:
+    return _percent(figures.get("accuracy"))
 
 
 def _percent(share: float | None) -> str:

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,16 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from jeva.artifacts import checkpoints
-from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
+from jeva.artifacts.checkpoints import Checkpoint, CheckpointState, Validation
 from jeva.disk import PARTIAL_SUFFIX, read_versioned_json, remove, to_json, write_text
 from jeva.errors import JevaError
+from jeva.training.curves import render_curves
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MARKER, RECIPE, METRICS = "run.json", "recipe.yaml", "metrics.jsonl"
+CURVES = "curves.html"
 
 
 class RunFolder:
@@ -72,15 +74,20 @@ class RunFolder:
         with self._writing(), (self.path / METRICS).open("a", encoding="utf-8") as file:
             file.write(json.dumps(line) + "\n")
 
+    def draw_curves(self, name: str, validations: Sequence[Validation]) -> None:
+        with self._writing(), (self.path / METRICS).open(encoding="utf-8") as file:
+            write_text(self.path / CURVES, render_curves(name, map(json.loads, file), validations))
+
     def save(self, state: CheckpointState, parts: dict[str, dict[str, Tensor]], keep: int) -> None:
         with self._writing(), (self.path / METRICS).open("ab") as file:
             os.fsync(file.fileno())
             state = state.model_copy(update={"metrics_bytes": file.tell()})
         checkpoints.write_checkpoint(self.path, state, parts)
-        best = checkpoints.best_step(state.validations)
+        stage_ends = {validation.step for validation in state.validations if validation.ends_stage}
+        kept = {*stage_ends, checkpoints.best_step(state.validations)}
         with self._writing():
             for folder in checkpoints.checkpoint_folders(self.path)[:-keep]:
-                if checkpoints.step_of(folder) != best:  # renamed first, so that none is ever half there
+                if checkpoints.step_of(folder) not in kept:  # renamed first, so that none is ever half there
                     remove(folder.rename(folder.with_name(f".{folder.name}{PARTIAL_SUFFIX}")))
 
     @contextmanager

@@ -17,6 +17,7 @@ from jeva.model.network import Network
 from jeva.settings import import_object
 from jeva.training.batches import Batch, RankShard
 from jeva.training.distributed.ranks import Ranks
+from jeva.training.retention import Anchor
 from jeva.training.setup.recipe import TrainSettings
 
 FROZEN_CACHE_BYTES = 2**32
@@ -50,23 +51,29 @@ class StepModule(nn.Module):
         self._extra_losses = [(extra.weight, _import_loss(extra.function)) for extra in settings.extra_losses]
         is_fast = pick_dtype(settings.precision, network.device) == torch.bfloat16
         self._autocast = network.settings.tuning == "full" and is_fast
+        self._anchor = Anchor(network.encoder, settings.chunk_tokens) if settings.anchor else None
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self.tokens = self.padded_tokens = 0  # in this rank's last call
 
     def forward(self, batch: Batch | RankShard) -> StepOutput | tuple[Tensor, Tensor]:
         """For a bare shard, the vectors of its states and of the whole pool."""
         if isinstance(batch, RankShard):
-            return self._vectors(batch)
-        states, options = self._vectors(batch.shard)
+            return self._vectors(batch)[:2]
+        states, options, drift = self._vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
-        decision = head(states[batch.state_of_row], features, torch.from_numpy(batch.counts).to(device))
+        counts = torch.from_numpy(batch.counts).to(device)
+        decision = head(states[batch.state_of_row], features, counts)
         targets = Targets(
             torch.from_numpy(batch.mass).to(device),
             torch.tensor([row.any_of for row in batch.rows], dtype=torch.bool, device=device),
             torch.tensor([row.allow_none for row in batch.rows], dtype=torch.bool, device=device),
         )
         losses = decision_loss(decision, targets)
+        if drift is not None:
+            losses = losses + self._settings.anchor * (
+                counts @ drift[torch.from_numpy(batch.columns)]
+            ) / counts.sum(-1)
         for weight, function in self._extra_losses:
             extra = function(decision, targets)
             if not isinstance(extra, Tensor) or extra.shape != losses.shape:
@@ -75,17 +82,26 @@ class StepModule(nn.Module):
         weights = losses.new_tensor([row.weight for row in batch.rows])
         return StepOutput(losses * weights, decision.scores, decision.coverage_logits)
 
-    def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor]:
+    def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor, Tensor | None]:
+        """This rank's states, the whole pool's options and, under an anchor, their drift."""
         texts = shard.states + shard.options
         pooled = self._recall(texts) if self.network.settings.tuning == "frozen" else self._encode(texts)
         head = self.network.head
         states = head.project_states(pooled[: len(shard.states)])
-        mine = head.project_options(pooled[len(shard.states) :])
-        # Each rank fills its own rows of the pool, so the sum is a gather that gradients flow back through.
+        options = pooled[len(shard.states) :]
+        pool = self._gather(head.project_options(options), shard)
+        if self._anchor is None or not self.training:
+            return states, pool, None
+        with self._casting():
+            return states, pool, self._gather(self._anchor.drift(shard.options, options), shard)
+
+    def _gather(self, mine: Tensor, shard: RankShard) -> Tensor:
+        """Each rank fills its own rows of the pool, so the sum is a gather with gradients."""
         columns = torch.tensor(shard.option_columns, dtype=torch.long, device=mine.device)
-        return states, self._ranks.sum(
-            mine.new_zeros(shard.pool_size, head.width).index_copy(0, columns, mine)
-        )
+        return self._ranks.sum(mine.new_zeros(shard.pool_size, *mine.shape[1:]).index_copy(0, columns, mine))
+
+    def _casting(self) -> torch.autocast:
+        return torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast)
 
     def _encode(self, texts: list[TokenIds]) -> Tensor:
         encoder, budget = self.network.encoder, self._settings.chunk_tokens
@@ -97,7 +113,7 @@ class StepModule(nn.Module):
         chunks += [Chunk([[len(texts) + index]], 2) for index in range(calls - len(chunks))]
         fillers = [(encoder.pad_id,) * 2] * calls
         recompute = torch.is_grad_enabled() and load > self._settings.kept_chunks * budget
-        with torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast):
+        with self._casting():
             return encoder(texts + fillers, chunks, recompute=recompute)[: len(texts)]
 
     @torch.no_grad()

@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -59,7 +59,7 @@ def validate_task(
     tops = [_top(row, result.scores) for row, result in zip(whole, on_whole, strict=True)]
     answers = {id(row.slots): top for row, top in zip(whole, tops, strict=True)}
     answerable = [position for position, texts in enumerate(right) if texts]
-    figures = {
+    figures: dict[str, Any] = {
         "rows": len(answerable),
         "none_share": 1 - len(answerable) / len(whole),
         "accuracy": _mean(tops[position] in right[position] for position in answerable),
@@ -72,7 +72,49 @@ def validate_task(
             for row, result in zip(swapped, on_swapped, strict=True)
         ),
     }
+    by_question = defaultdict(list)
+    for position in answerable:
+        by_question[task[indices[position]].name].append(tops[position] in right[position])
+    if len(by_question) > 1:
+        figures["questions"] = {
+            name: {"rows": len(marks), "accuracy": _mean(marks)}
+            for name, marks in sorted(by_question.items())
+        }
     return TaskResult(figures, list(zip(drawn, on_drawn, strict=True)))
+
+
+def at_every_size(
+    tasks: Sequence[Task], scorer: Scorer, templates: Templates, settings: ValidationSettings
+) -> list[tuple[Row, RowScores]]:
+    """Each task's rows with 2, 4, 8 and more options, up to all, and without their answer half the time."""
+    samples: list[tuple[Row, RowScores]] = []
+    for task in tasks:
+        rng = generator(0, "every size", task.name)
+        indices = rng.permutation(len(task))[: settings.rows].tolist()
+        most = min(len(task[0].question.options), settings.max_options)
+        sizes = [min(2**power, most) for power in range(1, math.ceil(math.log2(most)) + 1)]
+        rows = [
+            row
+            for size in sizes
+            for row in draw_rows(task, indices, templates, Sampling((size, size), 0.5), rng)
+        ]
+        samples += zip(rows, scorer.rows(rows), strict=True)
+    return samples
+
+
+def warn_if_worse(start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[str, Any]]) -> None:
+    """Of tasks that have fallen below step 0 by more than one standard error."""
+    for name, figures in now.items():
+        before, after = start[name]["accuracy"], figures["accuracy"]
+        if figures["rows"] >= FEWEST_TO_JUDGE and before - after > math.sqrt(
+            before * (1 - before) / figures["rows"]
+        ):
+            logger.warning(
+                "%s: accuracy has fallen from %.1f%% at the start to %.1f%%. A stage's `blend` keeps more.",
+                name,
+                100 * before,
+                100 * after,
+            )
 
 
 def warn_if_degenerate(name: str, figures: dict[str, Any]) -> None:

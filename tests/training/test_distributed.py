@@ -10,7 +10,7 @@ import pytest
 import rank_processes as twists
 import torch
 from rank_processes import train_on
-from run_logs import losses
+from run_logs import lines, losses
 from safetensors.torch import load_file
 
 import jeva
@@ -25,6 +25,9 @@ SGD = SMALL | {
     "train.kept_chunks": 2,
     "stages.0.none_rate": 0.5,
     "stages.0.draws": 2,
+    "stages.0.blend": 0.7,
+    "train.anchor": 0.5,
+    "train.rephrase": True,
     "optimizer.name": "sgd",
     **{f"optimizer.{kind}_rate": 0.05 for kind in ("encoder", "head", "down", "scalar")},
 }
@@ -86,6 +89,8 @@ def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage
     print(f"relative error of the update: {error:.1e}")
     assert error < 1e-5
 
+    validated = [lines(one)[-1]["validation"]["support"]["loss"] for one in (run, alone)]
+    assert validated[0] == pytest.approx(validated[1], rel=1e-4)  # the blend has reached the forward pass
     jeva.export(run, tmp_path / "model")
     ours, theirs = (
         Jeva.from_pretrained(path).rank("My parcel is late") for path in (tmp_path / "model", alone)

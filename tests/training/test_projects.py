@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from run_logs import lines, losses
+from safetensors.torch import load_file, save_file
 
 import jeva
 
@@ -57,7 +58,9 @@ def test_a_validation_split_without_gold_is_named(project):
         jeva.train("recipe.yaml", {"stages": [{"name": "only", "sources": {"fruit.yaml": 1}}]}, out="run")
 
 
-@pytest.mark.parametrize("text", ["1.10", "no", "Is it #1", "007", "a: b", "1_000", "2024-05-01", "{x}"])
+@pytest.mark.parametrize(
+    "text", ["1.10", "no", "Is it #1", "007", "a: b", "1_000", "2024-05-01", "{x}", "[none]", "'a' #1 or 'b'"]
+)
 def test_an_override_of_a_text_stays_as_typed(project, jeva_command, text):
     project()
     Path("t.csv").write_text(
@@ -112,3 +115,17 @@ def test_a_model_of_no_steps_was_trained_on_nothing(project):
         jeva.Jeva.from_pretrained(jeva.train("recipe.yaml", {"train.max_steps": 0}, out="run")).trained_on
         == []
     )
+
+
+def test_a_starting_model_may_move_but_not_change(project):
+    project()
+
+    def train(start):
+        return jeva.train("recipe.yaml", {"start_from": start, "train.max_steps": 0}, out="run")
+
+    train("export")
+    train(shutil.copytree("export", "moved/export"))
+    other = Path(shutil.copytree("export", "other/export"), "head.safetensors")
+    save_file({name: value + 1 for name, value in load_file(other).items()}, other)
+    with pytest.raises(jeva.JevaError, match="start_from was"):
+        train("other/export")

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,16 +10,18 @@ from typing import Any
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.plan import BatchPlan
-from jeva.data.schedule import Schedule, Span, apportion, lay_out_stages
+from jeva.data.schedule import Schedule, Span, apportion, generator, lay_out_stages
 from jeva.data.sources import Source, load_source
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
-from jeva.decisions import Question, render_content
+from jeva.decisions import Content, Question, render_content
+from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import Templates
-from jeva.errors import JevaError, raise_problems
-from jeva.model.lengths import length_problems
+from jeva.errors import JevaError, raise_problems, suggestion
+from jeva.model.lengths import Asked, length_problems
 from jeva.model.tokens import TextTokenizer
-from jeva.training.setup.own_data import load_own_tasks
+from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
+from jeva.training.setup.own_data import UNSEEN_TASK, load_own_tasks
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, source_key
 
 logger = logging.getLogger(__name__)
@@ -33,7 +35,8 @@ class Curriculum:
 
     stages: list[Stage]  # the recipe's, with each source under its key
     training: dict[str, Task]  # by key
-    validation: dict[str, list[Task]]
+    validation: dict[str, list[Task]]  # of each, its held-out rows and then any held-out options
+    untrained: list[Task]  # sources that are only validated
     cards: list[dict[str, Any]]
     questions: Mapping[str, Question] | None  # set when every row is asked the same
 
@@ -50,7 +53,7 @@ class Curriculum:
 
     def fingerprints(self) -> dict[str, str]:
         prints = {f"{task.name} (train)": task.fingerprint() for task in self.training.values()}
-        held_out = (task for tasks in self.validation.values() for task in tasks)
+        held_out = (task for tasks in (*self.validation.values(), self.untrained) for task in tasks)
         return prints | {f"{task.name} (validation)": task.fingerprint() for task in held_out}
 
     def wordings(self) -> list[str]:
@@ -88,11 +91,13 @@ def _stage_length(stage: Stage, sizes: Mapping[str, int], batch_size: int) -> in
 def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
     """The recipe's sources, and a line for everything that they lack."""
     sources, missing = {}, []
-    for name in recipe.sources:
+    for name in recipe.sources + recipe.validation.sources:
         if name != OWN_SOURCE:
             try:
                 sources[name] = load_source(name)
-                missing += sources[name].missing(["train", "validation"])
+                missing += sources[name].missing(
+                    ["train", "validation"] if name in recipe.sources else ["validation"]
+                )
             except JevaError as error:
                 missing.append(str(error))
     names = [source.name for source in sources.values()] + [OWN_SOURCE] * (recipe.data is not None)
@@ -111,24 +116,60 @@ def load_curriculum(
         for stage in recipe.stages
     ]
     training, validation = {}, {}
-    for name, source in sources.items():
-        training[keys[name]] = Task(source.name, source.records("train"), source.wordings)
-        validation[keys[name]] = [Task(source.name, source.records("validation"))]
-    cards = [source.card() for source in sources.values()]
+    for name in recipe.sources:
+        if name != OWN_SOURCE:
+            training[keys[name]], validation[keys[name]] = _source_tasks(
+                sources[name], source_key(name), recipe
+            )
+    cards = [source.card() for name, source in sources.items() if name in keys]
+    untrained = [
+        Task(sources[name].name, sources[name].records("validation")) for name in recipe.validation.sources
+    ]
     if recipe.data is not None:
         own = load_own_tasks(recipe.data, start, recipe.seed, recipe.validation.rows)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
         cards.append({"name": Path(recipe.data.file).name, "origin": "the user's own data"})
 
-    for name, task in training.items():
-        for split, part in [("train", task), *(("validation", held_out) for held_out in validation[name])]:
-            if not len(part):
-                raise JevaError(f"The source {part.name} has no question with gold in its {split} split.")
+    held_out = [task for tasks in (*validation.values(), untrained) for task in tasks]
+    for split, tasks in (("train", list(training.values())), ("validation", held_out)):
+        if empty := [task.name for task in tasks if not len(task)]:
+            raise JevaError(f"The source {empty[0]} has no question with gold in its {split} split.")
+    unseen = [example.question for tasks in validation.values() for task in tasks[1:] for example in task]
+    if recipe.validation.false_alarm and not (unseen and all(map(allows_none, unseen))):
+        raise JevaError(
+            "validation.false_alarm is set on held-out options of a Choice with allow_null: "
+            "give validation.holdout_options too."
+        )
+    for task in training.values():
         if task.without_gold:
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
     [(name, task), *others] = training.items()
     questions = None if others else _common_questions([task, *validation[name]])
-    return Curriculum(stages, training, validation, cards, questions)
+    return Curriculum(stages, training, validation, untrained, cards, questions)
+
+
+def _source_tasks(source: Source, key: str, recipe: Recipe) -> tuple[Task, list[Task]]:
+    """Its training task, and its validation tasks."""
+    records, held_out, unseen_tasks = source.records("train"), source.records("validation"), []
+    shares = {source_key(name): share for name, share in recipe.validation.holdout_options.items()}
+    if key in shares:
+        rng = generator(0, "unseen options", source.name)  # not the run's seed, so that runs can be compared
+        unseen = choose_unseen(records, shares[key], rng, f"validation.holdout_options.{key}")
+        theirs = [record for record in records if not unseen.isdisjoint(gold_labels(record))]
+        unseen_tasks.append(Task(f"{source.name}, {UNSEEN_TASK}", theirs))
+        records = [
+            record for record in without_options(records, unseen) if unseen.isdisjoint(gold_labels(record))
+        ]
+        held_out = [record for record in held_out if unseen.isdisjoint(gold_labels(record))]
+    rephrasings = source.rephrasings if recipe.train.rephrase else {}
+    task = Task(source.name, records, source.wordings, rephrasings=rephrasings)
+    if unknown := sorted(rephrasings.keys() - (names := {example.name for example in task})):
+        hint = suggestion(unknown[0], names)
+        raise JevaError(f"Source {source.name}: rephrasings: no question is {unknown[0]!r}. {hint}")
+    for name, question in {(example.name, example.question.type): example[1:3] for example in task}.values():
+        if name in rephrasings:
+            rephrasings[name].check(question)
+    return task, [Task(source.name, held_out), *unseen_tasks]
 
 
 def _common_questions(tasks: list[Task]) -> Mapping[str, Question] | None:
@@ -148,18 +189,27 @@ def _common_questions(tasks: list[Task]) -> Mapping[str, Question] | None:
 def check_lengths(curriculum: Curriculum, plan: BatchPlan, tokenize: TextTokenizer, truncate: bool) -> None:
     """List every text that does not fit, so that none can end the run hours in."""
     problems: list[str] = []
-    for name, training in curriculum.training.items():
+    groups = {name: [task, *curriculum.validation[name]] for name, task in curriculum.training.items()}
+    for name, tasks in (groups | {"": curriculum.untrained}).items():
         stages = [span.stage for span in plan.schedule.spans if name in span.mixture]
-        for task in (training, *curriculum.validation[name]):
+        for task in tasks:
             limits = dict(tokenize.limits)
-            for role, stage in product(limits, stages if task is training else []):
+            for role, stage in product(limits, stages if task is tasks[0] else []):
                 limits[role] = min(limits[role], getattr(stage, f"max_{role}_tokens") or limits[role])
-            rows = (
-                (task.place(index), example.state, example.question, task.wordings.get(example.name, ()))
-                for index, example in enumerate(task)
+            problems += length_problems(
+                _as_asked(task), plan.templates, tokenize, truncate=truncate, limits=limits
             )
-            problems += length_problems(rows, plan.templates, tokenize, truncate=truncate, limits=limits)
     problems = list(dict.fromkeys(problems))
     if len(problems) > 200:
         problems[200:] = [f"and {len(problems) - 200:,} more."]
     raise_problems("Over-long text", problems)
+
+
+def _as_asked(task: Task) -> Iterator[Asked]:
+    longest: dict[tuple[str, int], list[Content]] = {}
+    for index, example in enumerate(task):
+        state, name, question, _ = example
+        if (rephrasing := task.rephrasings.get(name)) and (name, id(question)) not in longest:
+            longest[name, id(question)] = rephrasing.longest(question)
+        wordings = [*task.usual_wordings(example), *longest.get((name, id(question)), ())]
+        yield task.place(index), state, question, wordings

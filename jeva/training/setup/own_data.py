@@ -16,6 +16,7 @@ from jeva.data.user_data import LoadedData, load_user_data
 from jeva.decisions import Choice, Question, Record
 from jeva.decisions.content import text_key
 from jeva.errors import JevaError
+from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
 from jeva.training.setup.recipe import OWN_SOURCE, OwnData
 
 logger = logging.getLogger(__name__)
@@ -33,18 +34,18 @@ def load_own_tasks(settings: OwnData, start: ModelMetadata, seed: int, most_rows
     data = _continue_asking(data, start.remembered_questions(), settings)
     logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")
 
-    unseen = _hold_out_options(data, settings.holdout_options, generator(seed, "unseen options"))
-    is_unseen = [not unseen.isdisjoint(_labels(record)) for record in data.records]
+    unseen: set[str] = set()
+    if settings.holdout_options:
+        rng = generator(seed, "unseen options")
+        unseen = choose_unseen(data.records, settings.holdout_options, rng, "--holdout-options")
+    is_unseen = [not unseen.isdisjoint(gold_labels(record)) for record in data.records]
     seen = [index for index, hidden in enumerate(is_unseen) if not hidden]
     count = min(most_rows, math.ceil(settings.validation_share * len(seen)))
     held_out = _hold_out_rows(data.records, seen, count, generator(seed, "validation rows"))
     if not held_out:
         raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")
 
-    trainable = data
-    if unseen:
-        kept = {label: value for label, value in _only_choice(data).criteria.items() if label not in unseen}
-        trainable = _ask_instead(data, {"criteria": kept})
+    trainable = replace(data, records=without_options(data.records, unseen)) if unseen else data
     validation = [_task(OWN_SOURCE, data, sorted(held_out))]
     if unseen:
         validation.append(
@@ -83,31 +84,6 @@ def _ask_instead(data: LoadedData, changes: dict[str, Any]) -> LoadedData:
     )
 
 
-def _labels(record: Record) -> tuple[str, ...]:
-    return tuple(label for gold in record.gold.values() for label in gold.labels or ())
-
-
-def _only_choice(data: LoadedData) -> Choice:
-    questions = list((data.questions or {}).values())
-    if len(questions) != 1 or not isinstance(questions[0], Choice):
-        raise JevaError("--holdout-options needs rows that all choose from one option set, as a table's do.")
-    return questions[0]
-
-
-def _hold_out_options(data: LoadedData, share: float, rng: np.random.Generator) -> set[str]:
-    if not share:
-        return set()
-    _only_choice(data)
-    used = sorted({label for record in data.records for label in _labels(record)})
-    count = max(1, round(share * len(used)))
-    if len(used) - count < 2:
-        raise JevaError(
-            f"--holdout-options {share} leaves fewer than two of the {len(used)} options to train on."
-        )
-    logger.info("%d of %d options are kept out of training, as wrong options too.", count, len(used))
-    return {used[index] for index in rng.permutation(len(used))[:count]}
-
-
 def _hold_out_rows(
     records: list[Record], indices: list[int], count: int, rng: np.random.Generator
 ) -> set[int]:
@@ -119,7 +95,7 @@ def _hold_out_rows(
     groups = list(by_text.values())
 
     def kind(index: int) -> tuple[str, ...]:
-        return _labels(records[index])
+        return gold_labels(records[index])
 
     spare = Counter({key: rows // 2 for key, rows in Counter(map(kind, indices)).items()})
     held_out: set[int] = set()

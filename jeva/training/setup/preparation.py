@@ -16,7 +16,7 @@ from jeva.data.user_data import USUAL_FLAGS
 from jeva.decisions import Record
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
-from jeva.model.backbone import hash_backbone, load_config, resolve_commit
+from jeva.model.backbone import hash_backbone, hash_weights, load_config, resolve_commit
 from jeva.model.config import LoraSettings
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
@@ -97,6 +97,8 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
         raise JevaError(
             "model.templates.state has no {question}, so it cannot tell a record's questions apart."
         )
+    if recipe.train.rephrase and not templates.reads_question:
+        raise JevaError("train.rephrase changes the question, and model.templates.state has no {question}.")
     plan = curriculum.plan(recipe, templates)
     check_lengths(curriculum, plan, start.text_tokenizer(), recipe.train.truncate)
     return Setup(recipe, start, curriculum, plan)
@@ -152,6 +154,7 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
         model=start.config,
         tokenizer=start.tokenizer,
         base_hash=base_hash,
+        start_hash=hash_weights(start.weights.items()) if start.weights else None,
         recipe=recipe,
         data=curriculum.fingerprints(),
         metadata=metadata,

@@ -1,7 +1,7 @@
 """A recipe is everything that a run needs: model, curriculum, optimiser and how to run them."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -11,6 +11,8 @@ from jeva.model.config import ModelConfig
 from jeva.settings import Settings
 
 OWN_SOURCE = "data"  # what stages call the recipe's `data` section
+
+Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
 def source_key(name: str) -> str:
@@ -36,6 +38,8 @@ class TrainSettings(Settings):
     group_size: PositiveInt = 1  # a source joins a batch this many questions at a time
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     truncate: bool = False
+    rephrase: bool = False
+    anchor: NonNegativeFloat = 0.0
     extra_losses: list[ExtraLoss] = Field(default_factory=list)
     chunk_tokens: PositiveInt = 2048
     kept_chunks: NonNegativeInt = 8  # a step with more tokens than these hold recomputes every chunk
@@ -63,6 +67,9 @@ class ValidationSettings(Settings):
     every_steps: PositiveInt | None = None
     at_start: bool = False
     calibrate: bool = True
+    sources: list[str] = Field(default_factory=list)  # graded, and never trained on
+    holdout_options: dict[str, Fraction] = Field(default_factory=dict)  # by source
+    false_alarm: Fraction | None = None
     none_share: float | None = Field(default=None, gt=0, lt=1)  # None is that of the rows as drawn
 
 
@@ -106,6 +113,13 @@ class Recipe(Settings):
             raise ValueError("this recipe trains on your own file: pass --data FILE")
         if self.data is not None and OWN_SOURCE not in self.sources:
             raise ValueError(f"data: no stage lists the source {OWN_SOURCE!r}, so the file would not be used")
+        if OWN_SOURCE in (*self.validation.sources, *self.validation.holdout_options):
+            raise ValueError(f"validation: for the source {OWN_SOURCE!r}, use data.holdout_options")
+        trained = set(map(source_key, self.sources))
+        if unknown := set(map(source_key, self.validation.holdout_options)) - trained:
+            raise ValueError(f"validation.holdout_options: no stage lists the source {min(unknown)!r}")
+        if both := trained.intersection(map(source_key, self.validation.sources)):
+            raise ValueError(f"validation.sources: {min(both)!r} is trained on, so it is validated already")
         return self
 
     def default_folder(self) -> Path:

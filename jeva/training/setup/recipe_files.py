@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from jeva.settings import SettingsLoader, find_yaml, read_yaml, takes_text, vali
 from jeva.training.setup.recipe import Recipe
 
 OWN_DATA_RECIPE = "own-data"
-_YAML_IN_TEXT = r"""(?s)|null|~|".*"|'.*'|\[.*\]"""  # a text key takes anything else as it is typed
+_YAML_IN_TEXT = r"""(?s)|null|~|"(\\.|[^"\\])*"|'(''|[^'])*'"""  # a text key takes anything else as typed
 
 
 def load_recipe(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
@@ -21,7 +22,7 @@ def load_recipe(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
     values = _read_with_parents(path, [])
     values = {**values, "name": read_yaml(path).get("name", path.stem)}
     for key, value in (overrides or {}).items():
-        _assign(values, key, value)
+        _assign(values, key, deepcopy(value))
     return validate(Recipe, values, f"Recipe {name}")
 
 
@@ -40,7 +41,8 @@ def _parse_value(key: str, text: str) -> Any:
         return text.replace("\\n", "\n")
     if re.fullmatch(r"0\d+", text):  # to YAML, 010 is eight
         return text
-    if takes_text(Recipe, key) and not re.fullmatch(_YAML_IN_TEXT, text):
+    is_list = text.startswith("[") and takes_text(Recipe, key) == "several"
+    if takes_text(Recipe, key) and not (is_list or re.fullmatch(_YAML_IN_TEXT, text)):
         return text
     try:
         return yaml.load(text, SettingsLoader)
@@ -52,26 +54,28 @@ def _read_with_parents(path: Path, children: list[Path]) -> dict[str, Any]:
     if path.resolve() in children:
         raise JevaError(f"{path} extends itself, through {children[-1]}.")
     values = read_yaml(path)
-    _anchor_paths(values, path.parent)
+    _resolve_paths(values, path.parent)
     if (parent := values.pop("extends", None)) is None:
         return values
     parent_path = find_yaml(str(parent), "configs", "recipe", path.parent)
     return _merge(_read_with_parents(parent_path, [*children, path.resolve()]), values)
 
 
-def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
+def _resolve_paths(values: dict[str, Any], folder: Path) -> None:
     """A file that lies beside the recipe is found from any working directory."""
 
-    def anchored(name: Any) -> Any:
+    def resolved(name: Any) -> Any:
         is_beside = isinstance(name, str) and Path(name).suffix and (folder / name).is_file()
         return str((folder / name).resolve()) if is_beside else name
 
-    for section, key in (("data", "file"), ("data", "options"), ("parallel", "deepspeed")):
-        if isinstance(values.get(section), dict) and key in values[section]:
-            values[section][key] = anchored(values[section][key])
+    for part, key in (("data", "file"), ("data", "options"), ("parallel", "deepspeed")):
+        if isinstance(values.get(part), dict) and key in values[part]:
+            values[part][key] = resolved(values[part][key])
+    if isinstance(section := values.get("validation"), dict) and isinstance(section.get("sources"), list):
+        section["sources"] = [resolved(name) for name in section["sources"]]
     for stage in values["stages"] if isinstance(values.get("stages"), list) else []:
         if isinstance(stage, dict) and isinstance(stage.get("sources"), dict):
-            stage["sources"] = {anchored(name): weight for name, weight in stage["sources"].items()}
+            stage["sources"] = {resolved(name): weight for name, weight in stage["sources"].items()}
 
 
 def _merge(parent: Any, child: Any) -> Any:

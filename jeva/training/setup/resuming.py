@@ -24,6 +24,8 @@ MAY_CHANGE = (
 
 def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -> None:
     before, now = _comparable(saved), _comparable(wanted)
+    if saved.start_hash and saved.start_hash == wanted.start_hash:  # the same model, wherever it is now
+        now["start_from"] = before["start_from"]
     differences = list(_differences(before, now, ""))
     if not differences:
         names = sorted(saved.data.keys() | wanted.data.keys())
@@ -44,9 +46,9 @@ def _comparable(state: CheckpointState) -> dict[str, Any]:
     recipe = Recipe.model_validate(state.recipe).model_dump(mode="json")
     for stage in recipe["stages"]:
         stage["sources"] = {source_key(name): weight for name, weight in stage["sources"].items()}
+    recipe["validation"]["sources"] = list(map(source_key, recipe["validation"]["sources"]))
     if Path(state.model.encoder).is_absolute():  # its weights are compared instead
         recipe["model"]["encoder"] = Path(recipe["model"]["encoder"]).name
-    recipe["start_from"] = recipe["start_from"] and Path(recipe["start_from"]).name
     return recipe
 
 
