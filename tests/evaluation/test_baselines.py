@@ -18,6 +18,7 @@ from jeva.evaluation.baselines.language_model import LanguageModel
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import parse_spec
 from jeva.evaluation.systems import Prediction, Request, Unsupported, shown_option
+from jeva.model.backbone import load_backbone
 from jeva.model.random_models import byte_tokenizer, random_model
 
 CHOICE = Choice(instructions="Which?", criteria={"tea": "A hot drink", "x": "Rain", "long_walk": None})
@@ -138,15 +139,19 @@ def save_bert(auto_class, folder, **settings):
 
 
 @pytest.mark.parametrize(
-    ("config", "pool"),
+    ("config", "mode", "pool"),
     [
-        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, lambda hidden: hidden.mean(0)),
-        ({"pooling_mode_cls_token": True}, lambda hidden: hidden[0]),
-        ({"pooling_mode_max_tokens": True}, lambda hidden: hidden.amax(0)),
-        ({"pooling_mode": "lasttoken"}, lambda hidden: hidden[-1]),
+        (
+            {"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False},
+            "mean",
+            lambda hidden: hidden.mean(0),
+        ),
+        ({"pooling_mode_cls_token": True}, "cls", lambda hidden: hidden[0]),
+        ({"pooling_mode_max_tokens": True}, "max", lambda hidden: hidden.amax(0)),
+        ({"pooling_mode": "lasttoken"}, "lasttoken", lambda hidden: hidden[-1]),
     ],
 )
-def test_an_embedding_model_keeps_its_pooling_and_length(tmp_path, config, pool):
+def test_an_embedding_model_keeps_its_pooling_and_length(tmp_path, config, mode, pool):
     model = save_bert(AutoModel, tmp_path)
     modules = [
         {"name": kind, "type": f"sentence_transformers.models.{kind}", "path": path}
@@ -172,6 +177,9 @@ def test_an_embedding_model_keeps_its_pooling_and_length(tmp_path, config, pool)
     assert reply.doubt == pytest.approx(-cosines.max().item(), abs=1e-5)
     system.answer([Request("Again", CHOICE)])
     assert system.counters() == {"encodings": 3, "truncated": 1}
+    plain = load_backbone(str(tmp_path), dtype=torch.float32, device=torch.device("cpu"))
+    released = pretrained.model_fingerprint(plain, system.tokenizer, "embedding", mode, 12, ("", ""))
+    assert system.fingerprint == released
 
 
 def test_an_embedding_model_keeps_its_prompts_and_further_modules(tmp_path):

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from jeva.evaluation.systems import Prediction, Reply, Request, System
 from jeva.model.backbone import (
     hash_weights,
     load_backbone,
+    load_config,
     load_tokenizer,
     loading_model,
     without_dropout,
@@ -92,7 +94,7 @@ class Embedding(System):
 class SentenceEmbedding(Embedding):
     """A sentence-transformers model, with its own modules, prompts and length limit."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, name: str) -> None:
         super().__init__(model, model.tokenizer, model.max_seq_length)
         given = model.prompts.get
         self._prompts = {"state": given("query") or "", "option": given("document") or given("passage") or ""}
@@ -104,8 +106,11 @@ class SentenceEmbedding(Embedding):
             getattr(module, "include_prompt", True) for module in model
         ):
             settings.append("prompts are not pooled")
-        encoder = without_pooler(model.transformers_model)
-        without_dropout(encoder.config)  # as `load_backbone` leaves a model, so that both hash alike
+        # Hashed as `load_backbone` gives it, which is what saved results know it by.
+        encoder = copy(without_pooler(model.transformers_model))
+        encoder.config = load_config(name)
+        encoder.config.dtype = model.dtype
+        without_dropout(encoder.config)
         self.fingerprint = model_fingerprint(encoder, model.tokenizer, "embedding", *settings)
 
     def _pool(self, texts: list[str], role: Role) -> torch.Tensor:
@@ -136,7 +141,6 @@ def load(name: str, settings: EvalSettings) -> Embedding:
         ):
             from sentence_transformers import SentenceTransformer
 
-            return SentenceEmbedding(
-                SentenceTransformer(location, device=str(device), model_kwargs={"dtype": dtype}).to(dtype)
-            )
+            model = SentenceTransformer(location, device=str(device), model_kwargs={"dtype": dtype})
+            return SentenceEmbedding(model.to(dtype), name)
     return MeanEmbedding(load_backbone(name, dtype=dtype, device=device), load_tokenizer(name))
