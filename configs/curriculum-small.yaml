@@ -3,46 +3,54 @@
 # squad2-small are the public validation sets, split by passage.
 model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
-  lora: {rank: 32, alpha: 32}
+  tuning: full  # LoRA needs ten times the rate, and then ranks unseen options worse
   max_state_tokens: 256  # what the encoder was trained to read
   max_option_tokens: 256
 
 stages:
-  - name: typed
-    sources: {support: 2, policies: 1, negation: 1, sst5: 3, stsb: 2}
-    steps: 140
-    options: [3, 8]
-  - name: intent
-    sources: {banking77: 5, clinc150: 3, massive: 2}
+  - name: typed  # negation is learnt only after some hundreds of steps, and then suddenly
+    sources: {everyday: 16, negation: 6, policies: 8, support: 3, sst5: 2, stsb: 1}
     steps: 520
-    replay: 0.125
-    options: [32, 96]
-    mined_options: 4
+    options: [3, 8]
+    decay: constant
+    blend: 0.7  # this stage alone spoils retrieval; replay relearns what the blend takes from it
+  - name: intent
+    sources: {banking77: 11, clinc150: 8, massive: 2}
+    steps: 600
+    replay: 0.25
+    options: [16, 64]
+    mined_options: 2
   - name: verification
-    sources: {boolq-small: 1, rte: 1, snli: 1}
-    steps: 80
+    sources: {boolq-small: 1, rte: 1, snli: 2, natural-instructions-small: 4}
+    steps: 90
     replay: 0.5
     rate_scale: 0.5
-    max_state_tokens: 192
+    max_state_tokens: 160
   - name: reading
-    sources: {arc-easy: 2, arc-challenge: 1, commonsense-qa: 3, squad2-small: 2}
-    steps: 80
-    replay: 0.5
+    sources: {arc-easy: 3, arc-challenge: 1, commonsense-qa: 4, squad2-small: 2}
+    steps: 120
+    replay: 0.45
     rate_scale: 0.5
     options: [8, 16]
     none_rate: 0  # half of SQuAD's questions have no answer as it is
-    max_state_tokens: 192
+    max_state_tokens: 160
   - name: retrieval
-    sources: {toole: 8, scifact: 1}
-    steps: 120
-    replay: 0.85  # ToolE has only 159 tools: more of its rows teach those, and other tools rank worse
-    rate_scale: 0.4
-    options: [8, 32]
-    mined_options: 1
-    max_state_tokens: 192
+    sources: {toole: 12, scifact: 1}
+    steps: 330
+    replay: 0.7
+    rate_scale: 0.6
+    options: [2, 16]
+    blend: 0.9
+    max_state_tokens: 160
     max_option_tokens: 160
 
-train: {group_size: 16, truncate: true}
-optimizer: {head_rate: 1.0e-4}
+train: {batch_size: 48, group_size: 16, truncate: true, rephrase: true}
+optimizer: {encoder_rate: 1.0e-4, head_rate: 1.0e-4}
 mining: {pool_size: 512}
-validation: {rows: 400, max_options: 160, at_start: true}
+validation:
+  rows: 300
+  max_options: 160
+  at_start: true
+  sources: [everyday-nouls, seal-tools]
+  holdout_options: {toole: 0.15, massive: 0.2}
+  false_alarm: 0.05

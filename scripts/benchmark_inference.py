@@ -1,8 +1,9 @@
 """What option memory and a shared state save, timing whole `system_one` calls in float32.
 
-    python scripts/benchmark_inference.py QUICKSTART_MODEL SMOLLM2_MODEL
+    python scripts/benchmark_inference.py QUICKSTART_MODEL [SMOLLM2_MODEL]
 
-The second model must read its question and 2,048-token options; docs/speed.md says how to make one.
+Given the second, it goes on to long documents, a shared state and 100,000 options. That model must read
+its question and 2,048-token options; docs/speed.md says how to make one.
 The long documents are QMSum's, from JEVA_DATA_DIR.
 """
 
@@ -106,9 +107,14 @@ RATIOS = [
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("quickstart_model")
-    parser.add_argument("smollm2_model")
+    parser.add_argument("smollm2_model", nargs="?")
     arguments = parser.parse_args()
-    times = option_sets(arguments.quickstart_model) | decoder(arguments.smollm2_model)
-    times |= hundred_thousand(arguments.quickstart_model)
+    times = option_sets(arguments.quickstart_model)
+    if arguments.smollm2_model:
+        times |= decoder(arguments.smollm2_model) | hundred_thousand(arguments.quickstart_model)
     print_table("Times", ["", "ms"], [[name, f"{1000 * value:,.1f}"] for name, value in times.items()])
-    print_table("Ratios", ["", "over", "ratio"], [[a, b, f"{times[a] / times[b]:.2f}"] for a, b in RATIOS])
+    print_table(
+        "Ratios",
+        ["", "over", "ratio"],
+        [[a, b, f"{times[a] / times[b]:.2f}"] for a, b in RATIOS if a in times],
+    )

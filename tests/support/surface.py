@@ -13,7 +13,7 @@ import jeva.decisions
 from jeva.cli.main import build_app
 from jeva.data.converters import CONVERTERS
 from jeva.data.sources import SourceSettings
-from jeva.evaluation.reporting.glossary import GLOSSARY
+from jeva.evaluation.glossary import GLOSSARY
 from jeva.evaluation.results import Results
 from jeva.evaluation.specs import LOADERS, WRAPPERS
 from jeva.evaluation.suites.suite import KINDS, Suite
