@@ -100,7 +100,7 @@ class SentenceEmbedding(Embedding):
         self._prompts = {"state": given("query") or "", "option": given("document") or given("passage") or ""}
         pooling = next((module.pooling_mode for module in model if hasattr(module, "pooling_mode")), "mean")
         settings = [pooling, self.max_tokens, list(self._prompts.values())]
-        if further := [item for item in model.named_parameters() if not item[0].startswith("0.")]:
+        if further := list(torch.nn.ModuleList(list(model)[1:]).named_parameters()):
             settings.append(hash_weights(further))
         if any(self._prompts.values()) and not all(
             getattr(module, "include_prompt", True) for module in model
