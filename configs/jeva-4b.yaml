@@ -1,5 +1,6 @@
 # Qwen3.5-4B with rank-64 LoRA. The model's sizes and the order of the stages follow the paper.
-# Everything else is our choice, and has not been run on the real weights.
+# Everything else is our choice, and has not been run on the real weights. No stage blends: a
+# decoder starts at chance, so step 0 has no ranking to keep.
 model:
   encoder: Qwen/Qwen3.5-4B
   pooling: last
@@ -21,9 +22,9 @@ model:
 
 # A stage's rows are its steps times 512, replay included.
 stages:
-  - name: typed  # 76,800 rows
-    sources: {typed-decisions: 4, support: 1, policies: 2, negation: 1, sst5: 2, stsb: 2}
-    steps: 150
+  - name: typed  # 112,640 rows
+    sources: {typed-decisions: 4, everyday: 5, wishes: 0.5, negation: 1, policies: 2, support: 1, sst5: 2, stsb: 2}
+    steps: 220
     options: [2, 8]
     warmup: 0.2
     max_state_tokens: 2048
@@ -37,7 +38,7 @@ stages:
     max_state_tokens: 2048
     max_option_tokens: 256
   - name: verification  # 204,800 rows
-    sources: {boolq: 3, rte: 1, snli: 6, mnli: 10}
+    sources: {natural-instructions: 10, boolq: 3, rte: 1, snli: 2, mnli: 6}
     steps: 400
     replay: 0.2
     options: [2, 8]
@@ -67,9 +68,15 @@ train:
   group_size: 16
   precision: bfloat16
   truncate: true
+  rephrase: true
   chunk_tokens: 16384
   kept_chunks: 8
   checkpoint_layers: true
 optimizer: {encoder_rate: 2.0e-4, head_rate: 3.0e-4, scalar_rate: 1.0e-2}
 mining: {pool_size: 4096, max_rows: 100000}
+validation:
+  at_start: true
+  sources: [everyday-nouls]
+  holdout_options: {massive: 0.2, clinc150: 0.1}
+  false_alarm: 0.05
 checkpoint: {every_steps: 50, keep: 3}

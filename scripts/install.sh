@@ -10,7 +10,7 @@ python=${PYTHON:-python3}
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
   { echo "jeva needs Python 3.11 or later. Name one with PYTHON=..." >&2; exit 2; }
 [ -x .venv/bin/pip ] || "$python" -m venv .venv
-pip=(.venv/bin/python -m pip install --quiet)
+pip=(.venv/bin/python -m pip install --quiet --no-compile)  # most modules are never imported
 
 if ! .venv/bin/python -m pip show --quiet torch 2>/dev/null && ! nvidia-smi >/dev/null 2>&1; then
   # No GPU: take a CPU build where pip can find one, and save gigabytes of CUDA libraries.

@@ -144,3 +144,14 @@ def test_the_everyday_generator_borrows_nothing_from_a_held_out_split():
             assert written.isdisjoint(
                 [*sentences(record.state), *(q.instructions for q in record.questions.values())]
             )
+
+
+def test_a_wish_is_for_or_against_its_action_as_often_and_no_label_gives_it_away():
+    records = load_source("wishes").records("train")
+    answers = [record.questions["which"].criteria[record.gold["which"].labels[0]] for record in records]
+    keeps = [answer.startswith(("Do not", "Keep", "Leave", "Make no", "Let")) for answer in answers]
+    assert sum(keeps) / len(records) == pytest.approx(0.5, abs=0.03)
+    assert sum(r.gold["which"].labels == ("a",) for r in records) / len(records) == pytest.approx(
+        0.5, abs=0.03
+    )
+    assert all(keep for r, keep in zip(records, keeps, strict=True) if r.state.startswith("Please don't"))

@@ -133,6 +133,7 @@ def test_a_run_shows_what_it_never_trained_on_and_keeps_each_stage(held_out, tmp
     [
         ({"validation.holdout_options": {}}, "give validation.holdout_options too"),
         ({"validation.holdout_options": {"leters": 0.1}}, "no stage lists the source 'leters'"),
+        ({"remember": "leters"}, "remember: no stage lists the source 'leters'"),
         ({"validation.sources": ["letters.yaml"]}, "is trained on"),
         ({"train.rephrase": True, "model.templates.state": "{state}"}, "has no {question}"),
     ],
@@ -140,6 +141,23 @@ def test_a_run_shows_what_it_never_trained_on_and_keeps_each_stage(held_out, tmp
 def test_settings_that_cannot_work_say_why(held_out, change, message):
     with pytest.raises(jeva.JevaError, match=message):
         prepare(load_recipe("tiny-qwen35", held_out | change))
+
+
+def test_the_quickstart_model_remembers_the_support_questions():
+    curriculum = prepare(load_recipe("quickstart", {"model.encoder": "random:qwen3.5-tiny"})).curriculum
+    assert list(curriculum.questions) == ["team", "angry", "urgency"]
+    with pytest.raises(jeva.JevaError, match="not all asked the same"):
+        prepare(load_recipe("quickstart", {"model.encoder": "random:qwen3.5-tiny", "remember": "negation"}))
+
+
+@pytest.mark.parametrize("parent", ["quickstart", "curriculum-small", "jeva-4b"])
+def test_a_recipe_may_replace_the_stages_that_it_extends(parent, tmp_path):
+    (tmp_path / "child.yaml").write_text(
+        f"{{extends: {parent}, stages: [{{name: x, sources: {{policies: 1}}}}]}}"
+    )
+    tiny = {"model": SMALL["model"], "validation.rows": 30, "validation.sources": [], "train.max_steps": 0}
+    run = jeva.train(tmp_path / "child.yaml", tiny | {"train.precision": "float32"}, out=tmp_path / "run")
+    assert list(lines(run)[-1]["validation"]) == ["policies"]
 
 
 def test_the_gate_gives_its_false_alarm_rate_under_the_real_rule():

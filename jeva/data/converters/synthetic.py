@@ -11,7 +11,7 @@ from jeva.data.readers.hub import HubTable
 from jeva.data.readers.parquet import RawRow
 from jeva.data.source_reader import SourceReader
 from jeva.data.source_splits import Split
-from jeva.data.synthetic.everyday import everyday_records, held_out_nouls
+from jeva.data.synthetic.everyday import everyday_records, held_out_nouls, wish_records
 from jeva.data.synthetic.negation import negation_records
 from jeva.data.synthetic.policies import policy_records
 from jeva.data.synthetic.support import support_records
@@ -23,6 +23,7 @@ GENERATORS = {
     "policies": policy_records,
     "negation": negation_records,
     "everyday": everyday_records,
+    "wishes": wish_records,
     "everyday-nouls": held_out_nouls,
 }
 
@@ -32,7 +33,7 @@ class Synthetic(Converter):
 
     origins: ClassVar = [()]
 
-    generator: Literal["support", "policies", "negation", "everyday", "everyday-nouls"]
+    generator: Literal["support", "policies", "negation", "everyday", "wishes", "everyday-nouls"]
     counts: dict[Split, PositiveInt]
     seed: int = 0
     wordings: dict[str, list[str]] = Field(default_factory=dict)  # by question name

@@ -37,11 +37,18 @@ def everyday_records(split: str, count: int, seed: int = 0) -> list[Record]:
         }
         gold = {"plain": _truth(plain == 0), "negated": _truth(plain == 1)}
         if random.random() < CHOICE_SHARE:
-            criteria = dict(zip("ab" if plain else "ba", scene.options, strict=True))
-            wording = random.choice(scenes.phrases["choosing"])
-            questions["which"] = Choice(instructions=wording, criteria=dict(sorted(criteria.items())))
-            gold["which"] = Gold((next(iter(criteria)),))
+            questions["which"], gold["which"] = scenes.choice(scene, "ab" if plain else "ba")
         records.append(Record(" ".join(sentences), questions, gold, f"{split}-{number}"))
+    return records
+
+
+def wish_records(split: str, count: int, seed: int = 0) -> list[Record]:
+    """A wish for or against something, and a Choice between doing it and leaving it."""
+    scenes, records = Scenes(split, Random(f"wishes {split} {seed}")), []
+    for number in range(1, count + 1):
+        scene = scenes.wish()
+        question, gold = scenes.choice(scene, scenes.random.choice(["ab", "ba"]))
+        records.append(Record(scene.sentence, {"which": question}, {"which": gold}, f"{split}-{number}"))
     return records
 
 
@@ -63,8 +70,14 @@ class Scenes:
         self.phrases, self.random, self._is_training = read_phrases("everyday"), random, split == "train"
 
     def draw(self) -> Scene:
-        kinds = self._quality, self._opposite, self._event, self._wish
+        kinds = self._quality, self._opposite, self._event, self.wish
         return self.random.choices(kinds, weights=(9, 3, 4, 4))[0]()
+
+    def choice(self, scene: Scene, labels: str) -> tuple[Choice, Gold]:
+        """The first label goes to the right option."""
+        criteria = dict(sorted(zip(labels, scene.options, strict=True)))
+        question = Choice(instructions=self.random.choice(self.phrases["choosing"]), criteria={**criteria})
+        return question, Gold((labels[0],))
 
     def _quality(self) -> Scene:
         subjects, words, implied = self._entry("qualities").split(": ")
@@ -116,7 +129,7 @@ class Scenes:
             sentence, (question(True), question(False)), (worded([option], holds), worded([option], fails))
         )
 
-    def _wish(self) -> Scene:
+    def wish(self) -> Scene:
         action, choice = self._entry("actions"), self.random.choice
         to_do, not_to = (wording.format(action) for wording in choice(self.phrases["wishes"]).split(" | "))
         neutral = action.replace(" my ", " the ")

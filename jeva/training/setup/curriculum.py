@@ -38,7 +38,7 @@ class Curriculum:
     validation: dict[str, list[Task]]  # of each, its held-out rows and then any held-out options
     untrained: list[Task]  # sources that are only validated
     cards: list[dict[str, Any]]
-    questions: Mapping[str, Question] | None  # set when every row is asked the same
+    questions: Mapping[str, Question] | None  # those that the model will remember
 
     def plan(self, recipe: Recipe, templates: Templates) -> BatchPlan:
         sizes = {name: len(task) for name, task in self.training.items()}
@@ -135,7 +135,9 @@ def load_curriculum(
         if empty := [task.name for task in tasks if not len(task)]:
             raise JevaError(f"The source {empty[0]} has no question with gold in its {split} split.")
     unseen = [example.question for tasks in validation.values() for task in tasks[1:] for example in task]
-    if recipe.validation.false_alarm and not (unseen and all(map(allows_none, unseen))):
+    if recipe.validation.false_alarm and not (
+        (unseen or recipe.validation.holdout_options) and all(map(allows_none, unseen))
+    ):
         raise JevaError(
             "validation.false_alarm is set on held-out options of a Choice with allow_null: "
             "give validation.holdout_options too."
@@ -143,9 +145,20 @@ def load_curriculum(
     for task in training.values():
         if task.without_gold:
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
-    [(name, task), *others] = training.items()
-    questions = None if others else _common_questions([task, *validation[name]])
-    return Curriculum(stages, training, validation, untrained, cards, questions)
+    return Curriculum(
+        stages, training, validation, untrained, cards, _remembered(recipe, training, validation)
+    )
+
+
+def _remembered(
+    recipe: Recipe, training: Mapping[str, Task], validation: Mapping[str, list[Task]]
+) -> Mapping[str, Question] | None:
+    chosen = [key for key in training if source_key(key) == source_key(recipe.remember or "")]
+    [key, *others] = chosen or training
+    questions = None if others else _common_questions([training[key], *validation[key]])
+    if chosen and not questions:
+        raise JevaError(f"remember: the rows of {recipe.remember} are not all asked the same questions.")
+    return questions
 
 
 def _source_tasks(source: Source, key: str, recipe: Recipe) -> tuple[Task, list[Task]]:

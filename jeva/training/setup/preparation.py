@@ -21,7 +21,7 @@ from jeva.model.config import LoraSettings
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
-from jeva.training.setup.recipe import Recipe
+from jeva.training.setup.recipe import OWN_SOURCE, Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,11 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
     curriculum = load_curriculum(recipe, sources, start.metadata, resumed.source_keys if resumed else {})
     templates = config.templates
     has_own_template = recipe.start_from or "templates" in recipe.model.model_fields_set
-    if recipe.data and not has_own_template and len(curriculum.questions or {}) == 1:
+    if (
+        list(curriculum.training) == [OWN_SOURCE]
+        and not has_own_template
+        and len(curriculum.questions or {}) == 1
+    ):
         templates = Templates(state="{state}")  # one question tells the rows apart no better than none
     encoder = str(Path(config.encoder).resolve()) if Path(config.encoder).is_dir() else config.encoder
     start = replace(

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from jeva.data.stages import Stage
 from jeva.data.user_data import UserData
 from jeva.model.config import ModelConfig
-from jeva.settings import Settings
+from jeva.settings import Settings, preset_names
 
 OWN_SOURCE = "data"  # what stages call the recipe's `data` section
 
@@ -92,6 +92,7 @@ class Recipe(Settings):
     name: str = "jeva"
     seed: int = Field(default=0, ge=0, lt=2**63)
     start_from: str | None = None
+    remember: str | None = None  # the source whose questions the model keeps; None is a run's only source
     model: ModelConfig = ModelConfig()
     data: OwnData | None = None
     stages: list[Stage] = Field(min_length=1)
@@ -116,8 +117,15 @@ class Recipe(Settings):
         if OWN_SOURCE in (*self.validation.sources, *self.validation.holdout_options):
             raise ValueError(f"validation: for the source {OWN_SOURCE!r}, use data.holdout_options")
         trained = set(map(source_key, self.sources))
-        if unknown := set(map(source_key, self.validation.holdout_options)) - trained:
-            raise ValueError(f"validation.holdout_options: no stage lists the source {min(unknown)!r}")
+        # A recipe that extends another and replaces its stages inherits names that it has no use for.
+        known = trained | set(preset_names("data_pipelines"))
+        named = {
+            "validation.holdout_options": list(self.validation.holdout_options),
+            "remember": [self.remember] if self.remember else [],
+        }
+        for key, names in named.items():
+            if unknown := set(map(source_key, names)) - known:
+                raise ValueError(f"{key}: no stage lists the source {min(unknown)!r}")
         if both := trained.intersection(map(source_key, self.validation.sources)):
             raise ValueError(f"validation.sources: {min(both)!r} is trained on, so it is validated already")
         return self
