@@ -3,7 +3,7 @@ licence: Apache-2.0 for the definitions; the instances keep their sources' terms
 labelled_by: the people or rules behind each source data set (Super-NaturalInstructions, Wang et al.)
 notes: >-
   The tasks with a closed set of labels. Validation has tasks of its own. Training holds rows of many public data
-  sets, MNLI and MMLU among them, so a model trained on it may not be clean on those.
+  sets, MNLI and MMLU among them. A model trained on it may not be clean on those, or on other built-in sources.
 splits:
   train: train
   validation: {from: train, share: 0.05}

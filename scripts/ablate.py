@@ -8,7 +8,6 @@ The rows are validation rows. The same command again resumes.
 import argparse
 from collections import Counter
 from collections.abc import Callable
-from math import prod
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -42,14 +41,14 @@ def without_added_sources(stage: dict[str, Any]) -> dict[str, Any]:
 
 
 def one_stage() -> Overrides:
-    """Each source has as many rows as in the five stages together."""
+    """The five stages' rows, with nothing mined or blended: compare it with `no-blend`."""
     recipe = load_recipe(RECIPE)
     spans, rows = lay_out(recipe.stages, recipe.train, {}), Counter[str]()
     for span in spans:
         rows.update({name: share * span.length for name, share in span.mixture.items()})
     stage = {"name": "mixed", "sources": dict(rows), "steps": spans[-1].end, "options": [2, 16]}
     limits = {"max_state_tokens": 160, "max_option_tokens": 160}
-    return {"stages": [stage | limits | {"blend": prod(stage.blend for stage in recipe.stages)}]}
+    return {"stages": [stage | limits]}
 
 
 LORA = {"model.tuning": "lora", "optimizer.encoder_rate": 1e-3}

@@ -46,13 +46,13 @@ class Rephrasing(Settings):
         """Another question about the same state, or None to leave the row as it is."""
         if rng.random() >= self.share:
             return None
-        if isinstance(question, Score) and self.scales and rng.random() < 0.5:
+        forms = [(text, False) for text in self.affirmed] + [(text, True) for text in self.negated]
+        if isinstance(question, Score) and self.scales and (not forms or rng.random() < 0.5):
             levels = _pick(self.scales, rng)
             scale = Score(
                 instructions=_pick([question.instructions, *self.wordings], rng), criteria=[*levels]
             )
             return Rephrased(scale, Gold(score=_height(question, gold) * (len(levels) - 1)))
-        forms = [(text, False) for text in self.affirmed] + [(text, True) for text in self.negated]
         if not forms or (claim := _claim(question, gold, rng)) is None:
             return None
         (form, is_negated), (option, holds) = _pick(forms, rng), claim
@@ -67,7 +67,9 @@ class Rephrasing(Settings):
         return [max(forms + self.wordings, key=len)] if forms or self.wordings else []
 
     def check(self, question: Question) -> None:
-        """A Noul that did not name its option would be true and false at random."""
+        if self.scales and not isinstance(question, Score):
+            raise JevaError(f"rephrasings: only a Score has scales, and this is a {question.type}.")
+        # A Noul that did not name its option would be true and false at random.
         needed = {"option"} if isinstance(question, Choice) else set()
         for form in self.affirmed + self.negated:
             if set(re.findall(r"\{(\w+)\}", form)) - {"question"} != needed:

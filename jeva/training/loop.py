@@ -185,7 +185,7 @@ class Trainer:
             logger.warning("%d validation rows are too few to calibrate on.", len(samples))
             return {}
         state.metadata.calibration = Calibration(rows=len(samples))
-        unseen = [task for tasks in own for task in tasks[1:]]
+        unseen = self.setup.curriculum.unseen
         if settings.false_alarm and unseen and head.gate and "head.temperature.raw" in fitted:
             drawn = at_every_size(unseen, scorer, self.setup.plan.templates, settings)
             fitted |= gate_for_false_alarms(drawn, fitted, head.min_temperature, settings.false_alarm)

@@ -87,7 +87,8 @@ def held_out(tmp_path):
     (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
     source = tmp_path / "letters.yaml"
     splits = "{train: rows.jsonl, validation: {from: rows.jsonl, share: 0.3}}"
-    source.write_text(f"{{path: ., converter: records, split_by: state, splits: {splits}}}")
+    more = "rephrasings: {q: {affirmed: ['Is it {option}?']}}"
+    source.write_text(f"{{path: ., converter: records, split_by: state, splits: {splits}, {more}}}")
     return SMALL | {
         "stages": [
             {"name": name, "sources": {str(source): 1}, "steps": 2, "options": [2, 8]} for name in "xyz"
@@ -135,6 +136,7 @@ def test_a_run_shows_what_it_never_trained_on_and_keeps_each_stage(held_out, tmp
         ({"validation.holdout_options": {"leters": 0.1}}, "no stage lists the source 'leters'"),
         ({"remember": "leters"}, "remember: no stage lists the source 'leters'"),
         ({"validation.sources": ["letters.yaml"]}, "is trained on"),
+        ({"validation.rows": 5}, "needs 20 rows for the held-out options, and has 5"),
         ({"train.rephrase": True, "model.templates.state": "{state}"}, "has no {question}"),
     ],
 )
@@ -151,13 +153,33 @@ def test_the_quickstart_model_remembers_the_support_questions():
 
 
 @pytest.mark.parametrize("parent", ["quickstart", "curriculum-small", "jeva-4b"])
-def test_a_recipe_may_replace_the_stages_that_it_extends(parent, tmp_path):
+def test_a_recipe_may_replace_the_stages_that_it_extends(parent, tmp_path, monkeypatch):
+    monkeypatch.delenv("JEVA_DATA_DIR", raising=False)
     (tmp_path / "child.yaml").write_text(
         f"{{extends: {parent}, stages: [{{name: x, sources: {{policies: 1}}}}]}}"
     )
-    tiny = {"model": SMALL["model"], "validation.rows": 30, "validation.sources": [], "train.max_steps": 0}
+    tiny = {"model": SMALL["model"], "validation.rows": 30, "train.max_steps": 0}
     run = jeva.train(tmp_path / "child.yaml", tiny | {"train.precision": "float32"}, out=tmp_path / "run")
-    assert list(lines(run)[-1]["validation"]) == ["policies"]
+    assert set(lines(run)[-1]["validation"]) - {"everyday-nouls"} == {"policies"}
+
+
+def test_a_recipe_that_rephrases_may_be_given_a_table(tmp_path):
+    (tmp_path / "rows.csv").write_text(
+        "text,label\n" + "".join(f"row {n},{'ab'[n % 2]}\n" for n in range(20))
+    )
+    own = {"data.file": str(tmp_path / "rows.csv"), "stages": [{"name": "x", "sources": {"data": 1}}]}
+    setup = prepare(load_recipe("quickstart", own | {"model.encoder": "random:qwen3.5-tiny"}))
+    assert setup.start.config.templates.state == "{state}"
+
+
+def test_a_run_that_blends_is_not_resumed_from_other_starting_weights(tmp_path):
+    settings = SMALL | {"validation.calibrate": False, "train.max_steps": 1, "stages.0.blend": 0.5}
+    start = jeva.train("tiny-qwen35", settings, out=tmp_path / "start")
+    jeva.train("tiny-qwen35", settings | {"start_from": str(start)}, out=tmp_path / "run")
+    start.rename(tmp_path / "old")
+    jeva.train("tiny-qwen35", settings | {"seed": 1}, out=start)
+    with pytest.raises(jeva.JevaError, match="start have changed"):
+        jeva.train("tiny-qwen35", settings | {"start_from": str(start)}, out=tmp_path / "run")
 
 
 def test_the_gate_gives_its_false_alarm_rate_under_the_real_rule():

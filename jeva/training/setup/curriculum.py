@@ -14,7 +14,7 @@ from jeva.data.schedule import Schedule, Span, apportion, generator, lay_out_sta
 from jeva.data.sources import Source, load_source
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
-from jeva.decisions import Content, Question, render_content
+from jeva.decisions import Choice, Content, Question, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems, suggestion
@@ -22,11 +22,12 @@ from jeva.model.lengths import Asked, length_problems
 from jeva.model.tokens import TextTokenizer
 from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
 from jeva.training.setup.own_data import UNSEEN_TASK, load_own_tasks
-from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, source_key
+from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key
 
 logger = logging.getLogger(__name__)
 
 USUAL_EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
+FEWEST_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Curriculum:
     untrained: list[Task]  # sources that are only validated
     cards: list[dict[str, Any]]
     questions: Mapping[str, Question] | None  # those that the model will remember
+
+    @property
+    def unseen(self) -> list[Task]:
+        """The tasks of held-out options."""
+        return [task for _, *tasks in self.validation.values() for task in tasks]
 
     def plan(self, recipe: Recipe, templates: Templates) -> BatchPlan:
         sizes = {name: len(task) for name, task in self.training.items()}
@@ -94,12 +100,16 @@ def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
     for name in recipe.sources + recipe.validation.sources:
         if name != OWN_SOURCE:
             try:
-                sources[name] = load_source(name)
-                missing += sources[name].missing(
-                    ["train", "validation"] if name in recipe.sources else ["validation"]
-                )
+                source = load_source(name)
+                lacks = source.missing(["train", "validation"] if name in recipe.sources else ["validation"])
             except JevaError as error:
                 missing.append(str(error))
+                continue
+            if lacks and name not in recipe.sources:  # training does not depend on it
+                logger.warning("%s will not be validated: %s", name, lacks[0])
+                continue
+            sources[name] = source
+            missing += lacks
     names = [source.name for source in sources.values()] + [OWN_SOURCE] * (recipe.data is not None)
     if len(set(names)) < len(names):
         missing.append("two sources have the same file name: rename one, so that results tell them apart.")
@@ -123,7 +133,9 @@ def load_curriculum(
             )
     cards = [source.card() for name, source in sources.items() if name in keys]
     untrained = [
-        Task(sources[name].name, sources[name].records("validation")) for name in recipe.validation.sources
+        Task(source.name, source.records("validation"))
+        for name, source in sources.items()
+        if name not in keys
     ]
     if recipe.data is not None:
         own = load_own_tasks(recipe.data, start, recipe.seed, recipe.validation.rows)
@@ -134,20 +146,35 @@ def load_curriculum(
     for split, tasks in (("train", list(training.values())), ("validation", held_out)):
         if empty := [task.name for task in tasks if not len(task)]:
             raise JevaError(f"The source {empty[0]} has no question with gold in its {split} split.")
-    unseen = [example.question for tasks in validation.values() for task in tasks[1:] for example in task]
-    if recipe.validation.false_alarm and not (
-        (unseen or recipe.validation.holdout_options) and all(map(allows_none, unseen))
-    ):
-        raise JevaError(
-            "validation.false_alarm is set on held-out options of a Choice with allow_null: "
-            "give validation.holdout_options too."
-        )
     for task in training.values():
         if task.without_gold:
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
-    return Curriculum(
-        stages, training, validation, untrained, cards, _remembered(recipe, training, validation)
-    )
+    questions = _remembered(recipe, training, validation)
+    curriculum = Curriculum(stages, training, validation, untrained, cards, questions)
+    for name in (recipe.remember, *recipe.validation.holdout_options):
+        if name and source_key(name) not in map(source_key, recipe.sources):
+            logger.warning("No stage lists %s, so the settings that name it have no effect.", name)
+    if recipe.validation.false_alarm:
+        _check_false_alarm(curriculum.unseen, recipe.validation)
+    return curriculum
+
+
+def _check_false_alarm(unseen: Sequence[Task], settings: ValidationSettings) -> None:
+    if not unseen and not settings.holdout_options:
+        raise JevaError(
+            "validation.false_alarm is set on held-out options: give validation.holdout_options too."
+        )
+    for task in unseen:
+        if not allows_none(task[0].question):
+            raise JevaError(
+                f"validation.false_alarm needs a Choice with allow_null, and {task.name} has none."
+            )
+    rows = sum(min(len(task), settings.rows) for task in unseen)
+    if unseen and rows < FEWEST_ROWS:
+        raise JevaError(
+            f"validation.false_alarm needs {FEWEST_ROWS} rows for the held-out options, and has {rows}. "
+            "Hold out more options, or raise validation.rows."
+        )
 
 
 def _remembered(
@@ -176,13 +203,18 @@ def _source_tasks(source: Source, key: str, recipe: Recipe) -> tuple[Task, list[
         held_out = [record for record in held_out if unseen.isdisjoint(gold_labels(record))]
     rephrasings = source.rephrasings if recipe.train.rephrase else {}
     task = Task(source.name, records, source.wordings, rephrasings=rephrasings)
-    if unknown := sorted(rephrasings.keys() - (names := {example.name for example in task})):
-        hint = suggestion(unknown[0], names)
-        raise JevaError(f"Source {source.name}: rephrasings: no question is {unknown[0]!r}. {hint}")
-    for name, question in {(example.name, example.question.type): example[1:3] for example in task}.values():
-        if name in rephrasings:
-            rephrasings[name].check(question)
+    _check_rephrasings(task)
     return task, [Task(source.name, held_out), *unseen_tasks]
+
+
+def _check_rephrasings(task: Task) -> None:
+    if unknown := sorted(task.rephrasings.keys() - (names := {example.name for example in task})):
+        hint = suggestion(unknown[0], names)
+        raise JevaError(f"Source {task.name}: rephrasings: no question is {unknown[0]!r}. {hint}")
+    one_of_each_kind = {(example.name, example.question.type): example for example in task}
+    for example in one_of_each_kind.values():
+        if example.name in task.rephrasings:
+            task.rephrasings[example.name].check(example.question)
 
 
 def _common_questions(tasks: list[Task]) -> Mapping[str, Question] | None:
@@ -226,3 +258,5 @@ def _as_asked(task: Task) -> Iterator[Asked]:
             longest[name, id(question)] = rephrasing.longest(question)
         wordings = [*task.usual_wordings(example), *longest.get((name, id(question)), ())]
         yield task.place(index), state, question, wordings
+    if levels := {level for other in task.rephrasings.values() for scale in other.scales for level in scale}:
+        yield f"{task.name}, rephrasings", "", Choice(criteria=dict.fromkeys(sorted(levels))), [""]

@@ -101,7 +101,7 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
         raise JevaError(
             "model.templates.state has no {question}, so it cannot tell a record's questions apart."
         )
-    if recipe.train.rephrase and not templates.reads_question:
+    if any(task.rephrasings for task in curriculum.training.values()) and not templates.reads_question:
         raise JevaError("train.rephrase changes the question, and model.templates.state has no {question}.")
     plan = curriculum.plan(recipe, templates)
     check_lengths(curriculum, plan, start.text_tokenizer(), recipe.train.truncate)
