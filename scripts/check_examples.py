@@ -28,6 +28,7 @@ THANKFUL = "Thanks so much, you were lovely."
 EXAMPLES: list[tuple[str, Question, object]] = [
     (CHARGED, TEAM, "billing"),
     (CHARGED, SERVED_TEAM, "billing"),
+    (CHARGED, ANGRY, False),
     ("Where is my parcel?", TEAM, "delivery"),
     ("What is the capital of Peru?", TEAM, None),
     (EXAMPLE, TEAM, "billing"),

@@ -130,6 +130,26 @@ def test_everyday_pairs_have_opposite_answers_that_no_wording_gives_away():
         assert by_not[has_not, ("true",)] == pytest.approx(by_not[has_not, ("false",)], rel=0.06)
 
 
+def test_a_denied_graded_word_is_not_taken_for_its_opposite():
+    def asked_after(denial):
+        records = [
+            record
+            for record in load_source("everyday").records("train")
+            if re.fullmatch(denial, record.state)
+        ]
+        return " ".join(
+            record.questions[key].instructions for record in records for key in ("plain", "negated")
+        )
+
+    graded = asked_after(
+        r"The \w+ (is not|isn't|is never|is far from) (cold|chilly|icy|cheap|small|tiny|slow)\."
+    )
+    assert graded and not re.search("hot|warm|boiling|expensive|costly|big|huge|fast|quick", graded)
+    assert re.search(
+        "open|alive|paid", asked_after(r"The \w+ (is not|isn't|is never) (closed|shut|dead|unpaid)\.")
+    )
+
+
 def test_the_everyday_generator_borrows_nothing_from_a_held_out_split():
     everyday, negation = read_phrases("everyday"), read_phrases("negation")
     ours = {*everyday["wanted"], *everyday["unwanted"], *" | ".join(everyday["wishes"]).split(" | ")}

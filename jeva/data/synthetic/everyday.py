@@ -8,9 +8,12 @@ from jeva.data.synthetic.phrases import read_phrases
 from jeva.decisions import Choice, Gold, Noul, Question, Record
 
 DENIED_SHARE = 0.3  # of statements and of questions: "not cold" in place of "hot"
+SAME_WORD_SHARE = 0.4
 IMPLIED_SHARE = 0.4
 DISTRACTOR_SHARE = 0.3
 CHOICE_SHARE = 0.3
+
+Fillers = list[dict[str, str]]  # alternative values for a form's placeholders
 
 
 class Scene(NamedTuple):
@@ -19,6 +22,7 @@ class Scene(NamedTuple):
     sentence: str
     questions: tuple[str, str]
     options: tuple[str, str]
+    names_its_subject: bool = True
 
 
 def everyday_records(split: str, count: int, seed: int = 0) -> list[Record]:
@@ -28,7 +32,7 @@ def everyday_records(split: str, count: int, seed: int = 0) -> list[Record]:
     for number in range(1, count + 1):
         scene, other = scenes.draw(), scenes.draw()
         sentences = [scene.sentence]
-        if random.random() < DISTRACTOR_SHARE and not _share_a_word(scene, other):
+        if random.random() < DISTRACTOR_SHARE and not _may_bear_on(scene, other):
             sentences.insert(random.randrange(2), other.sentence)
         plain = random.randrange(2)
         questions: dict[str, Question] = {
@@ -83,19 +87,21 @@ class Scenes:
         subjects, words, implied = self._entry("qualities").split(": ")
         side = self.random.randrange(2)
         subject, hints = self._one_of(subjects), implied.split(" | ")[side].split("/")
-        scene = self._described(subject, words, side)
         # Where the sentences do not name their subject, they are what it said: use them more.
-        if self.random.random() < (IMPLIED_SHARE if "{}" in hints[0] else 2 * IMPLIED_SHARE):
-            return scene._replace(sentence=_capital(self.random.choice(hints).format(subject)))
-        return scene
+        is_named = "{}" in hints[0]
+        if self.random.random() < (IMPLIED_SHARE if is_named else 2 * IMPLIED_SHARE):
+            sentence = _capital(self.random.choice(hints).format(subject))
+            scene = self._scene("is", *_sides(subject, words, side), is_graded=False)
+            return scene._replace(sentence=sentence, names_its_subject=is_named)
+        return self._described(subject, words, side)
 
     def _opposite(self) -> Scene:
         subject = self.random.choice(self.phrases["things"])
         return self._described(subject, self._entry("opposites"), self.random.randrange(2))
 
     def _described(self, subject: str, words: str, side: int) -> Scene:
-        sides = [[{"s": subject, "w": word} for word in part.split(", ")] for part in words.split(" | ")]
-        return self._scene("is", sides[side], sides[1 - side], "{s} is {w}")
+        is_graded = words.replace(",", " ").split()[0] not in self.phrases["either_or"]
+        return self._scene("is", *_sides(subject, words, side), is_graded)
 
     def _event(self) -> Scene:
         subjects, verbs = self._entry("events").split(": ")
@@ -108,12 +114,18 @@ class Scenes:
             for part in verbs.split(" | ")
         ]
         self.random.shuffle(sides)
-        return self._scene("did", sides[0], sides[1], "{s} {past}")
+        return self._scene("did", sides[0], sides[1], is_graded=True)
 
     def _scene(
-        self, kind: str, holds: list[dict[str, str]], fails: list[dict[str, str]], option: str
+        self,
+        kind: str,
+        holds: Fillers,
+        fails: Fillers,
+        is_graded: bool,
     ) -> Scene:
-        def worded(forms: Sequence[str], fillers: list[dict[str, str]]) -> str:
+        option = {"is": "{s} is {w}", "did": "{s} {past}"}[kind]
+
+        def worded(forms: Sequence[str], fillers: Fillers) -> str:
             return _capital(self.random.choice(forms).format(**self.random.choice(fillers)))
 
         def question(answer: bool) -> str:
@@ -121,7 +133,19 @@ class Scenes:
                 return worded(self.phrases[f"{kind}_it_not"], fails if answer else holds)
             return worded(self.phrases[f"{kind}_it"], holds if answer else fails)
 
-        is_denied = self.random.random() < DENIED_SHARE
+        if is_graded and self.random.random() < SAME_WORD_SHARE:
+            # "Not cold" need not be hot, so a denied word is asked about itself. An affirmed one is too, as
+            # often, or a "not" in the question would give the answer away.
+            word, is_denied = [self.random.choice(holds)], self.random.random() < 0.5
+            plain, negated = (
+                worded(self.phrases[f"{kind}_it"], word),
+                worded(self.phrases[f"{kind}_it_not"], word),
+            )
+            options = worded([option], word), worded([option], fails)
+            if is_denied:
+                return Scene(worded(self.phrases[f"{kind}_not"], word), (negated, plain), options[::-1])
+            return Scene(worded(self.phrases[kind], word), (plain, negated), options)
+        is_denied = not is_graded and self.random.random() < DENIED_SHARE
         sentence = (
             worded(self.phrases[f"{kind}_not"], fails) if is_denied else worded(self.phrases[kind], holds)
         )
@@ -147,10 +171,16 @@ class Scenes:
         return self.random.choice(alternatives.split(", "))
 
 
-def _share_a_word(first: Scene, second: Scene) -> bool:
-    """Then one might bear on the other's questions."""
+def _sides(subject: str, words: str, side: int) -> tuple[Fillers, Fillers]:
+    """The words that hold of the subject, and those that fail."""
+    sides = [[{"s": subject, "w": word} for word in part.split(", ")] for part in words.split(" | ")]
+    return sides[side], sides[1 - side]
+
+
+def _may_bear_on(first: Scene, second: Scene) -> bool:
+    """Two scenes that share a word, or that both quote a speaker, might answer each other's questions."""
     ours, theirs = (set(" ".join(scene.options).lower().split()) - {"the", "is"} for scene in (first, second))
-    return not ours.isdisjoint(theirs)
+    return not ours.isdisjoint(theirs) or not (first.names_its_subject or second.names_its_subject)
 
 
 def _truth(value: bool) -> Gold:

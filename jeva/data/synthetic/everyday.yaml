@@ -76,6 +76,11 @@ opposites: [
   modest | lavish, raw | cooked, solid | hollow, plain | fancy, lost | found, suitable | unsuitable, included | excluded,
   enabled | disabled, connected | disconnected, sufficient | lacking, superb | dreadful, mild | severe, frequent | infrequent,
 ]
+# The first words of the pairs with nothing between their sides: what is not open is closed.
+either_or: [
+  open, working, asleep, correct, paid, finished, valid, allowed, required, present, "on", real, alive, guilty, locked, busy,
+  possible, visible, permanent, active, inside, same, online, intact, included, enabled, connected, relevant, ready, sufficient,
+]
 things: [
   the item, the plan, the device, the table, the route, the model, the sample, the design, the package, the cable, the offer,
   the picture, the machine, the result, the chair, the system, the method, the product, the service, the setting, the fabric,

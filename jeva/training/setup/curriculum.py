@@ -151,9 +151,9 @@ def load_curriculum(
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
     questions = _remembered(recipe, training, validation)
     curriculum = Curriculum(stages, training, validation, untrained, cards, questions)
-    for name in (recipe.remember, *recipe.validation.holdout_options):
-        if name and source_key(name) not in map(source_key, recipe.sources):
-            logger.warning("No stage lists %s, so the settings that name it have no effect.", name)
+    for named in (recipe.remember, *recipe.validation.holdout_options):
+        if named and source_key(named) not in map(source_key, recipe.sources):
+            logger.warning("No stage lists %s, so the settings that name it have no effect.", named)
     if recipe.validation.false_alarm:
         _check_false_alarm(curriculum.unseen, recipe.validation)
     return curriculum
