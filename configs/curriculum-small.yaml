@@ -9,7 +9,7 @@ model:
 
 stages:
   - name: typed  # negation is learnt only after some hundreds of steps, and then suddenly
-    sources: {everyday: 16, negation: 6, policies: 8, support: 3, sst5: 2, stsb: 1}
+    sources: {everyday: 16, negation: 6, policies-wide: 8, support: 3, sst5: 2, stsb: 1}
     steps: 520
     options: [3, 8]
     decay: constant

@@ -11,7 +11,7 @@ stages:
   - name: mixed
     sources: {
       boolq-small: 20, rte: 19, snli: 3, natural-instructions-small: 4,
-      everyday: 12, wishes: 2, negation: 5, policies: 4, support: 6, sst5: 2, banking77: 13, clinc150: 10,
+      everyday: 12, wishes: 2, negation: 5, policies-wide: 4, support: 6, sst5: 2, banking77: 13, clinc150: 10,
     }
     steps: 450
     options: [4, 16]

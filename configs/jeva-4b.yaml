@@ -23,7 +23,7 @@ model:
 # A stage's rows are its steps times 512, replay included.
 stages:
   - name: typed  # 112,640 rows
-    sources: {typed-decisions: 4, everyday: 5, wishes: 0.5, negation: 1, policies: 2, support: 1, sst5: 2, stsb: 2}
+    sources: {typed-decisions: 4, everyday: 5, wishes: 0.5, negation: 1, policies-wide: 2, support: 1, sst5: 2, stsb: 2}
     steps: 220
     options: [2, 8]
     warmup: 0.2

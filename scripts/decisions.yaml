@@ -2,7 +2,7 @@ version: 1
 description: Whether a curriculum taught decisions, and what it cost on options that it never saw.
 parts:
   negation: {kind: answers, source: negation, timed: 0}
-  policies: {kind: answers, source: policies, timed: 0}
+  policies: {kind: answers, source: policies-wide, timed: 0}
   everyday-nouls: {kind: answers, source: everyday-nouls, timed: 0}
   natural-instructions: {kind: answers, source: natural-instructions-small, rows: 1000, timed: 0}
   boolq: {kind: answers, source: boolq-small, timed: 0}

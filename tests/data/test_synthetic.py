@@ -75,6 +75,23 @@ def test_splits_share_no_policy_and_no_wording_of_a_rule():
     )
 
 
+def test_wide_policies_hold_out_the_same_rows_and_train_on_no_wording_like_theirs():
+    for split in ("validation", "test"):
+        assert policy_records(split, 50, wide=True) == policy_records(split, 50)
+    assert policy_records("train", 50, wide=True) != policy_records("train", 50)
+    for name, values in read_phrases("policies")["attributes"].items():
+        held_out = [
+            set(re.findall(r"[\w']+", phrase.lower()))
+            for kinds in values.values()
+            for phrases in kinds.values()
+            for phrase in dealt_to("validation", phrases) + dealt_to("test", phrases)
+        ]
+        for kinds in read_phrases("policies_wide")[name].values():
+            for phrase in kinds["ticket"] + kinds["rule"]:
+                words = set(re.findall(r"[\w']+", phrase.lower()))
+                assert max(len(words & other) / len(words | other) for other in held_out) < 0.6, phrase
+
+
 def test_reading_a_ticket_and_the_definitions_gives_the_gold():
     meaning = {
         phrase.lower().rstrip("."): (name, value)

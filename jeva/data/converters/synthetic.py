@@ -1,6 +1,7 @@
 """The built-in generators as a source."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -18,9 +19,10 @@ from jeva.data.synthetic.support import support_records
 from jeva.decisions import Content, Record
 from jeva.errors import JevaError
 
-GENERATORS = {
+GENERATORS: dict[str, Callable[[str, int, int], list[Record]]] = {
     "support": support_records,
     "policies": policy_records,
+    "policies-wide": partial(policy_records, wide=True),
     "negation": negation_records,
     "everyday": everyday_records,
     "wishes": wish_records,
@@ -33,7 +35,7 @@ class Synthetic(Converter):
 
     origins: ClassVar = [()]
 
-    generator: Literal["support", "policies", "negation", "everyday", "wishes", "everyday-nouls"]
+    generator: Literal["support", "policies", "policies-wide", "negation", "everyday", "wishes", "everyday-nouls"]
     counts: dict[Split, PositiveInt]
     seed: int = 0
     wordings: dict[str, list[str]] = Field(default_factory=dict)  # by question name

@@ -35,13 +35,17 @@ def policies(split: str) -> list[Policy]:
     )
 
 
-def policy_records(split: str, count: int, seed: int = 0) -> list[Record]:
-    """Each policy in turn gets a ticket for either action. No other split has these rules or wordings."""
+def policy_records(split: str, count: int, seed: int = 0, *, wide: bool = False) -> list[Record]:
+    """Each policy in turn gets a ticket for either action. No other split has these rules or wordings.
+
+    `wide` gives the training split many more wordings, too many to learn one by one.
+    """
     attributes = read_phrases("policies")["attributes"]
     random = Random(f"policies {split} {seed}")
 
     def worded(kind: str, name: str, value: bool) -> str:
-        return random.choice(dealt_to(split, attributes[name][value][kind]))
+        more = read_phrases("policies_wide")[name][value][kind] if wide and split == "train" else []
+        return random.choice(dealt_to(split, attributes[name][value][kind]) + more)
 
     def asked(policy: Policy) -> dict[str, Choice]:
         facts = policy.facts.items()
