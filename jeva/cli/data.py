@@ -11,6 +11,7 @@ import typer
 
 from jeva.cli import data_flags as flags
 from jeva.cli import fetch
+from jeva.cli.command import Command
 from jeva.errors import JevaError, raise_problems
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ app = typer.Typer(help="Check, convert and fetch data.", no_args_is_help=True, r
 File = Annotated[str, typer.Argument(metavar="FILE", help=flags.FILE_HELP, show_default=False)]
 
 
-@app.command()
+@app.command(cls=Command)
 @flags.reads_file
 def check(
     context: typer.Context,
@@ -71,7 +72,7 @@ def _load_preview(model: "SavedModel | None", data: "LoadedData") -> "Preview":
     return TextPreview(model, reads_question=data.questions is None)
 
 
-@app.command()
+@app.command(cls=Command)
 @flags.reads_file
 def convert(
     context: typer.Context,
@@ -86,7 +87,7 @@ def convert(
     _write_lines(json.dumps(record.to_dict(), ensure_ascii=False) for record in data.records)
 
 
-app.command("fetch")(fetch.run)
+app.command("fetch", cls=Command)(fetch.run)
 
 
 def _write_lines(lines: Iterable[str]) -> None:

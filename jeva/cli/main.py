@@ -9,6 +9,7 @@ from importlib import import_module
 
 import typer
 
+from jeva.cli.command import Command
 from jeva.errors import EchoedError, JevaError
 from jeva.terminal import printable
 
@@ -29,7 +30,7 @@ def build_app() -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=verb)
         else:
-            app.command(verb)(module.run)
+            app.command(verb, cls=Command)(module.run)
     return app
 
 
