@@ -19,6 +19,7 @@ _HOMES = {
     "train": "jeva.training.api",
     "evaluate": "jeva.evaluation.api",
     "runoff": "jeva.evaluation.runoff",
+    "shortlist": "jeva.evaluation.shortlisting",
 }
 __all__ = list(_HOMES)
 

@@ -22,13 +22,14 @@ def run(
         str,
         typer.Argument(
             metavar="SUITE_OR_FILE",
-            help="order, open-set, scale, typed, labels, reuse or all; a suite's YAML; a source; a file.",
+            help="order, open-set, scale, typed, labels, reuse, all, paper; a suite's YAML, source or file.",
         ),
     ],
-    out: Annotated[
-        Path, _flag("DIR", "Where predictions, results.json and report.html go. A rerun resumes.")
-    ],
-    model: Annotated[str | None, _flag("PATH", "An export, as a folder or a hub id.")] = None,
+    out: Annotated[Path, _flag("DIR", "Where the predictions, report and tables go. A rerun resumes.")],
+    model: Annotated[list[str] | None, _flag("PATH", "An export or a run, or a hub id. Repeatable.")] = None,
+    checkpoints: Annotated[
+        bool, typer.Option("--checkpoints", help="Grade each checkpoint that a --model run has kept.")
+    ] = False,
     baseline: Annotated[
         list[str] | None, _flag("SPEC", "Such as embedding:ID, runoff:lm:ID or jeva:PATH. Repeatable.")
     ] = None,
@@ -55,6 +56,9 @@ def run(
         int | None, _flag("N", "More options count as unsupported, except for jeva: and embedding: systems.")
     ] = None,
     max_candidates: Annotated[int | None, _flag("N", "A cap on Runoff's second round.")] = None,
+    shortlister: Annotated[
+        str | None, _flag("PATH", "The model behind shortlist: baselines. Default: the first --model.")
+    ] = None,
     concurrency: Annotated[int | None, _flag("N", "Requests in flight to an endpoint. Default: 4.")] = None,
     device: model_flags.Device = None,
     dtype: model_flags.Dtype = None,
@@ -80,6 +84,7 @@ def run(
         model=model,
         baselines=baseline or [],
         data=reading.model_dump() if has_file else None,
+        checkpoints=checkpoints,
         rescore=rescore,
         **settings,
     )

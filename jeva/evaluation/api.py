@@ -16,14 +16,16 @@ from jeva.data.user_data import UserData
 from jeva.disk import write_text
 from jeva.errors import JevaError
 from jeva.evaluation.cache import PredictionCache, SystemCard
+from jeva.evaluation.entrants import Entrant, line_up
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.reporting.page import render_report
+from jeva.evaluation.reporting.summary import write_tables
 from jeva.evaluation.reporting.tables import print_results
 from jeva.evaluation.results import Results, SuiteInfo, SystemInfo
 from jeva.evaluation.runner import run_experiment
 from jeva.evaluation.scoring import score_experiment
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.specs import Spec, parse_spec
+from jeva.evaluation.specs import Spec
 from jeva.evaluation.suites.suite import read_suite
 from jeva.evaluation.systems import System
 from jeva.evaluation.targets import EvalTarget, find_target, is_source, suite_files
@@ -37,41 +39,43 @@ def evaluate(
     target: str | Path,
     *,
     out: str | Path,
-    model: str | Path | None = None,
+    model: str | Path | Sequence[str | Path] | None = None,
     baselines: Sequence[str] = (),
     data: str | Path | Mapping[str, Any] | None = None,
     names: Sequence[str] = (),
+    checkpoints: bool = False,
     rescore: bool = False,
     show: bool = True,
     **settings: Any,
 ) -> Results:
-    """Evaluate, write `results.json` and `report.html` into `out`, and return what the first one holds.
+    """Evaluate, write the results, report and tables into `out`, and return what `results.json` holds.
 
     Args:
         target: a suite, `all`, a source, or a user's file.
+        model: an export or a run, or several.
         data: the file that a suite runs on; or the flags that say how to read `target`, or their `file`.
         names: what to call the model and the baselines, in that order, instead of their specs.
+        checkpoints: grade each checkpoint that a run has kept, as a model of its own.
         rescore: load no system and score what `out` holds; of every system, unless some are named.
         show: print the tables.
         settings: the fields of `EvalSettings`.
     """
     chosen, out = validate(EvalSettings, settings, "evaluation"), Path(out)
-    texts = [*([f"jeva:{model}"] if model is not None else []), *baselines]
-    if len(set(texts)) < len(texts):
-        raise JevaError("The same system is named twice.")
-    if not texts and not rescore:
+    models = [str(path) for path in ([model] if isinstance(model, str | Path) else model or [])]
+    entrants = line_up(models, baselines, names, checkpoints=checkpoints)
+    if not entrants and not rescore:
         raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
-    if names and len(set(names)) != len(texts):
-        raise JevaError(f"names: give each of the {len(texts)} systems a name of its own.")
     flags = {"file": str(data)} if isinstance(data, str | Path) else data
     file = None if flags is None else validate(UserData, {"file": str(target), **dict(flags)}, "data")
-    specs, found = [parse_spec(text) for text in texts], find_target(str(target), chosen, file)
+    found = find_target(str(target), chosen, file)
     if rescore:
-        caches = _saved_caches(out, specs)
+        caches = _saved_caches(out, [entrant.spec for entrant in entrants])
         experiments = found.experiments(chosen, caches[0].card.asking)
     else:
-        named = dict(zip(texts, names or texts, strict=True))
-        experiments, caches = _run(found, specs, named, model is not None, out, chosen)
+        shortlister = chosen.shortlister or next(iter(models), None)
+        experiments, caches = _run(
+            found, entrants, out, chosen.model_copy(update={"shortlister": shortlister})
+        )
 
     results = Results(
         jeva_version=__version__,
@@ -86,11 +90,12 @@ def evaluate(
     )
     write_text(out / "results.json", results.model_dump_json(indent=1) + "\n")
     write_text(out / "report.html", render_report(results))
+    write_tables(results, out)
     if show:
         print_results(results)
         logger.info("\nThe report is %s", out / "report.html")
-    if model is not None and found.file and not found.suites:
-        _insist_on_answers(results)
+    if found.file and not found.suites:
+        _insist_on_answers(results, sum(entrant.is_model for entrant in entrants))
     return results
 
 
@@ -109,27 +114,23 @@ def suite_needs(name_or_path: str | Path) -> list[str]:
 
 
 def _run(
-    target: EvalTarget,
-    specs: list[Spec],
-    names: Mapping[str, str],
-    has_model: bool,
-    out: Path,
-    settings: EvalSettings,
+    target: EvalTarget, entrants: Sequence[Entrant], out: Path, settings: EvalSettings
 ) -> tuple[list[Experiment], list[PredictionCache]]:
     # Names and data are all checked before any system is loaded.
-    known = [metadata for spec in specs if (metadata := spec.inspect())]
-    metadata = next(
+    own = [entrant.spec.inspect(settings) for entrant in entrants]
+    known = [metadata for metadata in own if metadata]
+    asker = next(
         (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
     )
-    experiments = target.experiments(settings, metadata)
-    asking = ModelMetadata(**metadata.model_dump(include={"questions", "reading", "training_sketch"}))
+    experiments = target.experiments(settings, asker)
     caches = []
-    for spec in specs:
-        with closing(spec.load(settings)) as system:
-            is_model = has_model and spec is specs[0]
-            cache = PredictionCache.open(
-                out, _card(system, spec, names[spec.text], is_model, asking, settings)
-            )
+    for entrant, metadata in zip(entrants, own, strict=True):
+        asking = ModelMetadata(
+            **asker.model_dump(include={"questions", "reading"}),
+            training_sketch=metadata.training_sketch if metadata else [],
+        )
+        with closing(entrant.spec.load(settings)) as system:
+            cache = PredictionCache.open(out, _card(system, entrant, asking, settings))
             _run_system(system, cache, [experiment for experiment in experiments if experiment.design])
         caches.append(cache)
         del system
@@ -137,14 +138,14 @@ def _run(
     return experiments, caches
 
 
-def _card(
-    system: System, spec: Spec, name: str, is_model: bool, asking: ModelMetadata, settings: EvalSettings
-) -> SystemCard:
+def _card(system: System, entrant: Entrant, asking: ModelMetadata, settings: EvalSettings) -> SystemCard:
     return SystemCard(
-        name=name,
-        spec=spec.text,
+        name=entrant.name,
+        spec=entrant.spec.text,
         fingerprint=system.fingerprint,
-        is_model=is_model,
+        is_model=entrant.is_model,
+        run=entrant.run,
+        step=entrant.step,
         option_budget=None if system.decoupled else settings.option_budget,
         trained_on=system.trained_on,
         asking=asking,
@@ -181,11 +182,12 @@ def _saved_caches(out: Path, specs: Sequence[Spec]) -> list[PredictionCache]:
     return [saved[spec.text] for spec in specs] or list(saved.values())
 
 
-def _insist_on_answers(results: Results) -> None:
+def _insist_on_answers(results: Results, models: int) -> None:
     """A file that the user's own model cannot read is the user's to mend, so it is not just a count."""
-    for problem in results.experiments[0].systems[results.systems[0].name].problems:
-        if problem.status == "unsupported":
-            raise JevaError(
-                f"{problem.first_place}: {problem.first_reason} "
-                f"(Requests refused: {problem.count:,}. The results count them as wrong.)"
-            )
+    for system in results.systems[:models]:
+        for problem in results.experiments[0].systems[system.name].problems:
+            if problem.status == "unsupported":
+                raise JevaError(
+                    f"{problem.first_place}: {problem.first_reason} "
+                    f"(Requests refused: {problem.count:,}. The results count them as wrong.)"
+                )

@@ -52,10 +52,12 @@ class SystemCard(BaseModel):
     spec: str
     fingerprint: str
     is_model: bool = False
+    run: str | None = None
+    step: int | None = None
     option_budget: int | None = None
     trained_on: list[dict[str, Any]] | None = None
     asking: ModelMetadata = ModelMetadata()
-    """How a user's table was read and asked, for scoring again without the model."""
+    """How a user's table was read and asked, and a sketch of the system's own training texts."""
     hardware: str = ""
     truncated: int = 0
     seconds: dict[str, dict[str, list[float]]] = Field(default_factory=dict)

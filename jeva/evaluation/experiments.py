@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jeva.decisions import Content
 from jeva.evaluation.cases import Item
 from jeva.evaluation.metrics import MetricGroups, SystemOutcomes
 
@@ -32,6 +33,9 @@ class Experiment:
     """None when it cannot run, and then `notes` say why."""
     notes: Sequence[str] = ()
     timed_items: int = 0
+    headline: Sequence[str] = ()
+    file_states: Sequence[Content] = ()
+    """Of a user's file, which may repeat a model's training texts."""
 
     @property
     def name(self) -> str:

@@ -59,6 +59,8 @@ GLOSSARY = {
     "largest_difference": Term("number", "The largest change of any probability from the first condition."),
 }
 
+BEST_IS_LEAST = {"flip_rate", "changed", "latency_ms"}  # of the figures that reach the one table
+
 
 def show(name: str, value: float, *, signed: bool = False) -> str:
     sign = "+" if signed else ""

@@ -55,6 +55,8 @@ class SystemResult(BaseModel):
     roc: list[tuple[float, float]]
     reliability: list[tuple[float, float]]
     worst: list[Mistake]
+    at_chance: bool = False
+    """Whether the interval of its accuracy reaches down to that of a guess."""
 
 
 class ExperimentResult(BaseModel):
@@ -69,6 +71,8 @@ class ExperimentResult(BaseModel):
     systems: dict[str, SystemResult] = Field(default_factory=dict)
     figures: dict[str, dict[str, dict[str, MetricResult]]] = Field(default_factory=dict)
     """By condition, figure and system. The condition "" is the experiment as a whole."""
+    headline: list[tuple[str, str]] = Field(default_factory=list)
+    """The conditions and figures that go into the one table."""
 
 
 class SystemInfo(BaseModel):
@@ -78,6 +82,9 @@ class SystemInfo(BaseModel):
     hardware: str
     option_budget: int | None
     truncated: int
+    run: str | None = None
+    step: int | None = None
+    """Of a checkpoint that was graded beside the others of its run."""
 
 
 class SuiteInfo(BaseModel):

@@ -3,7 +3,7 @@
 After Huang, Teng, Deng and An, arXiv 2610.18233.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from jeva.errors import JevaError
 Option = TypeVar("Option", bound=Any)
 
 DEFAULT_FLOOR = 1e-12
+ALPHA, K_MIN = 0.99, 3
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ def runoff(
     pointwise: Callable[[list[Option]], Sequence[float]],
     listwise: Callable[[list[list[Option]]], Sequence[Any]],
     *,
-    alpha: float = 0.99,
-    k_min: int = 3,
+    alpha: float = ALPHA,
+    k_min: int = K_MIN,
     max_candidates: int | None = None,
     floor: float = DEFAULT_FLOOR,
 ) -> RunoffResult[Option]:
@@ -51,10 +52,27 @@ def runoff(
     """
     if not options or len(set(options)) != len(options):
         raise JevaError("runoff needs at least one option, and no option twice.")
+    canonical = sorted(options)
+    yes = _checked(pointwise(canonical), (len(options),), "pointwise")
+    shares = dict(zip(canonical, pointwise_shares(yes, floor), strict=True))
+    return second_round(
+        {option: shares[option] for option in options}, listwise, max_candidates, floor, alpha, k_min
+    )
+
+
+def second_round(
+    shares: Mapping[Option, float],
+    listwise: Callable[[list[list[Option]]], Sequence[Any]],
+    max_candidates: int | None,
+    floor: float,
+    alpha: float = ALPHA,
+    k_min: int = K_MIN,
+) -> RunoffResult[Option]:
+    """Share the mass of a first round's best few out again, by every rotation of them."""
     if not 0 < alpha <= 1 or k_min < 1 or (max_candidates is not None and max_candidates < 1):
         raise JevaError("runoff needs 0 < alpha <= 1, and k_min and max_candidates of at least 1.")
-    canonical = sorted(options)
-    first_round = pointwise_shares(_checked(pointwise(canonical), (len(options),), "pointwise"), floor)
+    canonical = sorted(shares)
+    first_round = np.array([shares[option] for option in canonical])
     ranking = np.argsort(-first_round, kind="stable")
     wanted = _shortlist_size(first_round[ranking], alpha, k_min)
     shortlist = ranking[: min(wanted, max_candidates or wanted)]
@@ -62,10 +80,10 @@ def runoff(
 
     final = first_round.copy()
     if (size := len(candidates)) > 1:
-        second_round = _checked(listwise(rotations(candidates)), (size, size), "listwise")
-        final[shortlist] = first_round[shortlist].sum() * cyclic_shares(second_round, floor)
+        by_rotation = _checked(listwise(rotations(candidates)), (size, size), "listwise")
+        final[shortlist] = first_round[shortlist].sum() * cyclic_shares(by_rotation, floor)
     probabilities = dict(zip(canonical, final.tolist(), strict=True))
-    return RunoffResult({option: probabilities[option] for option in options}, candidates, size < wanted)
+    return RunoffResult({option: probabilities[option] for option in shares}, candidates, size < wanted)
 
 
 def rotations(options: list[Option]) -> list[list[Option]]:

@@ -1,24 +1,30 @@
 """From saved predictions to an experiment's results. No model is needed."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
 
+from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.decisions import render_content
 from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.experiments import Design, Experiment
 from jeva.evaluation.glossary import GLOSSARY
-from jeva.evaluation.grading import Outcome, grade, right_answers
+from jeva.evaluation.grading import Outcome, grade, right_answers, right_labels
 from jeva.evaluation.metrics import Metric, SystemOutcomes, column
 from jeva.evaluation.results import Estimate, ExperimentResult, MetricResult, Mistake, Problem, SystemResult
 from jeva.evaluation.systems import shown_option
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
 from jeva.metrics.statistics import reliability_points, roc_points, value_of
 
+logger = logging.getLogger(__name__)
+
 WORST_ERRORS = 10
+FEWEST_TO_JUDGE = 20
 CURVE_POINTS = 200
 SHOWN_CHARACTERS = 400
 
@@ -39,16 +45,24 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
     by_name = {cache.card.name: _grade_all(experiment.name, design, cache) for cache in caches}
     result.items = len(design.items)
     result.figures = _figures(design, by_name)
+    result.headline = _headline(experiment.headline, result.figures)
     for cache, (name, graded) in zip(caches, by_name.items(), strict=True):
         main = graded.outcomes[design.main]
         roc = roc_points(column(main, "none_score"), column(main, "unanswerable"))
+        trained = _trained(cache.card.trained_on, experiment.source)
+        seen = overlap(cache.card.asking.training_sketch, experiment.file_states)
+        if cache.card.trained_on and seen > NOTABLE_OVERLAP:
+            trained = "trained"
+            result.notes.append(f"{name} was trained on about {seen:.0%} of these texts.")
+            logger.warning("%s Its figures here flatter it.", result.notes[-1])
         result.systems[name] = SystemResult(
-            trained=_trained(cache.card.trained_on, experiment.source),
+            trained=trained,
             requests=sum(len(item.cases) for item in design.items),
             problems=_problems(design, graded),
             roc=roc[:: len(roc) // CURVE_POINTS + 1] + roc[-1:],
             reliability=reliability_points(column(main, "confidence"), column(main, "right")),
             worst=_worst(design, main),
+            at_chance=_is_at_chance(design, main),
         )
     return result
 
@@ -94,6 +108,30 @@ def _figures(
             )
     defined = {group: {name: row for name, row in named.items() if row} for group, named in figures.items()}
     return {group: named for group, named in defined.items() if named}
+
+
+def _headline(wanted: Sequence[str], figures: Mapping[str, Mapping[str, Any]]) -> list[tuple[str, str]]:
+    """A figure without a condition is the overall one, or else every condition's."""
+    found = []
+    for entry in wanted:
+        condition, _, name = entry.rpartition("/")
+        having = [group for group, named in figures.items() if name in named]
+        conditions = [condition] if condition or "" in having else having
+        found += [(group, name) for group in conditions if group in having]
+    return found
+
+
+def _is_at_chance(design: Design, outcomes: Sequence[Outcome]) -> bool:
+    """Over the answered rows that have a right option, leaving none aside."""
+    hits, chances = [], []
+    for item, outcome in zip(design.items, outcomes, strict=True):
+        case = item.cases[design.main]
+        if outcome.status == "answered" and 0 < len(right := right_labels(case)) < len(case.question.options):
+            hits.append(outcome.right if math.isnan(outcome.top_right) else outcome.top_right)
+            chances.append(len(right) / len(case.question.options))
+    return len(hits) >= FEWEST_TO_JUDGE and proportion_interval(int(sum(hits)), len(hits))[0] <= fmean(
+        chances
+    )
 
 
 def _trained(

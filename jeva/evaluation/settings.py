@@ -16,4 +16,5 @@ class EvalSettings(Settings):
     truncate: bool = False
     option_budget: PositiveInt | None = None
     max_candidates: PositiveInt | None = None
+    shortlister: str | None = None
     concurrency: PositiveInt = 4

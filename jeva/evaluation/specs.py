@@ -7,6 +7,7 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation import workarounds, wrappers
 from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.shortlisting import Shortlist
 from jeva.evaluation.systems import System
 
 WRAPPERS: dict[str, type[wrappers.Wrapper]] = {
@@ -15,6 +16,8 @@ WRAPPERS: dict[str, type[wrappers.Wrapper]] = {
     "cyclic": wrappers.Cyclic,
     "pointwise": wrappers.Pointwise,
     "runoff": wrappers.Runoff,
+    "shortlist": Shortlist,
+    "with-question": workarounds.WithQuestion,
     "none-option": workarounds.NoneOption,
     "none-noul": workarounds.NoneNoul,
     "arbitrary-labels": workarounds.ArbitraryLabels,
@@ -30,6 +33,7 @@ LOADERS = {
     "pipeline": "pipeline:load",
     "embedding": "embedding:load",
     "cross-encoder": "cross_encoder:load",
+    "entailment": "entailment:load",
     "http": "endpoint:load",
     "https": "endpoint:load",
 }
@@ -44,17 +48,18 @@ class Spec:
     kind: str
     location: str
 
-    def inspect(self) -> ModelMetadata | None:
-        """Fail now if there is no such model. For an export, return what it knows of itself."""
+    def inspect(self, settings: EvalSettings) -> ModelMetadata | None:
+        """Fail now if there is no such model. Return what its export, if it has one, knows of itself."""
+        shortlister = _shortlister(settings).inspect(settings) if "shortlist" in self.wrappers else None
         if self.kind == "jeva":
             from jeva.artifacts.opening import open_model
 
             return open_model(self.location).metadata
-        if self.kind in ("lm", "pipeline", "embedding", "cross-encoder"):
+        if self.kind in ("lm", "pipeline", "embedding", "cross-encoder", "entailment"):
             from jeva.model.backbone import resolve_commit
 
             resolve_commit(self.location, None)
-        return None
+        return shortlister
 
     def load(self, settings: EvalSettings) -> System:
         load = pkgutil.resolve_name(f"jeva.evaluation.baselines.{LOADERS[self.kind]}")
@@ -66,9 +71,17 @@ class Spec:
         for name in reversed(self.wrappers):
             if name == "runoff":
                 system = wrappers.Runoff(system, settings.max_candidates)
+            elif name == "shortlist":
+                system = Shortlist(system, _shortlister(settings).load(settings), settings.max_candidates)
             else:
                 system = WRAPPERS[name](system)
         return system
+
+
+def _shortlister(settings: EvalSettings) -> Spec:
+    if settings.shortlister is None:
+        raise JevaError("A shortlist: baseline needs a Jeva model. Give --model or --shortlister.")
+    return parse_spec(f"jeva:{settings.shortlister}")
 
 
 def parse_spec(text: str) -> Spec:

@@ -1,6 +1,5 @@
 """From what the user named (a suite, `all`, a source or a file) to experiments."""
 
-import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.data.readers.files import locate
 from jeva.data.source_splits import Split
 from jeva.data.sources import load_source
@@ -21,9 +19,8 @@ from jeva.evaluation.suites.part import EvalData, Part
 from jeva.evaluation.suites.suite import Suite, read_suite
 from jeva.settings import find_yaml, preset_names
 
-logger = logging.getLogger(__name__)
-
 FLIP_ROWS = 256
+DIGEST = "paper"  # its parts are taken from the other suites, so `all` leaves it out
 
 
 class PlannedPart(NamedTuple):
@@ -54,11 +51,6 @@ class EvalTarget:
                 need_gold=need_gold,
                 usual=metadata.reading,
             )
-            if (
-                share := overlap(metadata.training_sketch, (record.state for record in loaded.records))
-            ) > NOTABLE_OVERLAP:
-                loaded.notes.append(f"The model was trained on about {share:.0%} of these texts.")
-                logger.warning("%s Its figures here flatter it.", loaded.notes[-1])
             data = EvalData(loaded.records, loaded.places, lambda: loaded.records)
             card = {"file": Path(self.file.file).name}
             experiments = [_experiment(planned, data, card, loaded.notes, settings) for planned in self.parts]
@@ -109,7 +101,7 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
 def suite_files(name: str) -> list[Path]:
     """Empty when `name` is not a suite."""
     if name == "all":
-        return [find_yaml(suite, "eval", "suite") for suite in preset_names("eval")]
+        return [find_yaml(suite, "eval", "suite") for suite in preset_names("eval") if suite != DIGEST]
     return (
         [find_yaml(name, "eval", "suite")]
         if name in preset_names("eval") or _yaml_with(name, "parts")
@@ -165,4 +157,7 @@ def _experiment(
         notes = [*notes, f"{passed_over:,} questions do not fit this part, which needs {part.needs}."]
     design = part.design(rows, settings) if rows else None
     timed = part.timed_items(settings, len(rows))
-    return Experiment(planned.suite, planned.name, part.description, card, design, notes, timed)
+    states = [record.state for record in data.records] if "file" in card else []
+    return Experiment(
+        planned.suite, planned.name, part.description, card, design, notes, timed, part.headline, states
+    )

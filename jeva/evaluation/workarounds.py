@@ -1,14 +1,22 @@
-"""Wrappers that give a baseline a none outcome, and wrappers that loosen its hold on labels."""
+"""Wrappers that give a baseline a none outcome, show it the question, or loosen its hold on labels."""
 
 from dataclasses import replace
 from string import ascii_uppercase
 
 import numpy as np
 
-from jeva.decisions import Choice, Content, Noul, Question
+from jeva.decisions import Choice, Content, Noul, Question, render_content
 from jeva.decisions.questions import option_text
 from jeva.evaluation.systems import Prediction, extend_instructions, normalised, shown_option, sorted_labels
 from jeva.evaluation.wrappers import Wrapper
+
+
+class WithQuestion(Wrapper):
+    """Puts the instructions after the state, for a system that reads only the state and the options."""
+
+    def decide_any(self, state: Content, question: Question) -> Prediction:
+        parts = (render_content(part) for part in (state, question.instructions) if part)
+        return self.ask("\n".join(parts), question)
 
 
 class NoneOption(Wrapper):

@@ -76,6 +76,11 @@ class Wrapper(System):
         ]
         return [prediction.shares[1] for prediction in self.ask_all(state, nouls)]
 
+    def compare(self, state: Content, question: Choice, orders: Sequence[Sequence[str]]) -> list[np.ndarray]:
+        """For each list of labels, their shares when only they are shown, in that order."""
+        lists = [with_options(question, order, allow_null=False) for order in orders]
+        return [prediction.shares for prediction in self.ask_all(state, lists)]
+
     def forget_answers(self) -> None:
         self.inner.forget_answers()
 
@@ -156,10 +161,7 @@ class Runoff(Wrapper):
             return self.judge_alone(state, question, [label for _, label in options])
 
         def listwise(orders: list[list[tuple[str, str]]]) -> list[np.ndarray]:
-            lists = [
-                with_options(question, [label for _, label in order], allow_null=False) for order in orders
-            ]
-            return [prediction.shares for prediction in self.ask_all(state, lists)]
+            return self.compare(state, question, [[label for _, label in order] for order in orders])
 
         options = [(option_text(label, definition), label) for label, definition in question.criteria.items()]
         result = runoff(options, pointwise, listwise, max_candidates=self.max_candidates, floor=self.floor)

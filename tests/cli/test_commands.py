@@ -241,15 +241,13 @@ def test_a_model_remembers_its_text_column(jeva_command, tmp_path):
     table.write_text(
         "text,summary,label\n" + "".join(f"same,summary {index},{index % 2}x\n" for index in range(12))
     )
-    training = "--data", table, "--text-column", "summary", *TINY, "train.max_steps=0"
+    training = "--data", table, "--text-column", "summary", *TINY, "train.max_steps=1"
     assert jeva_command("train", *training, "--out", tmp_path / "run").status == 0
     predict = "predict", tmp_path / "run", table
     assert jeva_command(*predict).out == jeva_command(*predict, "--text-column", "summary").out
     assert jeva_command(*predict).out != jeva_command(*predict, "--text-column", "text").out
-    assert (
-        "was trained on about"
-        in jeva_command("eval", table, "--model", tmp_path / "run", "--out", tmp_path / "e").err
-    )
+    graded = jeva_command("eval", table, "--model", tmp_path / "run", "--out", tmp_path / "e")
+    assert "was trained on about" in graded.err and "training unknown" not in graded.out
 
 
 @pytest.mark.parametrize("seed", range(6))

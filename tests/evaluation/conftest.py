@@ -61,7 +61,7 @@ def systems(monkeypatch):
     """Scripted systems by name. In a spec they are `lm:NAME` or, for --model, NAME."""
     known = {name: Scripted(rule, name) for name, rule in RULES.items()}
     monkeypatch.setattr(specs.Spec, "load", lambda spec, settings: spec.wrap(known[spec.location], settings))
-    monkeypatch.setattr(specs.Spec, "inspect", lambda self: None)
+    monkeypatch.setattr(specs.Spec, "inspect", lambda spec, settings: None)
     return known
 
 

@@ -6,10 +6,13 @@ import torch
 from transformers import (
     AutoModel,
     AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
     BertConfig,
     Gemma2Config,
     JevForDecision,
+    T5Config,
+    pipeline,
 )
 
 from jeva import Choice, JevaError, Noul, Score
@@ -67,6 +70,24 @@ def test_the_readout_agrees_with_an_uncached_forward_pass(make, tokens_at_once, 
         with torch.no_grad():
             logits = plain(torch.tensor([prompt.tokens]), use_cache=False).logits[0, -1]
         expected = logits[[tokenizer.encode(word)[0] for word in prompt.words]].softmax(0)
+        assert reply.shares == pytest.approx(expected.numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("tied", [True, False])
+def test_an_encoder_decoder_is_read_by_the_first_token_that_it_would_generate(tmp_path, tied):
+    torch.manual_seed(0)
+    sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_layers": 1, "num_heads": 2}
+    config = T5Config(vocab_size=257, decoder_start_token_id=256, tie_word_embeddings=tied, **sizes)
+    plain, tokenizer = AutoModelForSeq2SeqLM.from_config(config).eval(), byte_tokenizer()
+    plain.save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    system = load(f"lm:{tmp_path}")
+    for request, reply in zip(REQUESTS, system.answer(REQUESTS), strict=True):
+        prompt = system.prompt(request)
+        output = plain.generate(
+            torch.tensor([prompt.tokens]), max_new_tokens=1, output_logits=True, return_dict_in_generate=True
+        )
+        expected = output.logits[0][0, [tokenizer.encode(word)[0] for word in prompt.words]].softmax(0)
         assert reply.shares == pytest.approx(expected.numpy(), abs=1e-5)
 
 
@@ -218,6 +239,37 @@ def test_a_cross_encoder_scores_each_pair(tmp_path):
     ]
     scores = np.array([model(**pair).logits.item() for pair in pairs])
     assert reply.shares == pytest.approx(np.exp(scores) / np.exp(scores).sum(), abs=1e-5)
+
+
+def test_an_entailment_model_answers_as_the_zero_shot_pipeline_does(tmp_path):
+    classes = dict(enumerate(["contradiction", "entailment", "neutral"]))
+    model = save_bert(
+        AutoModelForSequenceClassification,
+        tmp_path,
+        id2label=classes,
+        label2id={v: k for k, v in classes.items()},
+    )
+    choice, _, noul = load(f"entailment:{tmp_path}").answer(REQUESTS[:3])
+    texts = ["A hot drink", "Rain", "long walk"]
+    theirs = pipeline("zero-shot-classification", str(tmp_path), device="cpu")("I am thirsty.", texts)
+    expected = [theirs["scores"][theirs["labels"].index(text)] for text in texts]
+    assert choice.shares == pytest.approx(expected, abs=1e-5)
+    logits = model(**byte_tokenizer()("I am thirsty.", "Which drink is it?", return_tensors="pt")).logits
+    assert noul.shares[1] == pytest.approx(logits.softmax(1)[0, 1].item(), abs=1e-5)
+
+
+def test_a_reranker_is_no_entailment_model(tmp_path):
+    save_bert(AutoModelForSequenceClassification, tmp_path, num_labels=1)
+    with pytest.raises(JevaError, match="no entailment class"):
+        load(f"entailment:{tmp_path}")
+
+
+def test_with_question_lets_a_pair_scorer_read_the_question(tmp_path):
+    save_bert(AutoModelForSequenceClassification, tmp_path, num_labels=1)
+    blind, reading = load(f"cross-encoder:{tmp_path}"), load(f"with-question:cross-encoder:{tmp_path}")
+    (reply,) = reading.answer(REQUESTS[:1])
+    without, by_hand = blind.answer([REQUESTS[0], Request("I am thirsty.\nWhich?", CHOICE)])
+    assert reply.shares.tolist() == by_hand.shares.tolist() != without.shares.tolist()
 
 
 def test_a_model_without_its_head_is_refused(tmp_path):

@@ -167,7 +167,7 @@ def test_reuse_catches_a_memory_that_changes_answers(run_suite, systems, scripte
 
 
 def test_every_built_in_suite_names_real_sources_and_runs_on_a_file():
-    for name in suite_needs("all"):
+    for name in {*suite_needs("all"), *suite_needs("paper")}:
         assert "test" in load_source(name).splits
     assert suite_needs("scale") == ["toolret", "seal-tools"]
     for suite in find_target("all", EvalSettings()).suites.values():

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from scipy.special import softmax
 from transformers import AutoModelForSequenceClassification
 
-from jeva.decisions import render_content
+from jeva.decisions import Content, render_content
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError
 from jeva.evaluation.baselines.pretrained import (
@@ -26,34 +25,42 @@ from jeva.model.backbone import load_tokenizer
 class CrossEncoder(System):
     """Scores each pair of state and option alone."""
 
+    kind = "cross-encoder"
+
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model, self.tokenizer = model, tokenizer
-        self.fingerprint = model_fingerprint(model, tokenizer, "cross-encoder")
+        self.fingerprint = model_fingerprint(model, tokenizer, self.kind)
         self.hardware = describe_hardware(model.device, model.dtype)
         classes = model.config.id2label
-        self._entailment = next((n for n, name in classes.items() if name.lower().startswith("entail")), None)
-        if len(classes) > 1 and self._entailment is None:
+        self.entailment = next((n for n, name in classes.items() if name.lower().startswith("entail")), None)
+        if len(classes) > 1 and self.entailment is None:
             raise JevaError(
                 f"{model.name_or_path!r} gives neither one relevance score nor an entailment class."
             )
         self._truncated = 0
 
-    @torch.inference_mode()
     def decide(self, request: Request) -> Prediction:
-        texts = [option_text(*option) for option in request.question.options.items()]
+        logits = self.read(
+            request.state, [option_text(*option) for option in request.question.options.items()]
+        )
+        fits = logits[:, 0] if self.entailment is None else logits.log_softmax(1)[:, self.entailment]
+        scores = fits.double().numpy()
+        return Prediction(softmax(scores), doubt=-float(scores.max()))
+
+    @torch.inference_mode()
+    def read(self, state: Content, texts: list[str]) -> torch.Tensor:
+        """[texts, classes]: the logits of the state paired with each text."""
         distinct = sorted(set(texts))  # the same batches, and so the same rounding, in any order
-        states = [render_content(request.state)] * len(distinct)
+        states = [render_content(state)] * len(distinct)
         encoded = self.tokenizer(
             states, distinct, truncation=True, max_length=context_length(self.model, self.tokenizer)
         )
         self._truncated += count_truncated(encoded)
-        by_text: dict[str, float] = {}
+        by_text: dict[str, torch.Tensor] = {}
         for positions, batch in padded_batches(self.tokenizer, encoded, self.model.device):
-            logits = self.model(**batch).logits.float()
-            fits = logits[:, 0] if self._entailment is None else logits.log_softmax(1)[:, self._entailment]
-            by_text.update(zip((distinct[position] for position in positions), fits.tolist(), strict=True))
-        scores = np.array([by_text[text] for text in texts])
-        return Prediction(softmax(scores), doubt=-float(scores.max()))
+            logits = self.model(**batch).logits.float().cpu()
+            by_text.update(zip((distinct[position] for position in positions), logits, strict=True))
+        return torch.stack([by_text[text] for text in texts])
 
     def counters(self) -> dict[str, int]:
         return {"truncated": self._truncated}

@@ -1,4 +1,4 @@
-"""Any causal language model, read by the next-token probabilities of letters, or of yes and no."""
+"""A language model, read by the next-token probabilities of letters, or of yes and no."""
 
 import copy
 from collections import defaultdict
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from jeva.decisions import Noul, render_content
 from jeva.evaluation.baselines.pretrained import (
@@ -18,11 +18,12 @@ from jeva.evaluation.baselines.pretrained import (
     length_sorted_chunks,
     load_pretrained,
     model_fingerprint,
+    padded_batches,
     placement,
 )
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Failed, Prediction, Reply, Request, System, Unsupported, shown_option
-from jeva.model.backbone import load_tokenizer
+from jeva.model.backbone import load_tokenizer, loading_model
 from jeva.model.random_models import RANDOM_PREFIX, random_model
 
 PROMPT_VERSION = 1
@@ -134,6 +135,21 @@ class LanguageModel(System):
         return torch.stack([rows[position] for position in range(len(prompts))])
 
 
+class EncoderDecoder(LanguageModel):
+    """The encoder reads the prompt both ways, so nothing is shared. The answer is the first decoded token."""
+
+    @torch.inference_mode()
+    def _next_token_logits(self, prompts: list[list[int]]) -> Tensor:
+        device, rows = self.model.device, dict[int, Tensor]()
+        for chunk, batch in padded_batches(self.tokenizer, {"input_ids": prompts}, device):
+            start = torch.full(
+                (len(chunk), 1), self.model.generation_config.decoder_start_token_id, device=device
+            )
+            logits = self.model(**batch, decoder_input_ids=start, use_cache=False).logits
+            rows.update(zip(chunk, logits[:, 0].cpu().double(), strict=True))
+        return torch.stack([rows[position] for position in range(len(prompts))])
+
+
 def _shared_length(prompts: list[list[int]]) -> int:
     """How many tokens all prompts begin with, short of any prompt's last."""
     differing = (
@@ -158,6 +174,9 @@ def load(name: str, settings: EvalSettings) -> LanguageModel:
     if name.startswith(RANDOM_PREFIX):
         device, dtype = placement(settings)
         model = random_model(name, causal_lm=True, dtype=dtype).to(device)
-    else:
-        model = load_pretrained(AutoModelForCausalLM, name, settings)
-    return LanguageModel(model, load_tokenizer(name))
+        return LanguageModel(model, load_tokenizer(name))
+    with loading_model(name) as location:
+        config = AutoConfig.from_pretrained(location)
+    if config.is_encoder_decoder:
+        return EncoderDecoder(load_pretrained(AutoModelForSeq2SeqLM, name, settings), load_tokenizer(name))
+    return LanguageModel(load_pretrained(AutoModelForCausalLM, name, settings), load_tokenizer(name))

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from jeva.evaluation.glossary import GLOSSARY
-from jeva.evaluation.results import ExperimentResult
+from jeva.evaluation.results import ExperimentResult, SystemInfo
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -35,7 +35,14 @@ def colour(system_number: int) -> str:
     return COLOURS[system_number % len(COLOURS)]
 
 
-def plots(experiment: ExperimentResult) -> Iterator[Plot]:
+def plots(experiment: ExperimentResult, systems: Sequence[SystemInfo]) -> Iterator[Plot]:
+    overall = experiment.figures.get("", {})
+    if accuracy := {name: figure.value for name, figure in overall.get("accuracy", {}).items()}:
+        latency = {name: figure.value for name, figure in overall.get("latency_ms", {}).items()}
+        if len(latency.keys() & accuracy.keys()) > 1:
+            yield Plot("Accuracy against latency", _against_latency(systems, accuracy, latency))
+        if any(system.run for system in systems):
+            yield Plot("Accuracy against training step", _against_step(systems, accuracy))
     counts = {g: int(match[1]) for g in experiment.figures if (match := re.fullmatch(r"(\d+) options", g))}
     for name, title in _AGAINST_OPTIONS.items():
         curves = [_curve(experiment, counts, name, system) for system in experiment.systems]
@@ -69,6 +76,38 @@ def _against_options(curves: Sequence[Points], name: str, counts: list[int]) -> 
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.set_xticks([], minor=True)
         return _as_url(figure)
+
+
+def _against_latency(
+    systems: Sequence[SystemInfo], accuracy: Mapping[str, float], latency: Mapping[str, float]
+) -> str:
+    with rc_context(_STYLE):
+        figure = _scatter([(latency.get(system.name), accuracy.get(system.name)) for system in systems])
+        (axes,) = figure.axes
+        axes.set(xscale="log", xlabel="latency in ms")
+        return _as_url(figure)
+
+
+def _against_step(systems: Sequence[SystemInfo], accuracy: Mapping[str, float]) -> str:
+    with rc_context(_STYLE):
+        figure = _scatter([(system.step, accuracy.get(system.name)) for system in systems])
+        (axes,) = figure.axes
+        for run in dict.fromkeys(system.run for system in systems if system.run):
+            points = [(s.step, accuracy[s.name]) for s in systems if s.run == run and s.name in accuracy]
+            axes.plot(*zip(*points, strict=True), color="#bbbbbb", linewidth=1, zorder=1)
+        axes.set(xlabel="step")
+        return _as_url(figure)
+
+
+def _scatter(points: Sequence[tuple[float | None, float | None]]) -> Figure:
+    """A dot for each system that has both values, against its accuracy."""
+    figure = _draw([], marker="")
+    (axes,) = figure.axes
+    for number, (x, y) in enumerate(points):
+        if x is not None and y is not None:
+            axes.plot(x, y, color=colour(number), marker="o", ms=7)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure
 
 
 def _unit_square(curves: Sequence[Points], x: str, y: str, marker: str) -> str:

@@ -36,7 +36,7 @@ def lines(experiment: ExperimentResult) -> Iterator[Line]:
         for name, by_system in figures.items():
             if name == "answered" and all(figure.value == 1 for figure in by_system.values()):
                 continue
-            cells = [_cell(name, by_system.get(system)) for system in experiment.systems]
+            cells = [cell_of(name, by_system.get(system)) for system in experiment.systems]
             yield Line(
                 condition, name, heading(name), max(figure.rows for figure in by_system.values()), cells
             )
@@ -44,11 +44,16 @@ def lines(experiment: ExperimentResult) -> Iterator[Line]:
 
 
 def problems(experiment: ExperimentResult) -> list[str]:
-    return [
+    unanswered = [
         f"{name}: {problem.count:,} of {work.requests:,} requests {problem.status}. "
         f"The first, {problem.first_place}: {problem.first_reason}"
         for name, work in experiment.systems.items()
         for problem in work.problems
+    ]
+    return unanswered + [
+        f"{name} is no better than chance here, within its interval. Its other figures say little."
+        for name, work in experiment.systems.items()
+        if work.at_chance
     ]
 
 
@@ -82,7 +87,7 @@ def _print_table(experiment: ExperimentResult) -> None:
     )
 
 
-def _cell(name: str, figure: MetricResult | None) -> Cell:
+def cell_of(name: str, figure: MetricResult | None) -> Cell:
     if figure is None:
         return Cell()
     cell = Cell(show(name, figure.value), _interval(name, figure))

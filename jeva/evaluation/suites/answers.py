@@ -26,6 +26,7 @@ class Answers(Part):
     flip_rows: NonNegativeInt = 0
 
     needs: ClassVar[str] = "gold, and a right option where options are drawn"
+    headline: ClassVar = ("accuracy", "none_auroc", "latency_ms")
 
     def accepts(self, name: str, record: Record) -> bool:
         draws = self.options and isinstance(record.questions[name], Choice)

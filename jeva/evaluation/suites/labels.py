@@ -28,6 +28,7 @@ class Labels(Part):
     """Asks each question again with its labels, definitions or state changed."""
 
     needs: ClassVar[str] = "a choice or a noul with two or more options, each with a definition"
+    headline: ClassVar = ("misleading/changed",)
     needs_gold: ClassVar[bool] = False
 
     def accepts(self, name: str, record: Record) -> bool:
@@ -114,6 +115,7 @@ class Negation(Part):
     """Asks a Noul and its negation."""
 
     needs: ClassVar[str] = 'two nouls named "plain" and "negated"'
+    headline: ClassVar = ("both_right",)
     needs_gold: ClassVar[bool] = False
 
     def accepts(self, name: str, record: Record) -> bool:

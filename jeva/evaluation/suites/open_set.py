@@ -37,6 +37,7 @@ class OpenSet(Part):
     unanswerable: float = Field(0.2, gt=0, lt=1)
 
     needs: ClassVar[str] = "a choice with gold, and three or more options to draw from or else allow_null"
+    headline: ClassVar = ("none_auroc",)
 
     def accepts(self, name: str, record: Record) -> bool:
         if self.options:

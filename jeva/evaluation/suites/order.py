@@ -53,6 +53,7 @@ class Order(Part):
 
     needs: ClassVar[str] = "a choice of two or more options, one of them right"
     needs_gold: ClassVar[bool] = False
+    headline: ClassVar = ("accuracy", "flip_rate", "latency_ms")
 
     def prepare(self, data: EvalData) -> EvalData:
         if self.commonest_classes is None:

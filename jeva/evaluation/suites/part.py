@@ -56,6 +56,8 @@ class Part(Settings):
     needs: ClassVar[str]
     """What `accepts` asks for, in words."""
     needs_gold: ClassVar[bool] = True
+    headline: ClassVar[tuple[str, ...]] = ("accuracy",)
+    """The figures for the one table, each as `figure` or `condition/figure`."""
 
     def prepare(self, data: EvalData) -> EvalData:
         return data

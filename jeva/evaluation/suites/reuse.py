@@ -30,6 +30,7 @@ class Reuse(Part):
     max_characters: PositiveInt | None = None
 
     needs: ClassVar[str] = "a choice whose gold is one of its options"
+    headline: ClassVar = ("speedup",)
 
     def accepts(self, name: str, record: Record) -> bool:
         return has_right_option(name, record)

@@ -1,0 +1,31 @@
+"""Users' text as plain text in the formats that we write."""
+
+import re
+
+_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's end, a bare one would open an argument
+    "*": "{*}",
+}
+
+
+def markdown(text: object) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#!&~$])", r"\\\1", _one_line(text))
+
+
+def latex(text: object) -> str:
+    return _one_line(text).translate(str.maketrans(_LATEX))
+
+
+def spreadsheet(text: str) -> str:
+    """A cell that begins like a formula would be run as one."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _one_line(text: object) -> str:
+    return " ".join(str(text).split())

@@ -1,0 +1,81 @@
+import csv
+
+import pytest
+from markdown_it import MarkdownIt
+
+from jeva import JevaError, evaluate
+from jeva.evaluation.reporting.plots import plots
+from jeva.evaluation.reporting.summary import columns
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+
+@pytest.fixture
+def compare(systems, topics_file, tmp_path):
+    def compare(suite="order", part="as-given", **settings):
+        baselines = ["lm:reader", "lm:first-option"]
+        return evaluate(suite, data=topics_file, only=[part], out=tmp_path, baselines=baselines, **settings)
+
+    return compare
+
+
+def test_the_best_is_the_most_accurate_and_the_least_flipped(compare, tmp_path):
+    figures = compare(timed=0).experiments[0].figures[""]
+    header, _, reader, biased = (tmp_path / "table.md").read_text().splitlines()
+    assert header == r"| System | as-given: accuracy % | as-given: flip\_rate % |"
+    assert reader == "| lm:reader | **100.0** [91.2, 100.0] | **0.0** [0.0, 8.8] |" and "*" not in biased
+    assert r"lm:reader & \textbf{100.0} [91.2, 100.0] & \textbf{0.0}" in (tmp_path / "table.tex").read_text()
+    rows = list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
+    assert [float(row["value"]) for row in rows] == [
+        figures[row["figure"]][row["system"]].value for row in rows
+    ]
+    assert [row["best"] for row in rows] == ["True", "True", "False", "False"]
+
+
+def test_names_stay_text_in_every_format(compare, tmp_path):
+    name = "=1+1 | *a_b* <i> 5% & \\input{x}"
+    compare(names=[name, "[b]\nc"])
+    page = MarkdownIt().enable("table").render((tmp_path / "table.md").read_text())
+    assert "<td>=1+1 | *a_b* &lt;i&gt; 5% &amp; \\input{x}</td>" in page and "<td>[b] c</td>" in page
+    latex = (tmp_path / "table.tex").read_text()
+    assert r"{*}a\_b{*} \textless{}i\textgreater{} 5\% \& \textbackslash{}input\{x\}" in latex
+    assert "\n{[}b] c & " in latex
+    assert next(csv.DictReader((tmp_path / "table.csv").open()))["system"] == f"'{name}"
+
+
+@pytest.mark.parametrize(
+    ("suite", "part", "titles"),
+    [
+        ("open-set", "random", [f"random, {count} options: none_auroc %" for count in (2, 5)]),
+        ("labels", "conditions", ["conditions, misleading: changed %"]),
+        ("scale", "nested", ["nested, 8 options: accuracy %"]),
+    ],
+)
+def test_each_kind_of_part_brings_its_own_columns(compare, suite, part, titles):
+    assert [column.title for column in columns(compare(suite, part))] == titles
+
+
+def test_a_system_at_chance_is_pointed_out(compare, capsys):
+    results = compare()
+    assert [work.at_chance for work in results.experiments[0].systems.values()] == [False, True]
+    assert "lm:first-option is no better than chance" in capsys.readouterr().out
+    assert "Accuracy against latency" in [
+        plot.title for plot in plots(results.experiments[0], results.systems)
+    ]
+
+
+def test_every_model_that_is_named_is_graded(jeva_command, systems, topics_file, tmp_path):
+    flags = "--model", "reader", "--model", "state-blind", "--limit", 9, "--limit", 5, "--out", tmp_path
+    outcome = jeva_command("eval", topics_file, *flags)
+    assert "jeva:reader" in outcome.out and "jeva:state-blind" in outcome.out and "5 questions" in outcome.out
+    assert "--limit is given 2 times" in outcome.err and "--model is given" not in outcome.err
+
+
+def test_each_kept_checkpoint_of_a_run_is_graded_and_plotted(tiny_run, tiny_export, tmp_path):
+    settings = {"out": tmp_path, "checkpoints": True, "limit": 3, "timed": 0, "orders": 1}
+    results = evaluate("support", model=tiny_run, names=["run"], **settings)
+    assert [system.name for system in results.systems] == ["run, step 6", "run, step 3"]
+    assert len({system.fingerprint for system in results.systems}) == 2
+    assert next(plots(results.experiments[0], results.systems)).title == "Accuracy against training step"
+    with pytest.raises(JevaError, match="a run's folder"):
+        evaluate("support", model=tiny_export, **settings)
