@@ -1,14 +1,21 @@
 """`jeva eval`"""
 
+import os
 import sys
+from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jeva.cli import data_flags, model_flags
 from jeva.errors import JevaError
 from jeva.terminal import printable
+
+if TYPE_CHECKING:
+    from jeva.evaluation.api import Evaluation
+
+RANK_TIMEOUT = timedelta(days=7)  # ranks meet only once, when the slowest has finished
 
 
 def _flag(metavar: str, help_text: str) -> Any:
@@ -60,12 +67,15 @@ def run(
         str | None, _flag("PATH", "The model behind shortlist: baselines. Default: the first --model.")
     ] = None,
     concurrency: Annotated[int | None, _flag("N", "Requests in flight to an endpoint. Default: 4.")] = None,
+    nproc: Annotated[
+        int, typer.Option(min=1, help="Ranks to start on this machine, which share the items.")
+    ] = 1,
     device: model_flags.Device = None,
     dtype: model_flags.Dtype = None,
     truncate: model_flags.Truncate = False,
 ) -> None:
     """Grade a model and baselines on a suite, a source or your own file."""
-    from jeva.evaluation.api import evaluate
+    from jeva.evaluation.api import plan_evaluation
     from jeva.evaluation.requirements import parse_requirement
     from jeva.evaluation.settings import EvalSettings
     from jeva.evaluation.targets import is_source, suite_files
@@ -78,16 +88,28 @@ def run(
     settings = {
         name: value for name in EvalSettings.model_fields if (value := context.params[name]) is not None
     }
-    results = evaluate(
-        target,
-        out=out,
-        model=model,
-        baselines=baseline or [],
-        data=reading.model_dump() if has_file else None,
-        checkpoints=checkpoints,
-        rescore=rescore,
-        **settings,
-    )
+    file = reading.model_dump() if has_file else None
+    evaluation = plan_evaluation(target, out, model, baseline or [], file, (), checkpoints, settings)
+    is_rank = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "MASTER_ADDR" in os.environ
+    if nproc > 1 and not is_rank and not rescore:
+        from jeva.training.distributed.launch import launch
+
+        raise typer.Exit(launch(context.obj, nproc))
+    if is_rank and not _answer_as_rank(evaluation, rescore):
+        return
+    results = evaluation.run(rescore=rescore)
     if misses := [miss for requirement in requirements for miss in requirement.misses(results)]:
         print(*(f"missed: {printable(miss)}" for miss in misses), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
+
+
+def _answer_as_rank(evaluation: "Evaluation", rescore: bool) -> bool:
+    """Whether this is the rank that goes on, once all have answered, to time and score."""
+    from jeva.evaluation.runner import Share
+    from jeva.training.distributed.ranks import Ranks
+
+    ranks = Ranks(distributed=True, timeout=RANK_TIMEOUT)
+    with ranks.together():
+        if not rescore:
+            evaluation.answer(Share(ranks.index, ranks.count))
+    return ranks.is_main

@@ -1,36 +1,30 @@
 """`jeva eval` as a function."""
 
-import gc
 import logging
-import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rich.progress import Progress
-
 from jeva import __version__
-from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.user_data import UserData
 from jeva.disk import write_text
 from jeva.errors import JevaError
-from jeva.evaluation.cache import PredictionCache, SystemCard
+from jeva.evaluation.answering import run_systems
+from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.entrants import Entrant, line_up
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.reporting.page import render_report
 from jeva.evaluation.reporting.summary import write_tables
 from jeva.evaluation.reporting.tables import print_results
 from jeva.evaluation.results import Results, SuiteInfo, SystemInfo
-from jeva.evaluation.runner import run_experiment
+from jeva.evaluation.runner import Share
 from jeva.evaluation.scoring import score_experiment
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import Spec
 from jeva.evaluation.suites.suite import read_suite
-from jeva.evaluation.systems import System
 from jeva.evaluation.targets import EvalTarget, find_target, is_source, suite_files
 from jeva.settings import find_yaml, preset_names, validate
-from jeva.terminal import console
 
 logger = logging.getLogger(__name__)
 
@@ -60,43 +54,77 @@ def evaluate(
         show: print the tables.
         settings: the fields of `EvalSettings`.
     """
-    chosen, out = validate(EvalSettings, settings, "evaluation"), Path(out)
+    evaluation = plan_evaluation(target, out, model, baselines, data, names, checkpoints, settings)
+    return evaluation.run(rescore=rescore, show=show)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What to ask, whom to ask, and where the answers go."""
+
+    name: str
+    target: EvalTarget
+    entrants: list[Entrant]
+    out: Path
+    settings: EvalSettings
+
+    def answer(self, share: Share | None = None) -> tuple[list[Experiment], list[PredictionCache]]:
+        """Ranks each answer their share. `run` then finds it all saved, and has only the timed items left."""
+        if not self.entrants:
+            raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
+        models = (entrant.spec.location for entrant in self.entrants if entrant.is_model)
+        shortlister = {"shortlister": self.settings.shortlister or next(models, None)}
+        return run_systems(
+            self.target, self.entrants, self.out, self.settings.model_copy(update=shortlister), share
+        )
+
+    def run(self, *, rescore: bool = False, show: bool = True) -> Results:
+        if rescore:
+            caches = _saved_caches(self.out, [entrant.spec for entrant in self.entrants])
+            experiments = self.target.experiments(self.settings, caches[0].card.asking)
+        else:
+            experiments, caches = self.answer()
+
+        results = Results(
+            jeva_version=__version__,
+            target=self.name,
+            settings=self.settings.model_dump(exclude_none=True),
+            systems=[SystemInfo.model_validate(cache.card, from_attributes=True) for cache in caches],
+            suites={
+                name: SuiteInfo.model_validate(suite, from_attributes=True)
+                for name, suite in self.target.suites.items()
+            },
+            experiments=[score_experiment(experiment, caches) for experiment in experiments],
+        )
+        write_text(self.out / "results.json", results.model_dump_json(indent=1) + "\n")
+        write_text(self.out / "report.html", render_report(results))
+        write_tables(results, self.out)
+        if show:
+            print_results(results)
+            logger.info("\nThe report is %s", self.out / "report.html")
+        if self.target.file and not self.target.suites:
+            _insist_on_answers(results, sum(entrant.is_model for entrant in self.entrants))
+        return results
+
+
+def plan_evaluation(
+    target: str | Path,
+    out: str | Path,
+    model: str | Path | Sequence[str | Path] | None,
+    baselines: Sequence[str],
+    data: str | Path | Mapping[str, Any] | None,
+    names: Sequence[str],
+    checkpoints: bool,
+    settings: Mapping[str, Any],
+) -> Evaluation:
+    """The arguments are those of `evaluate`."""
+    chosen = validate(EvalSettings, settings, "evaluation")
     models = [str(path) for path in ([model] if isinstance(model, str | Path) else model or [])]
     entrants = line_up(models, baselines, names, checkpoints=checkpoints)
-    if not entrants and not rescore:
-        raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
     flags = {"file": str(data)} if isinstance(data, str | Path) else data
     file = None if flags is None else validate(UserData, {"file": str(target), **dict(flags)}, "data")
     found = find_target(str(target), chosen, file)
-    if rescore:
-        caches = _saved_caches(out, [entrant.spec for entrant in entrants])
-        experiments = found.experiments(chosen, caches[0].card.asking)
-    else:
-        shortlister = chosen.shortlister or next(iter(models), None)
-        experiments, caches = _run(
-            found, entrants, out, chosen.model_copy(update={"shortlister": shortlister})
-        )
-
-    results = Results(
-        jeva_version=__version__,
-        target=Path(target).name or str(target),
-        settings=chosen.model_dump(exclude_none=True),
-        systems=[SystemInfo.model_validate(cache.card, from_attributes=True) for cache in caches],
-        suites={
-            name: SuiteInfo.model_validate(suite, from_attributes=True)
-            for name, suite in found.suites.items()
-        },
-        experiments=[score_experiment(experiment, caches) for experiment in experiments],
-    )
-    write_text(out / "results.json", results.model_dump_json(indent=1) + "\n")
-    write_text(out / "report.html", render_report(results))
-    write_tables(results, out)
-    if show:
-        print_results(results)
-        logger.info("\nThe report is %s", out / "report.html")
-    if found.file and not found.suites:
-        _insist_on_answers(results, sum(entrant.is_model for entrant in entrants))
-    return results
+    return Evaluation(Path(target).name or str(target), found, entrants, Path(out), chosen)
 
 
 def suite_needs(name_or_path: str | Path) -> list[str]:
@@ -111,65 +139,6 @@ def suite_needs(name_or_path: str | Path) -> list[str]:
         if part.source
     ]
     return list(dict.fromkeys(needs))
-
-
-def _run(
-    target: EvalTarget, entrants: Sequence[Entrant], out: Path, settings: EvalSettings
-) -> tuple[list[Experiment], list[PredictionCache]]:
-    # Names and data are all checked before any system is loaded.
-    own = [entrant.spec.inspect(settings) for entrant in entrants]
-    known = [metadata for metadata in own if metadata]
-    asker = next(
-        (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
-    )
-    experiments = target.experiments(settings, asker)
-    caches = []
-    for entrant, metadata in zip(entrants, own, strict=True):
-        asking = ModelMetadata(
-            **asker.model_dump(include={"questions", "reading"}),
-            training_sketch=metadata.training_sketch if metadata else [],
-        )
-        with closing(entrant.spec.load(settings)) as system:
-            cache = PredictionCache.open(out, _card(system, entrant, asking, settings))
-            _run_system(system, cache, [experiment for experiment in experiments if experiment.design])
-        caches.append(cache)
-        del system
-        _free_memory()
-    return experiments, caches
-
-
-def _card(system: System, entrant: Entrant, asking: ModelMetadata, settings: EvalSettings) -> SystemCard:
-    return SystemCard(
-        name=entrant.name,
-        spec=entrant.spec.text,
-        fingerprint=system.fingerprint,
-        is_model=entrant.is_model,
-        run=entrant.run,
-        step=entrant.step,
-        option_budget=None if system.decoupled else settings.option_budget,
-        trained_on=system.trained_on,
-        asking=asking,
-        hardware=system.hardware,
-    )
-
-
-def _run_system(system: System, cache: PredictionCache, experiments: Sequence[Experiment]) -> None:
-    terminal = console(stderr=True)
-    for experiment in experiments:
-        assert experiment.design is not None
-        logger.info(
-            "%s on %s: %s questions", cache.card.name, experiment.name, f"{len(experiment.design.items):,}"
-        )
-        with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as progress:
-            task = progress.add_task("", total=len(experiment.design.items))
-            for done in run_experiment(experiment, system, cache):
-                progress.advance(task, done)
-
-
-def _free_memory() -> None:
-    gc.collect()
-    if torch := sys.modules.get("torch"):
-        torch.cuda.empty_cache()
 
 
 def _saved_caches(out: Path, specs: Sequence[Spec]) -> list[PredictionCache]:

@@ -5,12 +5,15 @@ model nor another setting can meet them. Times are kept apart, and each run repl
 """
 
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from jeva.artifacts.metadata import ModelMetadata
@@ -70,16 +73,15 @@ class PredictionCache:
     def __init__(self, folder: Path, card: SystemCard) -> None:
         self.folder, self.card = folder, card
         self._path = folder / f"predictions-{card.fingerprint}.jsonl"
-        self._saved, self._ends_mid_line = _read_predictions(self._path)
+        self._saved = _read_predictions(self._path)
 
     @classmethod
     def open(cls, out: Path, card: SystemCard) -> "PredictionCache":
         """The cache of a system that is about to run."""
         slug = re.sub(r"[^A-Za-z0-9]+", "-", card.spec).strip("-")[-80:]
         folder = out / "systems" / f"{slug}-{digest(card.spec)[:6]}"
-        if (folder / "system.json").exists() and (last := _read_card(folder)).fingerprint == card.fingerprint:
-            card.truncated, card.seconds = last.truncated, last.seconds
         cache = cls(folder, card)
+        card.seconds = cache._last_card().seconds
         cache.save_card()
         return cache
 
@@ -105,23 +107,37 @@ class PredictionCache:
 
     def add(self, cases: list[Case], replies: list[Reply]) -> None:
         lines = [_to_saved(case, reply) for case, reply in zip(cases, replies, strict=True)]
-        if not self._path.exists():
-            write_text(
-                self._path, json.dumps({"format_version": PREDICTIONS_VERSION, "spec": self.card.spec}) + "\n"
-            )
         text = "".join(line.model_dump_json(exclude_defaults=True) + "\n" for line in lines)
-        try:
-            with self._path.open("a", encoding="utf-8") as file:
-                file.write("\n" * self._ends_mid_line + text)
-        except OSError as error:
-            raise JevaError(
-                f"Cannot write {self._path}: {error.strerror}. The same command resumes."
-            ) from None
-        self._ends_mid_line = False
+        with self._writing():
+            if not self._path.exists():
+                header = {"format_version": PREDICTIONS_VERSION, "spec": self.card.spec}
+                write_text(self._path, json.dumps(header) + "\n")
+            with self._path.open("r+b") as file:
+                file.seek(-1, os.SEEK_END)
+                ends_mid_line = file.read() != b"\n"  # as a killed process may leave it
+                file.write(b"\n" * ends_mid_line + text.encode())
         self._saved.update({line.key: line for line in lines})
 
-    def save_card(self) -> None:
-        write_text(self.folder / "system.json", self.card.model_dump_json(indent=2) + "\n")
+    def save_card(self, newly_truncated: int = 0) -> None:
+        with self._writing():
+            self.card.truncated = self._last_card().truncated + newly_truncated
+            write_text(self.folder / "system.json", self.card.model_dump_json(indent=2) + "\n")
+
+    def _last_card(self) -> SystemCard:
+        """What an earlier run or another rank saved of this very system, or else this card."""
+        last = _read_card(self.folder) if (self.folder / "system.json").exists() else self.card
+        return last if last.fingerprint == self.card.fingerprint else self.card
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Ranks share the files, and take turns."""
+        try:
+            with FileLock(self.folder / ".lock"):
+                yield
+        except OSError as error:
+            raise JevaError(
+                f"Cannot write in {self.folder}: {error.strerror}. The same command resumes."
+            ) from None
 
 
 def _read_card(folder: Path) -> SystemCard:
@@ -129,10 +145,9 @@ def _read_card(folder: Path) -> SystemCard:
     return validate(SystemCard, read_versioned_json(path, CARD_VERSION), str(path))
 
 
-def _read_predictions(path: Path) -> tuple[dict[str, SavedPrediction], bool]:
-    """The predictions by key, and whether a stopped run left half a line at the end."""
+def _read_predictions(path: Path) -> dict[str, SavedPrediction]:
     if not path.exists():
-        return {}, False
+        return {}
     saved = {}
     with path.open("rb") as file:
         line = file.readline()
@@ -147,7 +162,7 @@ def _read_predictions(path: Path) -> tuple[dict[str, SavedPrediction], bool]:
             except ValidationError:
                 continue  # its request counts as unasked, so the next run asks it
             saved[prediction.key] = prediction
-    return saved, not line.endswith(b"\n")
+    return saved
 
 
 def _to_saved(case: Case, reply: Reply) -> SavedPrediction:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from time import perf_counter
+from typing import NamedTuple
 
 from jeva.decisions import Choice
 from jeva.evaluation.cache import PredictionCache
@@ -15,13 +16,34 @@ PRIMING = "{variant}, priming"
 _WARM_UP = Request("Warming up.", Choice(criteria={"one": None, "two": None}))
 
 
+class Share(NamedTuple):
+    """One rank's part of the work."""
+
+    rank: int
+    ranks: int
+
+
+def answer_share(
+    experiment: Experiment, system: System, cache: PredictionCache, share: Share
+) -> Iterator[int]:
+    """Deals out the batches that one process would make, so that each request meets the same neighbours."""
+    truncated_before = _truncated(system)
+    try:
+        for number, batch in enumerate(_batches(_split(experiment)[1], system.batch_size)):
+            if number % share.ranks == share.rank:
+                _ask_batch(batch, system, cache)
+            yield len(batch)
+    finally:
+        cache.save_card(newly_truncated=_truncated(system) - truncated_before)
+
+
 def run_experiment(experiment: Experiment, system: System, cache: PredictionCache) -> Iterator[int]:
     """Yields how many more items are done."""
     design = experiment.design
     assert design is not None
-    truncated_before = system.counters().get("truncated", 0)
+    truncated_before = _truncated(system)
     seconds = cache.card.seconds[experiment.name] = defaultdict(list)
-    timed_items = design.items[: experiment.timed_items if design.timed else 0]
+    timed_items, other_items = _split(experiment)
     if timed_items and system.decoupled:  # these are quick enough for a first call's set-up to show
         system.answer([_WARM_UP])
     try:
@@ -33,14 +55,22 @@ def run_experiment(experiment: Experiment, system: System, cache: PredictionCach
                 else:
                     _ask([case], system, cache)
             yield 1
-        for batch in _batches(design.items[len(timed_items) :], system.batch_size):
-            # Each variant meets the same batch, so rounding that depends on the batch cannot pass for a flip.
-            for variant in batch[0].cases:
-                _ask([item.cases[variant] for item in batch], system, cache)
+        for batch in _batches(other_items, system.batch_size):
+            _ask_batch(batch, system, cache)
             yield len(batch)
     finally:
-        cache.card.truncated += system.counters().get("truncated", 0) - truncated_before
-        cache.save_card()
+        cache.save_card(newly_truncated=_truncated(system) - truncated_before)
+
+
+def _split(experiment: Experiment) -> tuple[Sequence[Item], Sequence[Item]]:
+    """The items that are timed, and the rest."""
+    assert experiment.design is not None
+    timed = experiment.timed_items if experiment.design.timed else 0
+    return experiment.design.items[:timed], experiment.design.items[timed:]
+
+
+def _truncated(system: System) -> int:
+    return system.counters().get("truncated", 0)
 
 
 def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
@@ -50,6 +80,12 @@ def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
     for group in alike.values():
         for start in range(0, len(group), size):
             yield group[start : start + size]
+
+
+def _ask_batch(batch: Sequence[Item], system: System, cache: PredictionCache) -> None:
+    # Each variant meets the same batch, so rounding that depends on the batch cannot pass for a flip.
+    for variant in batch[0].cases:
+        _ask([item.cases[variant] for item in batch], system, cache)
 
 
 def _ask(cases: list[Case], system: System, cache: PredictionCache) -> None:

@@ -31,6 +31,10 @@ def train_on(count, out, overrides, *twists):
         str(out),
         *(f"{key}={json.dumps(v)}" for key, v in overrides.items()),
     ]
+    return run_on(count, arguments, out, *twists)
+
+
+def run_on(count, arguments, out, *twists):
     log = Path(f"{out}.log")
     log.write_text("")
     places = loopback_environment(count) if count > 1 else [{}]
@@ -88,6 +92,23 @@ def kill_while_saving(step):
             os.kill(os.getpid(), signal.SIGKILL)
 
     checkpoints.write_tensors = write_or_die
+
+
+def kill_while_answering(rank, after):
+    """That rank dies in the middle of a line, after so many writes."""
+    from jeva.evaluation.cache import PredictionCache
+
+    add, calls = PredictionCache.add, []
+
+    def add_or_die(cache, *arguments):
+        calls.append(add(cache, *arguments))
+        if _is_rank(rank) and len(calls) == after:
+            with cache._writing(), cache._path.open("a", buffering=1) as file:
+                file.write('{"key": "half a li')
+                file.flush()
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    PredictionCache.add = add_or_die
 
 
 def poison_at(step, rank):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -24,14 +25,14 @@ def world_size() -> int:
 class Ranks:
     """This process's place in the run, and its collectives."""
 
-    def __init__(self, *, distributed: bool = False) -> None:
+    def __init__(self, *, distributed: bool = False, timeout: timedelta | None = None) -> None:
         self.index, self.count, self.device = 0, 1, pick_device()
         self._variables_before = set(os.environ)
         if distributed:
-            self._join()
+            self._join(timeout)
         self.is_main = self.index == 0
 
-    def _join(self) -> None:
+    def _join(self, timeout: timedelta | None) -> None:
         if "MASTER_ADDR" not in os.environ:  # DeepSpeed needs a group, even of one
             os.environ.update(loopback_environment(1)[0])
         end_with_launcher()
@@ -43,7 +44,7 @@ class Ranks:
                         f"Rank {local} of this machine has no GPU: there are {torch.cuda.device_count()}."
                     )
                 torch.cuda.set_device(local)
-            dist.init_process_group("gloo" if on_cpu else "nccl")
+            dist.init_process_group("gloo" if on_cpu else "nccl", timeout=timeout)
         # Without this, accelerate on a CPU takes every rank to be the only one.
         state = PartialState(cpu=on_cpu)
         self.index, self.count, self.device = dist.get_rank(), dist.get_world_size(), state.device
