@@ -15,20 +15,20 @@ stages:
     decay: constant
     blend: 0.7  # this stage alone spoils retrieval; replay relearns what the blend takes from it
   - name: intent
-    sources: {banking77: 11, clinc150: 8, massive: 2}
-    steps: 600
+    sources: {banking77: 10, clinc150: 11, massive: 1.5}
+    steps: 1050
     replay: 0.25
     options: [16, 64]
     mined_options: 2
   - name: verification
     sources: {boolq-small: 1, rte: 1, snli: 2, natural-instructions-small: 4}
-    steps: 90
+    steps: 50
     replay: 0.5
     rate_scale: 0.5
     max_state_tokens: 160
   - name: reading
     sources: {arc-easy: 3, arc-challenge: 1, commonsense-qa: 4, squad2-small: 2}
-    steps: 120
+    steps: 60
     replay: 0.45
     rate_scale: 0.5
     options: [8, 16]
@@ -36,11 +36,11 @@ stages:
     max_state_tokens: 160
   - name: retrieval
     sources: {toole: 12, scifact: 1}
-    steps: 330
+    steps: 240
     replay: 0.7
     rate_scale: 0.6
     options: [2, 16]
-    blend: 0.9
+    blend: 0.8
     max_state_tokens: 160
     max_option_tokens: 160
 
