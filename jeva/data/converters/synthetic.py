@@ -35,7 +35,9 @@ class Synthetic(Converter):
 
     origins: ClassVar = [()]
 
-    generator: Literal["support", "policies", "policies-wide", "negation", "everyday", "wishes", "everyday-nouls"]
+    generator: Literal[
+        "support", "policies", "policies-wide", "negation", "everyday", "wishes", "everyday-nouls"
+    ]
     counts: dict[Split, PositiveInt]
     seed: int = 0
     wordings: dict[str, list[str]] = Field(default_factory=dict)  # by question name
