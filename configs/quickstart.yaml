@@ -5,7 +5,7 @@ model:
   tuning: full
 
 stages:
-  - {name: support, sources: {support: 6, everyday: 5, negation: 3, wishes: 2}, steps: 700, options: [3, 8]}
+  - {name: support, sources: {support: 6, support-plain: 4, everyday: 5, negation: 3, wishes: 2}, steps: 800, options: [3, 8]}
 remember: support
 
 train: {batch_size: 32, rephrase: true}

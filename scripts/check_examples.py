@@ -41,6 +41,8 @@ EXAMPLES: list[tuple[str, Question, object]] = [
     ("Please close my subscription.", ACTION, "close"),
     ("Please do not close my subscription.", ACTION, "keep"),
 ]
+# To the questions that the quickstart's model remembers: team, angry and urgency.
+BARE_TEXTS = {EXAMPLE: ("billing", True, 2), "Where is my parcel?": ("delivery", False, 0)}
 
 
 def ask(model: Jeva, state: str, question: Question) -> tuple[object, float]:
@@ -57,7 +59,12 @@ if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     model, rows = Jeva.from_pretrained(sys.argv[1]), []
-    for state, question, expected in EXAMPLES:
+    remembered = [
+        (state, question, answer)
+        for state, answers in BARE_TEXTS.items()
+        for question, answer in zip((model.questions or {}).values(), answers, strict=False)
+    ]
+    for state, question, expected in EXAMPLES + remembered:
         decision, number = ask(model, state, question)
         rows.append([state, question.instructions, str(expected), str(decision), f"{number:.2f}"])
     print_table("Examples", ["state", "question", "expected", "got", ""], rows)

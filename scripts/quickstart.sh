@@ -3,4 +3,5 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 "$root/scripts/install.sh" deepspeed,wandb,serve
-exec "$root/.venv/bin/jeva" quickstart "$@"
+"$root/.venv/bin/jeva" quickstart "$@"
+printf '\nTo put jeva on your PATH first: source %q\n' "$root/.venv/bin/activate"

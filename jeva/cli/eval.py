@@ -50,7 +50,7 @@ def run(
     ] = None,
     require: Annotated[
         list[str] | None,
-        _flag("BOUND", "Exit with 1 unless the first system meets it: 'accuracy>=0.9'. Repeatable."),
+        _flag("BOUND", "Exit with 1 unless the last --model meets it: 'accuracy>=0.9'. Repeatable."),
     ] = None,
     rescore: Annotated[
         bool, typer.Option("--rescore", help="Load no model; score what --out holds.")
@@ -60,7 +60,7 @@ def run(
     ] = None,
     timed: Annotated[int | None, _flag("N", "Questions of each part that every run times afresh.")] = None,
     option_budget: Annotated[
-        int | None, _flag("N", "More options count as unsupported, except for jeva: and embedding: systems.")
+        int | None, _flag("N", "More options count as unsupported, except for systems that remember options.")
     ] = None,
     max_candidates: Annotated[int | None, _flag("N", "A cap on Runoff's second round.")] = None,
     shortlister: Annotated[
@@ -68,7 +68,7 @@ def run(
     ] = None,
     concurrency: Annotated[int | None, _flag("N", "Requests in flight to an endpoint. Default: 4.")] = None,
     nproc: Annotated[
-        int, typer.Option(min=1, help="Ranks to start on this machine, which share the items.")
+        int, typer.Option(min=1, help="Ranks that share the items. Under torchrun, it joins its ranks.")
     ] = 1,
     device: model_flags.Device = None,
     dtype: model_flags.Dtype = None,
@@ -90,7 +90,8 @@ def run(
     }
     file = reading.model_dump() if has_file else None
     evaluation = plan_evaluation(target, out, model, baseline or [], file, (), checkpoints, settings)
-    is_rank = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "MASTER_ADDR" in os.environ
+    # Only when asked: a training job's script may evaluate from one of its ranks.
+    is_rank = nproc > 1 and {"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys()
     if nproc > 1 and not is_rank and not rescore:
         from jeva.training.distributed.launch import launch
 
@@ -98,7 +99,8 @@ def run(
     if is_rank and not _answer_as_rank(evaluation, rescore):
         return
     results = evaluation.run(rescore=rescore)
-    if misses := [miss for requirement in requirements for miss in requirement.misses(results)]:
+    gated = results.systems[evaluation.gated].name
+    if misses := [miss for requirement in requirements for miss in requirement.misses(results, gated)]:
         print(*(f"missed: {printable(miss)}" for miss in misses), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
 

@@ -49,7 +49,7 @@ def run(
         "The model": str(model),
         "The report": str(out / "results" / "report.html"),
         "Ask it": f"echo 'Where is my parcel?' | jeva predict {shlex.quote(str(model))} -",
-        "Train your own": "jeva train --data tickets.csv",
+        "Train your own": "jeva train --data YOUR_FILE.csv    (see docs/own-data.md)",
     }
     print("", *(printable(f"{name:16}{place}") for name, place in places.items()), sep="\n")
 
@@ -69,4 +69,5 @@ def _print_example(folder: Path) -> None:
 
     answers = Jeva.from_pretrained(folder).system_one(EXAMPLE).model_dump()["answers"]
     team, angry, urgency = answers["team"]["choice"], answers["angry"]["noul"], answers["urgency"]["score"]
-    print(f'\n"{EXAMPLE}"\n  team: {team or "none"}   angry: {angry:.2f}   urgency: {urgency:.1f} of 2')
+    print(f'\n"{EXAMPLE}"')
+    print(f"  team: {team or 'none'}   angry: {angry:.2f}   urgency: {urgency:.1f} on a scale of 0 to 2")

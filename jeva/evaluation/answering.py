@@ -38,13 +38,13 @@ def run_systems(
     )
     experiments = target.experiments(settings, asker)
     caches = []
-    for entrant, metadata in zip(entrants, own, strict=True):
+    for place, (entrant, metadata) in enumerate(zip(entrants, own, strict=True)):
         asking = ModelMetadata(
             **asker.model_dump(include={"questions", "reading"}),
             training_sketch=metadata.training_sketch if metadata else [],
         )
         with closing(entrant.spec.load(settings)) as system:
-            cache = PredictionCache.open(out, _card(system, entrant, asking, settings))
+            cache = PredictionCache.open(out, _card(system, entrant, place, asking, settings))
             _run_system(system, cache, [experiment for experiment in experiments if experiment.design], share)
         caches.append(cache)
         del system
@@ -52,12 +52,15 @@ def run_systems(
     return experiments, caches
 
 
-def _card(system: System, entrant: Entrant, asking: ModelMetadata, settings: EvalSettings) -> SystemCard:
+def _card(
+    system: System, entrant: Entrant, place: int, asking: ModelMetadata, settings: EvalSettings
+) -> SystemCard:
     return SystemCard(
         name=entrant.name,
         spec=entrant.spec.text,
         fingerprint=system.fingerprint,
         is_model=entrant.is_model,
+        place=place,
         run=entrant.run,
         step=entrant.step,
         option_budget=None if system.decoupled else settings.option_budget,

@@ -68,6 +68,12 @@ class Evaluation:
     out: Path
     settings: EvalSettings
 
+    @property
+    def gated(self) -> int:
+        """Which system `--require` judges: the last model, or that run's newest checkpoint."""
+        models = [entrant.run or entrant.name for entrant in self.entrants if entrant.is_model]
+        return models.index(models[-1]) if models else 0
+
     def answer(self, share: Share | None = None) -> tuple[list[Experiment], list[PredictionCache]]:
         """Ranks each answer their share. `run` then finds it all saved, and has only the timed items left."""
         if not self.entrants:

@@ -55,6 +55,8 @@ class SystemCard(BaseModel):
     spec: str
     fingerprint: str
     is_model: bool = False
+    place: int = 0
+    """In the command that it last ran in."""
     run: str | None = None
     step: int | None = None
     option_budget: int | None = None
@@ -89,9 +91,8 @@ class PredictionCache:
     def saved_in(cls, out: Path) -> list["PredictionCache"]:
         """Every system that has run into `out`, each as it last ran; models come before baselines."""
         folders = sorted(path.parent for path in out.glob("systems/*/system.json"))
-        return sorted(
-            (cls(folder, _read_card(folder)) for folder in folders), key=lambda s: not s.card.is_model
-        )
+        caches = (cls(folder, _read_card(folder)) for folder in folders)
+        return sorted(caches, key=lambda cache: (not cache.card.is_model, cache.card.place))
 
     def get(self, case: Case) -> SavedPrediction:
         budget, count = self.card.option_budget, len(case.question.options)

@@ -22,6 +22,7 @@ def line_up(
     models: Sequence[str], baselines: Sequence[str], names: Sequence[str], *, checkpoints: bool
 ) -> list[Entrant]:
     """The models, then the baselines. A run's checkpoints take its place, the newest first."""
+    models = list(dict.fromkeys(models))
     texts = [*(f"jeva:{model}" for model in models), *baselines]
     if len(set(texts)) < len(texts):
         raise JevaError("The same system is named twice.")
@@ -32,7 +33,9 @@ def line_up(
         entrant = Entrant(parse_spec(text), name, is_model=number < len(models))
         entrants += (checkpoints and entrant.is_model and _kept_checkpoints(entrant)) or [entrant]
     if checkpoints and not any(entrant.run for entrant in entrants):
-        raise JevaError("--checkpoints needs a --model that is a run's folder, and not an export.")
+        raise JevaError(
+            "--checkpoints needs a --model that is a run's folder, and found none with checkpoints."
+        )
     return entrants
 
 

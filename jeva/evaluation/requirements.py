@@ -23,9 +23,8 @@ class Requirement:
     comparison: str
     bound: float
 
-    def misses(self, results: Results) -> list[str]:
-        """One line for each place where the first system's figure is out of bounds or missing."""
-        system = results.systems[0].name
+    def misses(self, results: Results, system: str) -> list[str]:
+        """One line for each place where the system's figure is out of bounds or missing."""
         values: dict[str, float | None] = {}
         for experiment in results.experiments:
             conditions = self.scope - {experiment.suite, experiment.part}

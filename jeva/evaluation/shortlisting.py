@@ -71,7 +71,8 @@ class Shortlist(Wrapper):
         self.shortlister.forget_options()
 
     def counters(self) -> dict[str, int]:
-        return self.shortlister.counters()
+        own = self.shortlister.counters()
+        return own | {"truncated": own.get("truncated", 0) + self.inner.counters().get("truncated", 0)}
 
 
 def _compare_best(

@@ -60,6 +60,13 @@ def test_support_gold_follows_from_the_text():
     assert 100 < sum(record.gold["team"].labels == () for record in records) < 200
 
 
+def test_a_plain_request_that_is_only_its_topic_is_neither_angry_nor_urgent():
+    topics = {phrase for team in read_phrases("support")["teams"].values() for phrase in team["phrases"]}
+    bare = [record.gold for record in support_records("train", 200, plain=True) if record.state in topics]
+    assert len(bare) > 30
+    assert {(gold["angry"].labels, gold["urgency"].score) for gold in bare} == {(("false",), 0)}
+
+
 def test_splits_share_no_policy_and_no_wording_of_a_rule():
     assert_disjoint([{frozenset(policy.facts.items()) for policy in policies(split)} for split in SPLITS])
     assert_disjoint(

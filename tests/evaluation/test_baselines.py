@@ -8,6 +8,7 @@ from transformers import (
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
+    BartConfig,
     BertConfig,
     Gemma2Config,
     JevForDecision,
@@ -73,11 +74,19 @@ def test_the_readout_agrees_with_an_uncached_forward_pass(make, tokens_at_once, 
         assert reply.shares == pytest.approx(expected.numpy(), abs=1e-5)
 
 
-@pytest.mark.parametrize("tied", [True, False])
-def test_an_encoder_decoder_is_read_by_the_first_token_that_it_would_generate(tmp_path, tied):
+T5_SIZES = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_layers": 1, "num_heads": 2, "vocab_size": 257}
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        T5Config(decoder_start_token_id=256, tie_word_embeddings=True, **T5_SIZES),
+        T5Config(decoder_start_token_id=256, tie_word_embeddings=False, **T5_SIZES),
+        BartConfig(vocab_size=257, d_model=16, encoder_layers=1, decoder_layers=1, init_std=0.5),
+    ],
+)
+def test_an_encoder_decoder_is_read_by_the_first_token_that_it_would_generate(tmp_path, config):
     torch.manual_seed(0)
-    sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_layers": 1, "num_heads": 2}
-    config = T5Config(vocab_size=257, decoder_start_token_id=256, tie_word_embeddings=tied, **sizes)
     plain, tokenizer = AutoModelForSeq2SeqLM.from_config(config).eval(), byte_tokenizer()
     plain.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)

@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 from jeva import JevaError, evaluate
 from jeva.evaluation.reporting.plots import plots
 from jeva.evaluation.reporting.summary import columns
+from jeva.evaluation.systems import Unsupported
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -47,12 +48,43 @@ def test_names_stay_text_in_every_format(compare, tmp_path):
     ("suite", "part", "titles"),
     [
         ("open-set", "random", [f"random, {count} options: none_auroc %" for count in (2, 5)]),
-        ("labels", "conditions", ["conditions, misleading: changed %"]),
+        ("labels", "conditions", ["conditions, aligned: accuracy %", "conditions, misleading: changed %"]),
         ("scale", "nested", ["nested, 8 options: accuracy %"]),
     ],
 )
 def test_each_kind_of_part_brings_its_own_columns(compare, suite, part, titles):
     assert [column.title for column in columns(compare(suite, part))] == titles
+
+
+def test_a_figure_with_unanswered_requests_is_marked_and_never_the_best(compare, systems, scripted, tmp_path):
+    def only_apples(state, question):
+        if "apples" not in state:
+            raise Unsupported("too long")
+        return systems["reader"].rule(state, question)
+
+    systems["first-option"] = scripted(only_apples)
+    compare(timed=0)
+    table = (tmp_path / "table.md").read_text()
+    assert "| lm:first-option | 12.5† " in table and "| 0.0† " in table and "**" not in table
+    assert (
+        "† Some requests went unanswered" in table and r"12.5\dag{}" in (tmp_path / "table.tex").read_text()
+    )
+
+
+def test_the_last_model_is_gated_and_a_rescore_keeps_the_order(jeva_command, systems, topics_file, tmp_path):
+    def status(*models):
+        flags = (word for model in models for word in ("--model", model))
+        return jeva_command(
+            "eval", topics_file, *flags, "--require", "accuracy>0.9", "--out", tmp_path
+        ).status
+
+    assert [status("reader", "reader"), status("reader", "state-blind"), status("state-blind", "reader")] == [
+        0,
+        1,
+        0,
+    ]
+    rescored = evaluate(topics_file, out=tmp_path, rescore=True)
+    assert [system.name for system in rescored.systems] == ["jeva:state-blind", "jeva:reader"]
 
 
 def test_a_system_at_chance_is_pointed_out(compare, capsys):

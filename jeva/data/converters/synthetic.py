@@ -21,6 +21,7 @@ from jeva.errors import JevaError
 
 GENERATORS: dict[str, Callable[[str, int, int], list[Record]]] = {
     "support": support_records,
+    "support-plain": partial(support_records, plain=True),
     "policies": policy_records,
     "policies-wide": partial(policy_records, wide=True),
     "negation": negation_records,
@@ -36,7 +37,14 @@ class Synthetic(Converter):
     origins: ClassVar = [()]
 
     generator: Literal[
-        "support", "policies", "policies-wide", "negation", "everyday", "wishes", "everyday-nouls"
+        "support",
+        "support-plain",
+        "policies",
+        "policies-wide",
+        "negation",
+        "everyday",
+        "wishes",
+        "everyday-nouls",
     ]
     counts: dict[Split, PositiveInt]
     seed: int = 0

@@ -6,10 +6,15 @@ from jeva.data.synthetic.phrases import dealt_to, read_phrases
 from jeva.decisions import Choice, Gold, Noul, Question, Record, Score
 
 OFF_TOPIC_SHARE = 0.15
+UNSAID_SHARE = 0.6
+JOINED_SHARE = 0.4
 
 
-def support_records(split: str, count: int, seed: int = 0) -> list[Record]:
-    """Each request is three sentences, one for each question, that no other split uses."""
+def support_records(split: str, count: int, seed: int = 0, *, plain: bool = False) -> list[Record]:
+    """Each request is three sentences, one for each question, that no other split uses.
+
+    A `plain` one may say nothing of its tone or urgency, and is then neither angry nor urgent.
+    """
     phrases = read_phrases("support")
     teams, levels = phrases["teams"], phrases["urgency"]
     questions: dict[str, Question] = {
@@ -45,8 +50,13 @@ def support_records(split: str, count: int, seed: int = 0) -> list[Record]:
             "angry": random.choice(tones),
             "urgency": random.choice(urgencies),
         }
-        sentences = [random.choice(wordings) for _, wordings in parts.values()]
+        for name, (answer, _) in (("angry", tones[1]), ("urgency", urgencies[0])):
+            if plain and random.random() < UNSAID_SHARE:
+                parts[name] = (answer, [])
+        sentences = [random.choice(wordings) for _, wordings in parts.values() if wordings]
         random.shuffle(sentences)
+        if plain and sentences[1:] and random.random() < JOINED_SHARE:
+            sentences[0] = f"{sentences[0][:-1]}, and"
         gold = {name: answer for name, (answer, _) in parts.items()}
         records.append(Record(" ".join(sentences), questions, gold, f"{split}-{number}"))
     return records

@@ -50,6 +50,8 @@ class LanguageModel(System):
             word: [read.index(token) for token in tokens] for word, tokens in self.spellings.items()
         }
         model.set_output_embeddings(_SomeLogits(model.get_output_embeddings(), read))
+        if hasattr(model, "final_logits_bias"):  # BART's family keeps the layer's bias apart
+            model.final_logits_bias = model.final_logits_bias[:, read]
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         replies: dict[int, Reply] = {}

@@ -28,7 +28,7 @@ class Labels(Part):
     """Asks each question again with its labels, definitions or state changed."""
 
     needs: ClassVar[str] = "a choice or a noul with two or more options, each with a definition"
-    headline: ClassVar = ("misleading/changed",)
+    headline: ClassVar = ("aligned/accuracy", "misleading/changed")
     needs_gold: ClassVar[bool] = False
 
     def accepts(self, name: str, record: Record) -> bool:
