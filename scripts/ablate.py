@@ -69,7 +69,7 @@ VARIANTS: dict[str, Overrides] = {
 
 def grade(variant: str, out: Path, steps: int | None) -> list[str]:
     quiet = {"validation.at_start": False, "validation.calibrate": False, "validation.sources": []}
-    quiet |= {"validation.rows": 1, "validation.max_options": 2}
+    quiet |= {"validation.rows": 1, "validation.max_options": 2, "validation.false_alarm": None}
     run = jeva.train(RECIPE, quiet | {"train.max_steps": steps} | VARIANTS[variant], out=out / variant)
 
     # A run of no steps grades its starting model on sources of its own choice.
@@ -79,6 +79,7 @@ def grade(variant: str, out: Path, steps: int | None) -> list[str]:
         "start_from": str(run),
         "stages": [{"name": "grading", "sources": dict.fromkeys(sorted(names), 1), "steps": 0}],
         "validation.calibrate": False,
+        "validation.false_alarm": None,
     }
     figures = open_model(jeva.train(RECIPE, grading, out=out / f"{variant}-graded")).metadata.validation
     means = (fmean(figures[task]["accuracy"] for task in tasks) for tasks in COLUMNS.values())
