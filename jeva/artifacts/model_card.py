@@ -26,6 +26,11 @@ def model_card(config: ModelConfig, metadata: ModelMetadata) -> str:
         'allow_null=True)\nprint(model.system_one("I was charged twice.", {"team": question}).answers)\n```',
         _calibration(metadata),
     ]
+    if config.is_joint:
+        sections.append(
+            "It is a joint model, made as a control: it reads the options in one sequence with the state, "
+            "so their order can change its answer."
+        )
     if not config.templates.reads_question:
         sections.append(
             "It is a single-question model: it reads the state and the options, and not the question."

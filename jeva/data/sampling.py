@@ -9,6 +9,7 @@ import numpy as np
 
 from jeva.data.tasks import Example, Task
 from jeva.decisions import Choice
+from jeva.decisions.prompts import pointwise_question
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet, Templates, Text
 
@@ -27,7 +28,7 @@ class Row:
     mass: np.ndarray  # the target for each of `slots`
     any_of: bool
     allow_none: bool
-    weight: float = 1.0  # the rows that are drawn from one question sum to 1
+    weight: float = 1.0  # a question's draws sum to 1, and so do its pointwise rows
 
 
 class Sampling(NamedTuple):
@@ -83,6 +84,28 @@ def draw_rows(
                 for slots, mass, weight in draws
             ]
     return [row for position in range(len(indices)) for row in rows[position]]
+
+
+def pointwise_rows(
+    task: Task, indices: Sequence[int], templates: Templates, rng: np.random.Generator
+) -> list[Row]:
+    """For each labelled Choice, Runoff's first-round question about a right option and a wrong one."""
+    rows = []
+    for example in (task[index] for index in indices):
+        question, labels = example.question, example.gold.labels
+        if not isinstance(question, Choice) or labels is None:
+            continue
+        slots = task.option_set(question, templates).slots
+        right = {slots[label] for label in labels}
+        wrong = [label for label, slot in slots.items() if slot not in right]
+        for candidates, answer in ((labels, "true"), (wrong, "false")):
+            if candidates:
+                noul = pointwise_question(question, candidates[rng.integers(len(candidates))])
+                sides = OptionSet(noul, templates)
+                mass = np.eye(2, dtype=np.float32)[sides.slots[answer]]
+                state = templates.render_state(example.state, noul.type, noul.instructions)
+                rows.append(Row(task.name, state, sides, np.arange(2), mass, False, False, 0.5))
+    return rows
 
 
 def _rephrased(task: Task, example: Example, rng: np.random.Generator) -> Example:

@@ -11,13 +11,13 @@ import numpy as np
 
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.decisions import render_content
+from jeva.decisions.prompts import shown_option
 from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.experiments import Design, Experiment
 from jeva.evaluation.glossary import GLOSSARY
 from jeva.evaluation.grading import Outcome, grade, right_answers, right_labels
 from jeva.evaluation.metrics import Metric, SystemOutcomes, column
 from jeva.evaluation.results import Estimate, ExperimentResult, MetricResult, Mistake, Problem, SystemResult
-from jeva.evaluation.systems import shown_option
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
 from jeva.metrics.statistics import reliability_points, roc_points, value_of
 

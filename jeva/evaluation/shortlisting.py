@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from jeva.inference.model import Jeva
 
 MAX_CANDIDATES = 4
+NOT_DECOUPLED = "A joint model depends on the order of its options, so it cannot be the shortlister."
 
 Listwise = Callable[[list[list[str]]], Sequence[Any]]
 
@@ -40,6 +41,8 @@ def shortlist(
     """
     if not isinstance(question, Choice):
         raise JevaError("shortlist needs a Choice.")
+    if model.architecture == "joint":
+        raise JevaError(NOT_DECOUPLED)
     first = from_wire(
         question, vars(model.system_one(state, {QUESTION_NAME: question}).answers[QUESTION_NAME])
     )
@@ -50,6 +53,8 @@ class Shortlist(Wrapper):
     """`shortlist` around any system. Its cost in option slots is the second round's."""
 
     def __init__(self, inner: System, shortlister: System, max_candidates: int | None = None) -> None:
+        if not shortlister.decoupled:
+            raise JevaError(f"{NOT_DECOUPLED} Name a Jeva model first, or with --shortlister.")
         super().__init__(inner)
         self.shortlister, self.max_candidates = shortlister, max_candidates or MAX_CANDIDATES
         self.fingerprint = digest([self.fingerprint, shortlister.fingerprint, self.max_candidates])

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from jeva.decisions import Choice, Content, Question, render_content
+from jeva.decisions import Choice, Content, Question
 from jeva.decisions.questions import allows_none, option_text
 from jeva.evaluation.runoff import DEFAULT_FLOOR
 
@@ -137,18 +137,6 @@ def with_options(question: Choice, labels: Sequence[str], **changes: Any) -> Cho
 
 def sorted_labels(question: Choice) -> list[str]:
     return sorted(question.criteria, key=lambda label: (option_text(label, question.criteria[label]), label))
-
-
-def shown_option(label: str, definition: Content | None) -> str:
-    """An option as a prompt shows it. A bare letter or number would clash with the prompt's own letters."""
-    text = option_text(label, definition)
-    adds_nothing = not definition or len(label) == 1 or label.isdigit() or text.startswith(f"{label}:")
-    return text if adds_nothing else f"{label}: {text}"
-
-
-def extend_instructions(question: Question, *lines: str) -> str:
-    own = [render_content(question.instructions)] if question.instructions else []
-    return "\n".join([*own, *lines])
 
 
 def normalised(weights: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from string import ascii_uppercase
 import numpy as np
 
 from jeva.decisions import Choice, Content, Noul, Question, render_content
+from jeva.decisions.prompts import extend_instructions, shown_option
 from jeva.decisions.questions import option_text
-from jeva.evaluation.systems import Prediction, extend_instructions, normalised, shown_option, sorted_labels
+from jeva.evaluation.systems import Prediction, normalised, sorted_labels
 from jeva.evaluation.wrappers import Wrapper
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from jeva.decisions import Choice, Content, Noul, Question
+from jeva.decisions.prompts import pointwise_question
 from jeva.decisions.questions import option_text
 from jeva.evaluation.runoff import cyclic_shares, pointwise_shares, rotations, runoff
 from jeva.evaluation.systems import (
@@ -17,8 +18,6 @@ from jeva.evaluation.systems import (
     System,
     Unanswered,
     digest,
-    extend_instructions,
-    shown_option,
     sorted_labels,
     with_options,
 )
@@ -67,13 +66,7 @@ class Wrapper(System):
 
     def judge_alone(self, state: Content, question: Choice, labels: Sequence[str]) -> list[float]:
         """For each label, the probability that it is right when no other option is shown."""
-        candidates = [f"Candidate: {shown_option(label, question.criteria[label])}" for label in labels]
-        nouls = [
-            Noul(
-                instructions=extend_instructions(question, candidate, "Is this candidate the correct answer?")
-            )
-            for candidate in candidates
-        ]
+        nouls = [pointwise_question(question, label) for label in labels]
         return [prediction.shares[1] for prediction in self.ask_all(state, nouls)]
 
     def compare(self, state: Content, question: Choice, orders: Sequence[Sequence[str]]) -> list[np.ndarray]:

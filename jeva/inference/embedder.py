@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from jeva.decisions.templates import Text
+from jeva.model.joint import Listing, plan_sequences
 from jeva.model.network import Network
 from jeva.model.tokens import Role, Tokens
 
@@ -55,6 +56,28 @@ class Embedder:
             logger.warning("Truncation made %d options identical to another.", len(cut) - len(set(cut)))
         head = self.network.head
         return torch.cat(head.option_features(head.project_options(self._pool(tokens))), dim=1)
+
+    def jointly(self, asked: Sequence[tuple[Text, list[Text]]]) -> list[tuple[Tensor, Tensor, int]]:
+        """For each state and its listed options: their vectors, [1, D] and [P, D], and the tokens read."""
+        states = self._tokenize([state for state, _ in asked], "state")
+        distinct = list(dict.fromkeys(text for _, options in asked for text in options))
+        tokens_of = dict(zip(distinct, self._tokenize(distinct, "option"), strict=True))
+        texts, listings = [state.ids for state in states], []
+        for index, (_, options) in enumerate(asked):
+            listings.append(Listing(index, range(len(texts), len(texts) + len(options))))
+            texts += [tokens_of[text].ids for text in options]
+        pooled = self.network.encoder(
+            *plan_sequences(texts, listings, self._budget, self.network.tokenize.window)
+        )
+        head = self.network.head
+        return [
+            (
+                head.project_states(pooled[[state]]),
+                head.project_options(pooled[list(options)]),
+                sum(len(texts[index]) for index in (state, *options)),
+            )
+            for state, options in listings
+        ]
 
     def _tokenize(self, texts: Sequence[Text], role: Role) -> list[Tokens]:
         tokens = self.network.tokenize(texts, role, truncate=self.truncate)

@@ -62,6 +62,7 @@ class Jeva:
         self._predictor = Predictor(network, truncate=truncate, memory_bytes=memory_bytes, metadata=metadata)
         self.memory = self._predictor.memory
         self.name, self.trained_on = metadata.name, metadata.trained_on
+        self.architecture = network.settings.architecture
         self.questions = metadata.remembered_questions()
 
     @classmethod
@@ -121,6 +122,7 @@ class Jeva:
 
     def precompute(self, options: Options | None = None, *, path: str | Path | None = None) -> None:
         """Encode a Choice's options into memory now and, given a `path`, into a file for `load_memory`."""
+        self._require_memory()
         known: dict[Text, Tensor] = {}
         self._predictor.encode_options(
             OptionSet(self._choice(options, None), self._network.settings.templates).texts, known
@@ -129,6 +131,7 @@ class Jeva:
             write_memory_file(Path(path), known, self.fingerprint)
 
     def load_memory(self, path: str | Path) -> None:
+        self._require_memory()
         load_memory_file(Path(path), self.memory, self.fingerprint, self._network.device)
 
     @property
@@ -149,7 +152,14 @@ class Jeva:
         texts = config.templates.state, config.templates.option, config.templates.option_style
         limits = sorted(self._network.tokenize.limits.items())
         identity = repr((settings, texts, limits, hash_weights(self._network.named_parameters())))
+        identity += " joint" * config.is_joint
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
+
+    def _require_memory(self) -> None:
+        if self.architecture == "joint":
+            raise JevaError(
+                "A joint model reads its options anew with each state, so it has no option memory."
+            )
 
     def _choice(self, options: Options | None, instructions: Content | None) -> Question:
         remembered = next((one for one in (self.questions or {}).values() if isinstance(one, Choice)), None)

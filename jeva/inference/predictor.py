@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.special import expit
 from torch import Tensor
@@ -52,7 +53,9 @@ class Predictor:
         waiting = iter(records)
         known: dict[Text, Tensor] = {}  # outlives the memory's bound, so that no option is encoded twice
         while batch := list(islice(waiting, BATCH_RECORDS)):
-            yield from zip(batch, self._predict_batch(batch, known), strict=True)
+            is_joint = self.embedder.network.settings.is_joint
+            outputs = self._predict_jointly(batch) if is_joint else self._predict_batch(batch, known)
+            yield from zip(batch, outputs, strict=True)
 
     @torch.inference_mode()
     def _predict_batch(
@@ -79,18 +82,43 @@ class Predictor:
             self._warnings.check(questions[key], options)
             rows = [row_of[text] for _, _, text in askers[key]]
             features = torch.stack([known[text] for text in options.texts]).split(head.width, dim=1)
-            counts = states.new_tensor(options.counts)
-            decision = head(states[rows], list(features), counts.expand(len(rows), -1))
-            shares = (decision.log_shares.double().softmax(-1) / counts)[
-                :, list(options.slots.values())
-            ].tolist()
-            logits = decision.coverage_logits
-            coverage = [math.inf] * len(rows) if logits is None else logits.tolist()
-            for position, (index, name, _) in enumerate(askers[key]):
-                outputs[index][name] = QuestionOutput(
-                    shares[position], coverage[position], lengths[rows[position]]
-                )
+            decided = self._decide(states[rows], list(features), options)
+            for (index, name, _), row, (shares, coverage) in zip(askers[key], rows, decided, strict=True):
+                outputs[index][name] = QuestionOutput(shares, coverage, lengths[row])
         return outputs
+
+    @torch.inference_mode()
+    def _predict_jointly(self, records: list[Record]) -> list[dict[str, QuestionOutput]]:
+        """Options are read in the order given, so here that order can change the answer."""
+        templates, head = self.embedder.network.settings.templates, self.embedder.network.head
+        places, asked = [], []
+        for index, record in enumerate(records):
+            for name, question in record.questions.items():
+                options = OptionSet(question, templates)
+                self._warnings.check(question, options)
+                listed = list(dict.fromkeys(options.slots.values()))
+                state = templates.render_state(record.state, question.type, question.instructions)
+                places.append((index, name, options, np.argsort(listed)))
+                asked.append((state, [options.texts[slot] for slot in listed]))
+
+        outputs: list[dict[str, QuestionOutput]] = [{} for _ in records]
+        for (index, name, options, by_slot), (states, vectors, tokens) in zip(
+            places, self.embedder.jointly(asked), strict=True
+        ):
+            ((shares, coverage),) = self._decide(states, head.option_features(vectors[by_slot]), options)
+            outputs[index][name] = QuestionOutput(shares, coverage, tokens)
+        return outputs
+
+    def _decide(
+        self, states: Tensor, features: list[Tensor], options: OptionSet
+    ) -> list[tuple[list[float], float]]:
+        """For each state, its shares by label and its coverage logit."""
+        counts = states.new_tensor(options.counts)
+        decision = self.embedder.network.head(states, features, counts.expand(len(states), -1))
+        shares = (decision.log_shares.double().softmax(-1) / counts)[:, list(options.slots.values())]
+        logits = decision.coverage_logits
+        coverage = [math.inf] * len(states) if logits is None else logits.tolist()
+        return list(zip(shares.tolist(), coverage, strict=True))
 
     @torch.inference_mode()
     def encode_options(self, texts: list[Text], known: dict[Text, Tensor]) -> None:

@@ -14,6 +14,7 @@ class Chunk(NamedTuple):
 
     rows: list[list[int]]  # the texts in each row, by index
     width: int
+    joined: bool = False  # whether a row's texts are one sequence, and see each other
 
     @property
     def tokens(self) -> int:

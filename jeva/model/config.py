@@ -33,6 +33,7 @@ class HeadSettings(Settings):
 class ModelConfig(Settings):
     """A recipe's `model` section."""
 
+    architecture: Literal["decoupled", "joint"] = "decoupled"
     encoder: str = DEFAULT_ENCODER
     revision: str | None = None
     pooling: Pooling = "mean"
@@ -43,3 +44,7 @@ class ModelConfig(Settings):
     templates: Templates = Templates()
     max_state_tokens: PositiveInt | None = None  # None is all that the encoder can read
     max_option_tokens: PositiveInt | None = None
+
+    @property
+    def is_joint(self) -> bool:
+        return self.architecture == "joint"

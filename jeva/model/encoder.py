@@ -57,7 +57,7 @@ class TextEncoder(nn.Module):
 
     def _encode_chunk(self, ids: Tensor, segment_ids: Tensor, positions: Tensor, chunk: Chunk) -> Tensor:
         inputs: dict[str, Any]
-        if any(len(row) > 1 for row in chunk.rows):
+        if not chunk.joined and any(len(row) > 1 for row in chunk.rows):
             inputs = {"attention_mask": self._block_mask(segment_ids), "position_ids": positions}
         else:
             # Under a causal mask no token sees the padding to its right.

@@ -32,15 +32,21 @@ class TextTokenizer:
         content = [position for position, special in enumerate(probe.special_tokens_mask) if not special]
         self._opening, self._closing = probe.ids[: content[0]], probe.ids[content[-1] + 1 :]
         self.pad_id: int = pretrained.pad_token_id or pretrained.eos_token_id or 0
+        if config.is_joint and not self._closing:  # a marker, without which listed options would run together
+            self._closing = [pretrained.eos_token_id or self.pad_id]
 
         readable = min(pretrained.model_max_length, getattr(encoder_config, "max_position_embeddings", 2**20))
+        if config.is_joint:  # any state must fit beside any one option
+            readable //= 2
         self.limits = {
             "state": config.max_state_tokens or readable,
             "option": config.max_option_tokens or readable,
         }
         for role, limit in self.limits.items():
             if limit > readable:
-                raise JevaError(f"model.max_{role}_tokens is {limit}, but the encoder reads only {readable}.")
+                reader = "each side of a joint model" if config.is_joint else "the encoder"
+                raise JevaError(f"model.max_{role}_tokens is {limit}, but {reader} reads only {readable}.")
+        self.window = sum(self.limits.values())  # the longest sequence of a joint model
 
     def __call__(
         self, texts: Sequence[Text], role: Role, *, truncate: bool = False, limit: int | None = None
@@ -58,6 +64,10 @@ class TextTokenizer:
                 start = start[:-excess]
             tokenized.append(Tokens(tuple(start + end) or (self.pad_id,), len(start), excess))
         return tokenized
+
+    def fits(self, text: Text, role: Role, limit: int | None = None) -> bool:
+        """Whether truncation can bring it within the limit."""
+        return self.count([text._replace(body="a")])[0] < min(limit or self.limits[role], self.limits[role])
 
     def count(self, texts: Sequence[Text]) -> list[int]:
         """Lengths in tokens, before any truncation."""

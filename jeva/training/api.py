@@ -10,7 +10,7 @@ import torch
 
 from jeva.errors import JevaError, Stopped
 from jeva.model.hardware import keep_freed_memory
-from jeva.training.batches import Batcher
+from jeva.training.batches import Batcher, JointBatcher
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.launch import stop_requests
 from jeva.training.distributed.ranks import Ranks, world_size
@@ -88,7 +88,9 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
 
         engine = Engine(module.train(), network, recipe, ranks, deepspeed)
         cleanup.callback(engine.close)
-        batcher = Batcher(network.tokenize, ranks.index, ranks.count)
+        batcher = (JointBatcher if network.settings.is_joint else Batcher)(
+            network.tokenize, ranks.index, ranks.count
+        )
         if checkpoint:
             logger.info("Resuming %s after step %d.", out, state.step)
             losses, _, _ = engine.module(batcher(setup.plan.rows(1, {})[:1]))

@@ -1,6 +1,7 @@
 """Sharing a global batch among the ranks, and turning one rank's shard into arrays."""
 
 import heapq
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from jeva.data.sampling import Row
 from jeva.data.stages import Stage
 from jeva.decisions.templates import Text
 from jeva.model.encoder import TokenIds
+from jeva.model.joint import Listing
 from jeva.model.tokens import Role, TextTokenizer, Tokens
 
 TOKEN_CACHE_SIZE = 4_000_000  # tokens
@@ -24,6 +26,7 @@ class RankShard(NamedTuple):
     options: list[TokenIds]
     option_columns: list[int]  # where those options go in the global pool
     pool_size: int
+    listings: Sequence[Listing] = ()  # for a joint model, as indices into `states + options`
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,15 @@ class Batch:
     row_columns: list[np.ndarray]  # each row's options, as indices into `columns`
     counts: np.ndarray  # [B, P]
     mass: np.ndarray  # [B, P]
+    truncated: int
+
+
+class Deal(NamedTuple):
+    """How a global batch falls to one rank."""
+
+    shard: RankShard
+    state_of: dict[int, int]  # for each of its rows, by position, the state's place in the shard
+    pool_columns: list[np.ndarray]  # every row's options in the global pool
     truncated: int
 
 
@@ -63,13 +75,8 @@ class Batcher:
         self._cached_tokens = 0
 
     def __call__(self, rows: Sequence[Row], stage: Stage | None = None) -> Batch:
-        states = list(dict.fromkeys(row.state for row in rows))
-        options, pool_columns = _pool_options(rows)
-        shard, state_indices, truncated = self.shard(states, options, stage)
-
-        local_state = {states[index]: local for local, index in enumerate(state_indices)}
-        positions = [position for position, row in enumerate(rows) if row.state in local_state]
-        mine = [rows[position] for position in positions]
+        shard, state_of, pool_columns, truncated = self._deal(rows, stage)
+        positions, mine = list(state_of), [rows[position] for position in state_of]
         # A rank with no questions keeps one column, so that it still runs the head.
         columns = np.unique(
             np.concatenate([pool_columns[position] for position in positions] or [np.zeros(1, int)])
@@ -78,8 +85,17 @@ class Batcher:
         counts, mass = np.zeros((2, len(mine), len(columns)), dtype=np.float32)
         for index, (row, places) in enumerate(zip(mine, row_columns, strict=True)):
             counts[index, places], mass[index, places] = row.option_set.counts[row.slots], row.mass
-        state_of_row = [local_state[row.state] for row in mine]
-        return Batch(shard, mine, positions, state_of_row, columns, row_columns, counts, mass, truncated)
+        return Batch(
+            shard, mine, positions, [*state_of.values()], columns, row_columns, counts, mass, truncated
+        )
+
+    def _deal(self, rows: Sequence[Row], stage: Stage | None) -> Deal:
+        states = list(dict.fromkeys(row.state for row in rows))
+        options, pool_columns = _pool_options(rows)
+        shard, state_indices, truncated = self.shard(states, options, stage)
+        local = {states[index]: place for place, index in enumerate(state_indices)}
+        state_of = {position: local[row.state] for position, row in enumerate(rows) if row.state in local}
+        return Deal(shard, state_of, pool_columns, truncated)
 
     def shard(
         self, states: list[Text], options: list[Text], stage: Stage | None
@@ -103,11 +119,50 @@ class Batcher:
             self._cache.clear()
             self._cached_tokens = 0
         known = self._cache[role, limit]
-        if new := [text for text in texts if text not in known]:
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
             tokens = self._tokenize(new, role, truncate=True, limit=limit)
             known.update(zip(new, tokens, strict=True))
             self._cached_tokens += sum(len(text.ids) for text in tokens)
         return [known[text] for text in texts]
+
+
+class JointBatcher(Batcher):
+    """An option's vector depends on its row, so rows share no texts, and a rank takes whole rows."""
+
+    def _deal(self, rows: Sequence[Row], stage: Stage | None) -> Deal:
+        states = self._tokens([row.state for row in rows], "state", stage.max_state_tokens if stage else None)
+        texts = [row.option_set.texts[slot] for row in rows for slot in row.slots]
+        options = self._tokens(texts, "option", stage.max_option_tokens if stage else None)
+        pool_columns = np.split(np.arange(len(options)), np.cumsum([len(row.slots) for row in rows])[:-1])
+        lengths = [
+            len(state.ids) + sum(len(options[column].ids) for column in columns)
+            for state, columns in zip(states, pool_columns, strict=True)
+        ]
+        mine = [
+            position for position, owner in enumerate(balance(lengths, self._ranks)) if owner == self._rank
+        ]
+        my_columns: list[int] = []
+        listings = []
+        for place, position in enumerate(mine):
+            order = len(mine) + len(my_columns) + _listed_order(rows[position])
+            listings.append(Listing(place, order.tolist()))
+            my_columns += pool_columns[position].tolist()
+        shard = RankShard(
+            [states[position].ids for position in mine],
+            [options[column].ids for column in my_columns],
+            my_columns,
+            len(options),
+            listings,
+        )
+        state_of = {position: place for place, position in enumerate(mine)}
+        return Deal(shard, state_of, pool_columns, sum(text.cut > 0 for text in states + options))
+
+
+def _listed_order(row: Row) -> np.ndarray:
+    """Shuffled, since slots are sorted; and by the row alone, so that any ranks and any resumed run agree."""
+    return np.random.default_rng([zlib.crc32(str(row.state).encode()), *row.slots]).permutation(
+        len(row.slots)
+    )
 
 
 def _pool_options(rows: Sequence[Row]) -> tuple[list[Text], list[np.ndarray]]:

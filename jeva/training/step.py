@@ -1,7 +1,7 @@
 """The forward pass of a step, as the one module that DeepSpeed wraps."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,6 +12,7 @@ from jeva.model.chunks import Chunk
 from jeva.model.encoder import TokenIds
 from jeva.model.hardware import pick_dtype
 from jeva.model.head import Decision
+from jeva.model.joint import Listing, plan_sequences
 from jeva.model.losses import Targets, decision_loss
 from jeva.model.network import Network
 from jeva.settings import import_object
@@ -85,7 +86,9 @@ class StepModule(nn.Module):
     def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor, Tensor | None]:
         """This rank's states, the whole pool's options and, under an anchor, their drift."""
         texts = shard.states + shard.options
-        pooled = self._recall(texts) if self.network.settings.tuning == "frozen" else self._encode(texts)
+        settings = self.network.settings
+        recalls = settings.tuning == "frozen" and not settings.is_joint
+        pooled = self._recall(texts) if recalls else self._encode(texts, shard.listings)
         head = self.network.head
         states = head.project_states(pooled[: len(shard.states)])
         options = pooled[len(shard.states) :]
@@ -103,9 +106,13 @@ class StepModule(nn.Module):
     def _casting(self) -> torch.autocast:
         return torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast)
 
-    def _encode(self, texts: list[TokenIds]) -> Tensor:
+    def _encode(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
         encoder, budget = self.network.encoder, self._settings.chunk_tokens
-        chunks = encoder.plan(texts, budget)
+        wanted = len(texts)
+        if listings:
+            texts, chunks = plan_sequences(texts, listings, budget, self.network.tokenize.window)
+        else:
+            chunks = encoder.plan(texts, budget)
         self.tokens, self.padded_tokens = sum(map(len, texts)), sum(chunk.tokens for chunk in chunks)
         calls, load = max(len(chunks), 1), self.padded_tokens
         if self._lockstep:
@@ -114,7 +121,7 @@ class StepModule(nn.Module):
         fillers = [(encoder.pad_id,) * 2] * calls
         recompute = torch.is_grad_enabled() and load > self._settings.kept_chunks * budget
         with self._casting():
-            return encoder(texts + fillers, chunks, recompute=recompute)[: len(texts)]
+            return encoder(texts + fillers, chunks, recompute=recompute)[:wanted]
 
     @torch.no_grad()
     def _recall(self, texts: list[TokenIds]) -> Tensor:

@@ -17,11 +17,12 @@ from transformers import (
 )
 
 from jeva import Choice, JevaError, Noul, Score
+from jeva.decisions.prompts import shown_option
 from jeva.evaluation.baselines import pretrained
 from jeva.evaluation.baselines.language_model import LanguageModel
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import parse_spec
-from jeva.evaluation.systems import Prediction, Request, Unsupported, shown_option
+from jeva.evaluation.systems import Prediction, Request, Unsupported
 from jeva.model.backbone import load_backbone
 from jeva.model.random_models import byte_tokenizer, random_model
 

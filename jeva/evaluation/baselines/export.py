@@ -17,11 +17,10 @@ class Export(System):
     """A `Jeva` model as a system."""
 
     batch_size = 256
-    decoupled = True
 
     def __init__(self, model: Jeva, fingerprint: str, hardware: str) -> None:
         self.model, self.fingerprint, self.hardware = model, fingerprint, hardware
-        self.trained_on = model.trained_on
+        self.trained_on, self.decoupled = model.trained_on, model.architecture == "decoupled"
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         try:
@@ -48,7 +47,8 @@ class Export(System):
         self.model.memory.clear()
 
     def counters(self) -> dict[str, int]:
-        return {"encodings": self.model.memory.misses, "truncated": self.model.truncated}
+        encodings = {"encodings": self.model.memory.misses} if self.decoupled else {}
+        return encodings | {"truncated": self.model.truncated}
 
 
 def load(location: str, settings: EvalSettings) -> Export:

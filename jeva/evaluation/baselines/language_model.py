@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
 from jeva.decisions import Noul, render_content
+from jeva.decisions.prompts import shown_option
 from jeva.evaluation.baselines.pretrained import (
     context_length,
     describe_hardware,
@@ -22,7 +23,7 @@ from jeva.evaluation.baselines.pretrained import (
     placement,
 )
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.systems import Failed, Prediction, Reply, Request, System, Unsupported, shown_option
+from jeva.evaluation.systems import Failed, Prediction, Reply, Request, System, Unsupported
 from jeva.model.backbone import load_tokenizer, loading_model
 from jeva.model.random_models import RANDOM_PREFIX, random_model
 

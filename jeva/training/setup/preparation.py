@@ -83,7 +83,12 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
     curriculum = load_curriculum(recipe, sources, start.metadata, resumed.source_keys if resumed else {})
     templates = config.templates
     has_own_template = recipe.start_from or "templates" in recipe.model.model_fields_set
-    if (
+    if config.is_joint:
+        if not templates.reads_question:  # a pointwise row names its option in the question
+            templates = templates.model_copy(
+                update={"state": templates.state.replace("{state}", Templates().state)}
+            )
+    elif (
         list(curriculum.training) == [OWN_SOURCE]
         and not has_own_template
         and len(curriculum.questions or {}) == 1
@@ -103,8 +108,12 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
         )
     if any(task.rephrasings for task in curriculum.training.values()) and not templates.reads_question:
         raise JevaError("train.rephrase changes the question, and model.templates.state has no {question}.")
-    plan = curriculum.plan(recipe, templates)
-    check_lengths(curriculum, plan, start.text_tokenizer(), recipe.train.truncate)
+    plan, tokenize = curriculum.plan(recipe, templates), start.text_tokenizer()
+    if config.is_joint:
+        plan = replace(
+            plan, fits_pointwise=lambda text, stage: tokenize.fits(text, "state", stage.max_state_tokens)
+        )
+    check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
     return Setup(recipe, start, curriculum, plan)
 
 

@@ -1,0 +1,49 @@
+"""The joint architecture: a state and its listed options in one sequence, as a control for Jeva.
+
+Only the encoder's input differs. Each text is still pooled over its own tokens, and the same head decides.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from jeva.model.chunks import Chunk, plan_chunks
+from jeva.model.encoder import TokenIds
+
+
+class Listing(NamedTuple):
+    """One question's texts, by index."""
+
+    state: int
+    options: Sequence[int]  # in the order in which they are read
+
+
+def plan_sequences(
+    texts: Sequence[TokenIds], listings: Sequence[Listing], budget: int, window: int
+) -> tuple[list[TokenIds], list[Chunk]]:
+    """The texts to encode, which begin with `texts`, and their chunks.
+
+    Options that overflow the `window` go on in further sequences, each after another copy of the state.
+    """
+    texts, sequences = list(texts), []
+    for state, options in listings:
+        for number, group in enumerate(_groups(options, texts, window - len(texts[state]))):
+            if number:
+                texts.append(texts[state])
+            sequences.append([len(texts) - 1 if number else state, *group])
+    lengths = [sum(len(texts[index]) for index in sequence) for sequence in sequences]
+    return texts, [
+        Chunk([sequences[number] for (number,) in chunk.rows], chunk.width, joined=True)
+        for chunk in plan_chunks(lengths, budget, pack=False, max_width=window)
+    ]
+
+
+def _groups(options: Sequence[int], texts: Sequence[TokenIds], room: int) -> Iterator[list[int]]:
+    group: list[int] = []
+    used = 0
+    for option in options:
+        if group and used + len(texts[option]) > room:
+            yield group
+            group, used = [], 0
+        group.append(option)
+        used += len(texts[option])
+    yield group
