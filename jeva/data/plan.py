@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +10,18 @@ from jeva.data.sampling import Row, Sampling, draw_rows, pointwise_rows
 from jeva.data.schedule import Schedule, generator
 from jeva.data.stages import Stage
 from jeva.data.tasks import Task
+from jeva.decisions import Choice
 from jeva.decisions.templates import Templates, Text
 
 # By source and then example: the slots of the wrong options that the model liked most.
 Mined = dict[str, dict[int, np.ndarray]]
+
+
+class Distilled(NamedTuple):
+    """A text, as the model reads it and as the starting encoder does."""
+
+    student: Text
+    teacher: Text
 
 
 @dataclass(frozen=True)
@@ -39,3 +48,23 @@ class BatchPlan:
                 more = pointwise_rows(self.tasks[name], indices, self.templates, rng)
                 rows += [row for row in more if self.fits_pointwise(row.state, span.stage)]
         return rows
+
+    def distilled(self, step: int) -> list[Distilled]:
+        """Half of them are put under a Choice of the stage's own sources. The teacher never reads that."""
+        stage, rng = self.schedule.span_of(step).stage, generator(self.seed, "distil", step)
+        if stage.distil is None:
+            return []
+        texts = []
+        for number in range(stage.distil.texts):
+            task = self.tasks[rng.choice(stage.distil.sources)]
+            state = task[int(rng.integers(len(task)))].state
+            bare = self.templates.render_as_option(state, "choice")
+            asker = self.tasks[rng.choice(list(stage.sources))]
+            example = asker[int(rng.integers(len(asker)))]
+            if number % 2 or not isinstance(example.question, Choice):
+                texts.append(Distilled(bare, bare))
+            else:
+                wordings = asker.wordings_of(example)
+                wording = wordings[rng.integers(len(wordings))]
+                texts.append(Distilled(self.templates.render_state(state, "choice", wording), bare))
+        return texts

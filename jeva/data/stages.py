@@ -8,6 +8,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from jeva.settings import Settings
 
 
+class Distillation(Settings):
+    """Unlabelled texts that each step holds near the starting encoder's vectors."""
+
+    sources: list[str] = Field(min_length=1)  # whose states they are
+    texts: PositiveInt = 16
+    weight: PositiveFloat = 4.0
+
+
 class Stage(Settings):
     """Which sources a stretch of training reads, how their options are drawn, and its learning rate."""
 
@@ -28,6 +36,7 @@ class Stage(Settings):
     warmup: float = Field(default=0.06, ge=0, le=1)
     decay: Literal["linear", "cosine", "constant"] = "linear"
     blend: float = Field(default=1.0, ge=0, le=1)  # what is kept of the encoder's change since step 0
+    distil: Distillation | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

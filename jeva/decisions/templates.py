@@ -55,6 +55,10 @@ class Templates(Settings):
         before, after = _around(self.state, "{state}", fields)
         return Text(before, render_content(state), after)
 
+    def render_as_option(self, content: Content, kind: str) -> Text:
+        before, after = _around(self.option, "{option}", {"type": kind})
+        return Text(before, render_content(content), after)
+
     def render_options(self, question: Question) -> list[Text]:
         """One text for each of `question.options`, in their order."""
         before, after = _around(self.option, "{option}", {"type": question.type})

@@ -23,8 +23,10 @@ def plan_sequences(
     """The texts to encode, which begin with `texts`, and their chunks.
 
     Options that overflow the `window` go on in further sequences, each after another copy of the state.
+    A text in no listing is read alone.
     """
-    texts, sequences = list(texts), []
+    listed = {index for state, options in listings for index in (state, *options)}
+    texts, sequences = list(texts), [[index] for index in range(len(texts)) if index not in listed]
     for state, options in listings:
         for number, group in enumerate(_groups(options, texts, window - len(texts[state]))):
             if number:

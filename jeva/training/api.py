@@ -70,7 +70,9 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
         with ranks.together():
             setup = prepare(recipe, checkpoint.state if checkpoint else None)
             network, base_hash = build_network(setup, ranks.device, zero_stage)
-            module = StepModule(network, recipe.train, ranks, lockstep=zero_stage == 3)
+            module = StepModule(
+                network, recipe.train, ranks, lockstep=zero_stage == 3, distils=recipe.has_teacher
+            )
             start = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
             state = first_state(setup, base_hash)
             if checkpoint:
@@ -93,7 +95,7 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
         )
         if checkpoint:
             logger.info("Resuming %s after step %d.", out, state.step)
-            losses, _, _ = engine.module(batcher(setup.plan.rows(1, {})[:1]))
+            losses = engine.module(batcher(setup.plan.rows(1, {})[:1])).losses
             engine.update(
                 losses.sum(), rate_factor=0
             )  # it changes no weight, and makes the optimiser's state

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jeva.data.plan import Distilled
 from jeva.data.sampling import Row
 from jeva.data.stages import Stage
 from jeva.decisions.templates import Text
@@ -27,6 +28,8 @@ class RankShard(NamedTuple):
     option_columns: list[int]  # where those options go in the global pool
     pool_size: int
     listings: Sequence[Listing] = ()  # for a joint model, as indices into `states + options`
+    students: Sequence[TokenIds] = ()  # distilled texts, as the model reads them
+    teachers: Sequence[TokenIds] = ()
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,17 @@ class Batcher:
         self._cache: dict[tuple[Role, int | None], dict[Text, Tokens]] = defaultdict(dict)
         self._cached_tokens = 0
 
-    def __call__(self, rows: Sequence[Row], stage: Stage | None = None) -> Batch:
+    def __call__(
+        self, rows: Sequence[Row], stage: Stage | None = None, distilled: Sequence[Distilled] = ()
+    ) -> Batch:
         shard, state_of, pool_columns, truncated = self._deal(rows, stage)
+        if pairs := distilled[self._rank :: self._ranks]:
+            limit = stage.max_state_tokens if stage else None
+            students, teachers = (
+                [text.ids for text in self._tokenize(side, "state", truncate=True, limit=limit)]
+                for side in zip(*pairs, strict=True)
+            )
+            shard = shard._replace(students=students, teachers=teachers)
         positions, mine = list(state_of), [rows[position] for position in state_of]
         # A rank with no questions keeps one column, so that it still runs the head.
         columns = np.unique(

@@ -82,12 +82,12 @@ class Trainer:
     def _train_step(self, step: int, span: Span) -> None:
         began = time.perf_counter()
         rows, questions = self.setup.plan.rows(step, self.mined), self.setup.recipe.train.batch_size
-        batch = self.batcher(rows, span.stage)
+        batch = self.batcher(rows, span.stage, self.setup.plan.distilled(step))
         # Dropout is a function of the step too, so there is no random state to save.
         torch.manual_seed(
             generator(self.setup.recipe.seed, "dropout", step, self.ranks.index).integers(2**62)
         )
-        losses, _, _ = self.engine.module(batch)
+        losses, _, _, drift = self.engine.module(batch)
 
         # One exchange carries the losses and the token counts.
         sizes: dict[str, float] = defaultdict(float)
@@ -96,13 +96,16 @@ class Trainer:
         local = dict.fromkeys(sizes, 0.0)
         for row, loss in zip(batch.rows, losses.tolist(), strict=True):
             local[row.source] += loss
-        news = [self.module.tokens, self.module.padded_tokens, *local.values()]
+        news = [self.module.tokens, self.module.padded_tokens, drift.item(), *local.values()]
         totals = self.ranks.sum(torch.tensor(news, dtype=torch.float64, device=self.ranks.device))
-        tokens, padded, *source_losses = totals.tolist()
+        tokens, padded, total_drift, *source_losses = totals.tolist()
         self._require_finite(sum(source_losses), "loss", step)
 
         rate_factor = span.stage.rate_factor(step - span.start - 1, span.length)
-        gradient_norm = self.engine.update(losses.sum() / questions, rate_factor)
+        loss, distil = losses.sum() / questions, span.stage.distil
+        if distil:
+            loss = loss + distil.weight * drift / distil.texts
+        gradient_norm = self.engine.update(loss, rate_factor)
         self._require_finite(gradient_norm, "gradient", step)
 
         seconds = time.perf_counter() - began
@@ -123,6 +126,8 @@ class Trainer:
             "tokens_per_second": tokens / seconds,
             "rows_per_second": questions / seconds,
         }
+        if distil:
+            line["drift"] = total_drift / distil.texts
         try:
             if self.reporter:
                 self.reporter.step(line)

@@ -1,4 +1,4 @@
-"""Two ways to keep what the encoder knew at the start: an anchor on its options, and a blend of weights."""
+"""Keeping what the encoder knew at the start: a frozen teacher, and the weights that a blend returns to."""
 
 import copy
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from jeva.model.encoder import TextEncoder, TokenIds
 from jeva.model.network import Network
 
 
-class Anchor:
+class Teacher:
     """A frozen copy of the starting encoder. It is no submodule, so that DeepSpeed never shards it."""
 
     def __init__(self, encoder: TextEncoder, chunk_tokens: int) -> None:

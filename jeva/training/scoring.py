@@ -34,7 +34,7 @@ class Scorer:
         """Every rank gets every row's result."""
         batch = self._batcher(rows)
         with self._evaluating():
-            losses, scores, logits = self._module(batch)
+            losses, scores, logits, _ = self._module(batch)
         scores = scores.cpu().numpy()
         coverage = [None] * len(scores) if logits is None else logits.tolist()
         mine = {

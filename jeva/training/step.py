@@ -18,7 +18,7 @@ from jeva.model.network import Network
 from jeva.settings import import_object
 from jeva.training.batches import Batch, RankShard
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.retention import Anchor
+from jeva.training.retention import Teacher
 from jeva.training.setup.recipe import TrainSettings
 
 FROZEN_CACHE_BYTES = 2**32
@@ -28,6 +28,14 @@ class StepOutput(NamedTuple):
     losses: Tensor  # [B], each times its row's weight
     scores: Tensor  # [B, P]
     coverage_logits: Tensor | None
+    distillation: Tensor  # the summed drift of this rank's distilled texts
+
+
+class _Vectors(NamedTuple):
+    states: Tensor  # [B, D], this rank's
+    options: Tensor  # [P, D], the whole pool's
+    option_drift: Tensor | None  # [P], under an anchor
+    distillation: Tensor
 
 
 def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
@@ -44,7 +52,13 @@ class StepModule(nn.Module):
     gradients across ranks by the order they arrive in, and goes wrong without an error."""
 
     def __init__(
-        self, network: Network, settings: TrainSettings, ranks: Ranks, *, lockstep: bool = False
+        self,
+        network: Network,
+        settings: TrainSettings,
+        ranks: Ranks,
+        *,
+        lockstep: bool = False,
+        distils: bool = False,
     ) -> None:
         """ZeRO-3 needs `lockstep`: there, ranks must also make the same number of encoder calls."""
         super().__init__()
@@ -52,7 +66,9 @@ class StepModule(nn.Module):
         self._extra_losses = [(extra.weight, _import_loss(extra.function)) for extra in settings.extra_losses]
         is_fast = pick_dtype(settings.precision, network.device) == torch.bfloat16
         self._autocast = network.settings.tuning == "full" and is_fast
-        self._anchor = Anchor(network.encoder, settings.chunk_tokens) if settings.anchor else None
+        self._teacher = (
+            Teacher(network.encoder, settings.chunk_tokens) if settings.anchor or distils else None
+        )
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self.tokens = self.padded_tokens = 0  # in this rank's last call
 
@@ -60,7 +76,7 @@ class StepModule(nn.Module):
         """For a bare shard, the vectors of its states and of the whole pool."""
         if isinstance(batch, RankShard):
             return self._vectors(batch)[:2]
-        states, options, drift = self._vectors(batch.shard)
+        states, options, drift, distillation = self._vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
         counts = torch.from_numpy(batch.counts).to(device)
@@ -81,22 +97,24 @@ class StepModule(nn.Module):
                 raise JevaError(f"The extra loss {function!r} must return a tensor with one value a row.")
             losses = losses + weight * extra
         weights = losses.new_tensor([row.weight for row in batch.rows])
-        return StepOutput(losses * weights, decision.scores, decision.coverage_logits)
+        return StepOutput(losses * weights, decision.scores, decision.coverage_logits, distillation)
 
-    def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor, Tensor | None]:
-        """This rank's states, the whole pool's options and, under an anchor, their drift."""
-        texts = shard.states + shard.options
-        settings = self.network.settings
+    def _vectors(self, shard: RankShard) -> _Vectors:
+        settings, head = self.network.settings, self.network.head
+        texts = [*shard.states, *shard.options, *shard.students]
         recalls = settings.tuning == "frozen" and not settings.is_joint
         pooled = self._recall(texts) if recalls else self._encode(texts, shard.listings)
-        head = self.network.head
-        states = head.project_states(pooled[: len(shard.states)])
-        options = pooled[len(shard.states) :]
-        pool = self._gather(head.project_options(options), shard)
-        if self._anchor is None or not self.training:
-            return states, pool, None
+        states, options, students = pooled.split([len(shard.states), len(shard.options), len(shard.students)])
+        states, pool = head.project_states(states), self._gather(head.project_options(options), shard)
+        if self._teacher is None or not self.training:
+            return _Vectors(states, pool, None, pooled.new_zeros(()))
         with self._casting():
-            return states, pool, self._gather(self._anchor.drift(shard.options, options), shard)
+            drift = (
+                self._gather(self._teacher.drift(shard.options, options), shard)
+                if self._settings.anchor
+                else None
+            )
+            return _Vectors(states, pool, drift, self._teacher.drift(shard.teachers, students).sum())
 
     def _gather(self, mine: Tensor, shard: RankShard) -> Tensor:
         """Each rank fills its own rows of the pool, so the sum is a gather with gradients."""

@@ -26,6 +26,7 @@ SGD = SMALL | {
     "stages.0.none_rate": 0.5,
     "stages.0.draws": 2,
     "stages.0.blend": 0.7,
+    "stages.0.distil": {"sources": ["support"], "texts": 1},  # so one rank has none
     "train.anchor": 0.5,
     "train.rephrase": True,
     "optimizer.name": "sgd",
@@ -96,6 +97,12 @@ def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage
         Jeva.from_pretrained(path).rank("My parcel is late") for path in (tmp_path / "model", alone)
     )
     assert dict(ours) == pytest.approx(dict(theirs), abs=1e-5)
+
+
+def test_two_ranks_train_a_joint_model_as_one_does(reference, tmp_path):
+    joint = SGD | {"model.architecture": "joint", "train.batch_size": 1, "train.chunk_tokens": 2048}
+    run = finish(2, tmp_path / "run", joint | {"parallel.zero_stage": 3})
+    torch.testing.assert_close(flat(run, 3), flat(reference(1, joint), 3), atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize(

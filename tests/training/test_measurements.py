@@ -117,7 +117,7 @@ def step_bytes(started, draws):
 
     rows = setup.plan.rows(1, {})
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        losses, _, _ = engine.module(batcher(rows))
+        losses = engine.module(batcher(rows)).losses
     tokens = engine.module.padded_tokens
     engine.update(losses.sum(), 1)
     real = {

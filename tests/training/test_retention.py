@@ -76,6 +76,39 @@ def test_the_anchor_adds_the_mean_drift_of_a_rows_own_options():
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
+def test_distillation_holds_a_text_near_the_starting_vector_of_its_bare_words():
+    distil = {"stages.0.distil": {"sources": ["support"], "texts": 24}, "train.truncate": True}
+    setup = prepare(load_recipe("tiny-qwen35", SMALL | distil))
+    network, start = (build_network(setup, torch.device("cpu"), None)[0] for _ in range(2))
+    module = StepModule(network, setup.recipe.train, Ranks(), distils=True).train()
+    with torch.no_grad():
+        for parameter in network.encoder.parameters():
+            parameter.add_(0.2 * torch.randn_like(parameter))
+
+    def vector(one, text):
+        ids = torch.tensor([network.tokenize([text], "state", truncate=True)[0].ids])
+        return one.encoder.backbone(ids).last_hidden_state[0].mean(0)
+
+    pairs = setup.plan.distilled(1)
+    assert {student == teacher for student, teacher in pairs} == {True, False}
+    expected = sum(1 - torch.cosine_similarity(vector(network, s), vector(start, t), 0) for s, t in pairs)
+    found = module(Batcher(network.tokenize)(setup.plan.rows(1, {}), None, pairs)).distillation
+    table = network.encoder.backbone.embeddings.word_embeddings.weight
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, table) for loss in (found, expected)), atol=1e-4, rtol=1e-3
+    )
+
+
+def test_a_heavier_distillation_leaves_less_drift(tmp_path):
+    def drift(weight):
+        settings = {"stages.0.distil": {"sources": ["support"], "weight": weight}, "train.max_steps": 8}
+        settings |= {"optimizer.encoder_rate": 0.01, "validation.calibrate": False}
+        return lines(jeva.train("tiny-qwen35", SMALL | settings, out=tmp_path / str(weight)))[7]["drift"]
+
+    assert drift(1000) < drift(0.001) / 2
+
+
 @pytest.fixture
 def held_out(tmp_path):
     question = {"type": "choice", "criteria": dict.fromkeys("abcdefgh"), "allow_null": True}
@@ -136,6 +169,7 @@ def test_a_run_shows_what_it_never_trained_on_and_keeps_each_stage(held_out, tmp
         ({"validation.holdout_options": {"leters": 0.1}}, "no stage lists the source 'leters'"),
         ({"remember": "leters"}, "remember: no stage lists the source 'leters'"),
         ({"validation.sources": ["letters.yaml"]}, "is trained on"),
+        ({"stages.0.distil": {"sources": ["leters"]}}, "distil: no stage lists the source 'leters'"),
         ({"validation.rows": 5}, "needs 20 rows for the held-out options, and has 5"),
         ({"train.rephrase": True, "model.templates.state": "{state}"}, "has no {question}"),
     ],

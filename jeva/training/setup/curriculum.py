@@ -121,10 +121,7 @@ def load_curriculum(
 ) -> Curriculum:
     """`older_keys` are those that a resumed run began with."""
     keys = {name: older_keys.get(source_key(name), source_key(name)) for name in recipe.sources}
-    stages = [
-        stage.model_copy(update={"sources": {keys[name]: weight for name, weight in stage.sources.items()}})
-        for stage in recipe.stages
-    ]
+    stages = [_under_keys(stage, keys) for stage in recipe.stages]
     training, validation = {}, {}
     for name in recipe.sources:
         if name != OWN_SOURCE:
@@ -157,6 +154,15 @@ def load_curriculum(
     if recipe.validation.false_alarm:
         _check_false_alarm(curriculum.unseen, recipe.validation)
     return curriculum
+
+
+def _under_keys(stage: Stage, keys: Mapping[str, str]) -> Stage:
+    changes: dict[str, Any] = {"sources": {keys[name]: weight for name, weight in stage.sources.items()}}
+    if stage.distil:
+        changes["distil"] = stage.distil.model_copy(
+            update={"sources": [keys[name] for name in stage.distil.sources]}
+        )
+    return stage.model_copy(update=changes)
 
 
 def _check_false_alarm(unseen: Sequence[Task], settings: ValidationSettings) -> None:

@@ -78,9 +78,9 @@ def estimate_memory(
         activations = kept * sizes.layers * sizes.width * value_bytes + 2 * chunk * whole_token / sizes.layers
     else:
         activations = kept * whole_token
-    anchor = frozen + trained - 4 * sizes.head if settings.anchor else 0  # a copy that is never sharded
+    teacher = frozen + trained - 4 * sizes.head if recipe.has_teacher else 0  # it is never sharded
     return {
-        "weights": (frozen + trained) * on_device("param", 3) + anchor,
+        "weights": (frozen + trained) * on_device("param", 3) + teacher,
         "gradients": trained / (ranks if stage >= 2 else 1),
         "optimiser": state_copies * trained * on_device("optimizer", 1),
         "activations": activations,

@@ -116,6 +116,9 @@ class Recipe(Settings):
             raise ValueError(f"data: no stage lists the source {OWN_SOURCE!r}, so the file would not be used")
         if OWN_SOURCE in (*self.validation.sources, *self.validation.holdout_options):
             raise ValueError(f"validation: for the source {OWN_SOURCE!r}, use data.holdout_options")
+        for stage in self.stages:
+            if stage.distil and (absent := set(stage.distil.sources) - set(self.sources)):
+                raise ValueError(f"stages.{stage.name}.distil: no stage lists the source {min(absent)!r}")
         trained = set(map(source_key, self.sources))
         # A recipe that extends another and replaces its stages inherits names that it has no use for.
         known = trained | set(preset_names("data_pipelines"))
@@ -132,6 +135,11 @@ class Recipe(Settings):
 
     def default_folder(self) -> Path:
         return Path("checkpoints") / self.name
+
+    @property
+    def has_teacher(self) -> bool:
+        """Whether the run keeps a frozen copy of the starting encoder."""
+        return self.train.anchor > 0 or any(stage.distil for stage in self.stages)
 
     @property
     def sources(self) -> list[str]:

@@ -46,7 +46,7 @@ def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -
 
 def _looks_back(recipe: Recipe) -> bool:
     """Whether later steps still need the weights of step 0."""
-    return recipe.train.anchor > 0 or any(stage.blend < 1 for stage in recipe.stages)
+    return recipe.has_teacher or any(stage.blend < 1 for stage in recipe.stages)
 
 
 def _comparable(state: CheckpointState) -> dict[str, Any]:
@@ -54,6 +54,8 @@ def _comparable(state: CheckpointState) -> dict[str, Any]:
     recipe = Recipe.model_validate(state.recipe).model_dump(mode="json")
     for stage in recipe["stages"]:
         stage["sources"] = {source_key(name): weight for name, weight in stage["sources"].items()}
+        if stage["distil"]:
+            stage["distil"]["sources"] = list(map(source_key, stage["distil"]["sources"]))
     recipe["validation"]["sources"] = list(map(source_key, recipe["validation"]["sources"]))
     if Path(state.model.encoder).is_absolute():  # its weights are compared instead
         recipe["model"]["encoder"] = Path(recipe["model"]["encoder"]).name
