@@ -4,6 +4,10 @@ labelled_by: the people or rules behind each source data set (Super-NaturalInstr
 notes: >-
   English tasks with a closed set of labels, and balanced classes. No source data set is in two splits. Training
   holds MNLI, SciTail and MMLU rows, and the flan-t5 models were trained on this collection.
+how_to_get: >-
+  Take English tasks with a closed set of labels from https://github.com/allenai/natural-instructions, and
+  write train.jsonl.gz, dev.jsonl.gz and test.jsonl.gz with a line an instance: task, definition, input and
+  label. Keep all tasks of one source data set in one split.
 splits: {train: train.jsonl.gz, validation: dev.jsonl.gz, test: test.jsonl.gz}
 converter: instructions
 settings: {definition_words: 60, most_labels: 100}

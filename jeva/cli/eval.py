@@ -10,10 +10,11 @@ import typer
 
 from jeva.cli import data_flags, model_flags
 from jeva.errors import JevaError
-from jeva.terminal import printable
+from jeva.terminal import print_table, printable
 
 if TYPE_CHECKING:
     from jeva.evaluation.api import Evaluation
+    from jeva.evaluation.dry_run import Cost
 
 RANK_TIMEOUT = timedelta(days=7)  # ranks meet only once, when the slowest has finished
 
@@ -55,6 +56,9 @@ def run(
     rescore: Annotated[
         bool, typer.Option("--rescore", help="Load no model; score what --out holds.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count each system's requests and tokens, and stop.")
+    ] = False,
     orders: Annotated[
         int | None, _flag("N", "Orders to try: given, reversed, then random. Default: 3.")
     ] = None,
@@ -90,6 +94,9 @@ def run(
     }
     file = reading.model_dump() if has_file else None
     evaluation = plan_evaluation(target, out, model, baseline or [], file, (), checkpoints, settings)
+    if dry_run:
+        _print_costs(evaluation.costs())
+        return
     # Only when asked: a training job's script may evaluate from one of its ranks.
     is_rank = nproc > 1 and {"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys()
     if nproc > 1 and not is_rank and not rescore:
@@ -103,6 +110,26 @@ def run(
     if misses := [miss for requirement in requirements for miss in requirement.misses(results, gated)]:
         print(*(f"missed: {printable(miss)}" for miss in misses), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
+
+
+def _print_costs(costs: list["Cost"]) -> None:
+    def row(name: str, parts: list["Cost"]) -> list[str]:
+        about = "about " * any(part.is_estimate for part in parts)
+        return [
+            name,
+            f"{sum(part.questions for part in parts):,}",
+            f"{about}{sum(part.requests for part in parts):,}",
+            f"{about}{sum(part.tokens for part in parts):,}",
+        ]
+
+    for system in dict.fromkeys(cost.system for cost in costs):
+        parts = [cost for cost in costs if cost.system == system]
+        total = [row("in all", parts)] * (len(parts) > 1)
+        print_table(
+            system,
+            ["part", "questions", "requests", "tokens"],
+            [*(row(part.part, [part]) for part in parts), *total],
+        )
 
 
 def _answer_as_rank(evaluation: "Evaluation", rescore: bool) -> bool:

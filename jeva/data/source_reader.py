@@ -48,12 +48,13 @@ class SourceReader:
             self.reading = None
 
 
-def absence(need: HubTable | Path) -> str | None:
+def absence(need: HubTable | Path, how_to_get: str = "") -> str | None:
     """What to tell the user if `need` is not there. The hub itself is not asked."""
     if isinstance(need, Path):
         if need.exists():
             return None
-        return f"{need} does not exist. A relative path is looked for beside the YAML and in JEVA_DATA_DIR."
+        advice = how_to_get or "A relative path is looked for beside the YAML and in JEVA_DATA_DIR."
+        return f"{need} does not exist. {advice}"
     folder = data_dir()
     if folder is None or need.copy_under(folder).is_file():
         return None

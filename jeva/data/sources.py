@@ -33,6 +33,7 @@ class SourceSettings(Settings):
     licence: str = "not stated"
     labelled_by: str = "not stated"
     notes: str = ""
+    how_to_get: str = ""
     splits: dict[Split, SplitSettings] = Field(min_length=1)
     split_by: str | None = None
     also_held_out: list[str] = Field(default_factory=list)
@@ -121,13 +122,14 @@ class Source:
 
     def missing(self, splits: Iterable[Split]) -> list[str]:
         """One line for each thing that `splits` need and that is not there."""
-        lines: list[str | None] = []
+        lines, advice = [], self._settings.how_to_get
         for split in splits:
             if split in self._portions:
-                lines += map(absence, self._needs(split))
+                absent = [line for need in self._needs(split) if (line := absence(need, advice))]
+                lines += absent[:1] if advice else absent  # the advice covers all the files
             else:
                 lines.append(f"it has no {split} split, only {' and '.join(self.splits)}.")
-        return [f"source {self.name}: {line}" for line in dict.fromkeys(lines) if line]
+        return [f"source {self.name}: {line}" for line in dict.fromkeys(lines)]
 
     def fetch(self) -> None:
         """Copy every hub table that the source needs under JEVA_DATA_DIR."""

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.progress import Progress
 
@@ -22,6 +23,31 @@ from jeva.terminal import console
 logger = logging.getLogger(__name__)
 
 
+class Prepared(NamedTuple):
+    """What is known before any system is loaded."""
+
+    experiments: list[Experiment]
+    asking: list[ModelMetadata]
+    """For each entrant: how a user's file was read and asked, and the texts that it was trained on."""
+
+
+def prepare(target: EvalTarget, entrants: Sequence[Entrant], settings: EvalSettings) -> Prepared:
+    """Checks every name and reads the data."""
+    own = [entrant.spec.inspect(settings) for entrant in entrants]
+    known = [metadata for metadata in own if metadata]
+    asker = next(
+        (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
+    )
+    shared = asker.model_dump(include={"questions", "reading"})
+    return Prepared(
+        target.experiments(settings, asker),
+        [
+            ModelMetadata(**shared, training_sketch=metadata.training_sketch if metadata else [])
+            for metadata in own
+        ],
+    )
+
+
 def run_systems(
     target: EvalTarget,
     entrants: Sequence[Entrant],
@@ -30,19 +56,9 @@ def run_systems(
     share: Share | None = None,
 ) -> tuple[list[Experiment], list[PredictionCache]]:
     """With a `share`, answer only those items, and time none."""
-    # Names and data are all checked before any system is loaded.
-    own = [entrant.spec.inspect(settings) for entrant in entrants]
-    known = [metadata for metadata in own if metadata]
-    asker = next(
-        (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
-    )
-    experiments = target.experiments(settings, asker)
+    experiments, askings = prepare(target, entrants, settings)
     caches = []
-    for place, (entrant, metadata) in enumerate(zip(entrants, own, strict=True)):
-        asking = ModelMetadata(
-            **asker.model_dump(include={"questions", "reading"}),
-            training_sketch=metadata.training_sketch if metadata else [],
-        )
+    for place, (entrant, asking) in enumerate(zip(entrants, askings, strict=True)):
         with closing(entrant.spec.load(settings)) as system:
             cache = PredictionCache.open(out, _card(system, entrant, place, asking, settings))
             _run_system(system, cache, [experiment for experiment in experiments if experiment.design], share)

@@ -10,8 +10,9 @@ from jeva import __version__
 from jeva.data.user_data import UserData
 from jeva.disk import write_text
 from jeva.errors import JevaError
-from jeva.evaluation.answering import run_systems
+from jeva.evaluation.answering import prepare, run_systems
 from jeva.evaluation.cache import PredictionCache
+from jeva.evaluation.dry_run import Cost, count_costs
 from jeva.evaluation.entrants import Entrant, line_up
 from jeva.evaluation.experiments import Experiment
 from jeva.evaluation.reporting.page import render_report
@@ -76,12 +77,23 @@ class Evaluation:
 
     def answer(self, share: Share | None = None) -> tuple[list[Experiment], list[PredictionCache]]:
         """Ranks each answer their share. `run` then finds it all saved, and has only the timed items left."""
+        return run_systems(self.target, self.entrants, self.out, self._settings_for_systems(), share)
+
+    def costs(self) -> list[Cost]:
+        """What `answer` would ask if nothing were saved yet."""
+        settings = self._settings_for_systems()
+        experiments = prepare(self.target, self.entrants, settings).experiments
+        for experiment in experiments:
+            if not experiment.design:
+                logger.warning("%s would not run. %s", experiment.name, " ".join(experiment.notes))
+        return list(count_costs(experiments, self.entrants, settings))
+
+    def _settings_for_systems(self) -> EvalSettings:
         if not self.entrants:
             raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
         models = (entrant.spec.location for entrant in self.entrants if entrant.is_model)
-        shortlister = {"shortlister": self.settings.shortlister or next(models, None)}
-        return run_systems(
-            self.target, self.entrants, self.out, self.settings.model_copy(update=shortlister), share
+        return self.settings.model_copy(
+            update={"shortlister": self.settings.shortlister or next(models, None)}
         )
 
     def run(self, *, rescore: bool = False, show: bool = True) -> Results:

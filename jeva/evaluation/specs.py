@@ -65,14 +65,16 @@ class Spec:
         load = pkgutil.resolve_name(f"jeva.evaluation.baselines.{LOADERS[self.kind]}")
         return self.wrap(load(self.location, settings), settings)
 
-    def wrap(self, system: System, settings: EvalSettings) -> System:
+    def wrap(self, system: System, settings: EvalSettings, shortlister: System | None = None) -> System:
+        """A `shortlister` takes the place of the one that the settings name."""
         if self.wrappers:
             system = wrappers.Memo(system)
         for name in reversed(self.wrappers):
             if name == "runoff":
                 system = wrappers.Runoff(system, settings.max_candidates)
             elif name == "shortlist":
-                system = Shortlist(system, _shortlister(settings).load(settings), settings.max_candidates)
+                first = shortlister or _shortlister(settings).load(settings)
+                system = Shortlist(system, first, settings.max_candidates)
             else:
                 system = WRAPPERS[name](system)
         return system

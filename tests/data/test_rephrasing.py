@@ -70,7 +70,11 @@ def test_a_row_that_makes_no_clear_short_claim_stays_as_it_is(gold):
 @pytest.mark.parametrize("name", preset_names("data_pipelines"))
 def test_built_in_rephrasings_name_a_question_of_their_source(name):
     source = load_source(name)
-    assert source.rephrasings.keys() <= (source.wordings.keys() or {"answer", "plain", "negated"})
+    if source.rephrasings and source.card()["origin"] == "generated":
+        names = {name for record in source.records("validation") for name in record.questions}
+    else:
+        names = source.wordings.keys() or {"answer"}
+    assert source.rephrasings.keys() <= names
 
 
 @pytest.mark.parametrize(

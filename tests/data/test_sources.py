@@ -272,3 +272,11 @@ def test_fetch_says_which_files_it_cannot_download(tmp_path, monkeypatch):
     monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
     with pytest.raises(JevaError, match=r"Not on the hub.*records/bfcl/test\.jsonl"):
         load_source("bfcl").fetch()
+
+
+@pytest.mark.parametrize("name", ["toole", "seal-tools", "qmsum", "bfcl", "natural-instructions-small"])
+def test_a_source_that_is_not_on_the_hub_says_once_how_to_get_it(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
+    (line,) = load_source(name).missing(["test"])
+    assert str(tmp_path) in line
+    assert "https://github.com/" in line

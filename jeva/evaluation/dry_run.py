@@ -1,0 +1,108 @@
+"""What an evaluation would ask of each system, counted with no weights loaded."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from jeva.decisions import render_content
+from jeva.decisions.questions import option_text
+from jeva.evaluation.cases import Item
+from jeva.evaluation.entrants import Entrant
+from jeva.evaluation.experiments import Experiment
+from jeva.evaluation.runoff import K_MIN
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.specs import Spec
+from jeva.evaluation.systems import Prediction, Request, System, normalised
+
+ENOUGH_TOKENS = 2_000_000  # after these, the rest of a part is estimated
+CHARACTERS_A_TOKEN = 4  # for an endpoint, whose tokenizer is unknown
+
+
+class Cost(NamedTuple):
+    """One system on one part."""
+
+    system: str
+    part: str
+    questions: int
+    requests: int
+    tokens: int
+    is_estimate: bool
+
+
+class Tally(System):
+    """Stands in for a system: it counts what it is asked, and has no opinion."""
+
+    fingerprint = "tally"
+
+    def __init__(
+        self, count_tokens: Callable[[str], int], *, decoupled: bool = False, pairwise: bool = False
+    ) -> None:
+        self.count_tokens, self.decoupled, self.pairwise = cache(count_tokens), decoupled, pairwise
+        self.requests = self.tokens = self.remembered_tokens = 0
+        self._remembered: set[str] = set()
+
+    def decide(self, request: Request) -> Prediction:
+        state, question = request
+        options = [option_text(*option) for option in question.options.items()]
+        context = sum(
+            self.count_tokens(render_content(text or "")) for text in (state, question.instructions)
+        )
+        self.requests += 1
+        self.tokens += context * (len(options) if self.pairwise else 1)
+        if self.decoupled:
+            self.remembered_tokens += sum(map(self.count_tokens, set(options) - self._remembered))
+            self._remembered.update(options)
+        else:
+            self.tokens += sum(map(self.count_tokens, options))
+        return Prediction(normalised(np.ones(len(options))))
+
+
+def count_costs(
+    experiments: Sequence[Experiment], entrants: Sequence[Entrant], settings: EvalSettings
+) -> Iterator[Cost]:
+    for entrant in entrants:
+        spec, tally = entrant.spec, _stand_in(entrant.spec)
+        # A first round with no opinion would send every option on to the second.
+        cap = settings.max_candidates or (K_MIN if "runoff" in spec.wrappers else None)
+        system = spec.wrap(
+            tally, settings.model_copy(update={"max_candidates": cap}), Tally(len, decoupled=True)
+        )
+        budget = None if system.decoupled else settings.option_budget
+        asked: set[str] = set()
+        for experiment in experiments:
+            items = experiment.design.items if experiment.design else []
+            yield Cost(
+                entrant.name, experiment.name, len(items), *_count(items, system, tally, budget, asked)
+            )
+
+
+def _count(
+    items: Sequence[Item], system: System, tally: Tally, option_budget: int | None, asked: set[str]
+) -> tuple[int, int, bool]:
+    """Requests, tokens, and whether they are scaled up from some of the items."""
+    tally.requests = tally.tokens = tally.remembered_tokens = counted = 0
+    while counted < len(items) and tally.tokens < ENOUGH_TOKENS:
+        for case in items[counted].cases.values():
+            if case.key not in asked and len(case.question.options) <= (option_budget or np.inf):
+                asked.add(case.key)
+                system.answer([case.request])
+        counted += 1
+    scale = len(items) / max(counted, 1)
+    return round(tally.requests * scale), round(tally.tokens * scale) + tally.remembered_tokens, scale > 1
+
+
+def _stand_in(spec: Spec) -> Tally:
+    if spec.kind in ("http", "https"):
+        return Tally(lambda text: len(text) // CHARACTERS_A_TOKEN)
+    from jeva.artifacts.opening import open_model  # these import torch
+    from jeva.model.backbone import load_tokenizer
+
+    saved = open_model(spec.location) if spec.kind == "jeva" else None
+    tokenizer = saved.load_tokenizer() if saved else load_tokenizer(spec.location)
+    return Tally(
+        lambda text: len(tokenizer.encode(text, add_special_tokens=False, verbose=False)),
+        decoupled=not saved.config.is_joint if saved else spec.kind == "embedding",
+        pairwise=spec.kind in ("cross-encoder", "entailment"),
+    )
