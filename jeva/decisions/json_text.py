@@ -43,7 +43,7 @@ def scan_json(
     except JevaError:
         raise
     except ValueError:
-        raise LimitError("holds a number with thousands of digits") from None
+        raise BadSyntax(json.JSONDecodeError("a number has thousands of digits", text, start)) from None
     if limit_nesting and text.count("{", start, end) + text.count("[", start, end) > MAX_NESTING:
         check_nesting(value)
     return value, skip_space(text, end)
