@@ -146,11 +146,11 @@ def record_encoded_texts(path):
 
     encode = StepModule._encode
 
-    def recording(self, texts):
+    def recording(self, texts, listings):
         if self.training:
             with Path(path).open("a") as file:
                 file.write(json.dumps({"rank": self._ranks.index, "texts": texts}) + "\n")
-        return encode(self, texts)
+        return encode(self, texts, listings)
 
     StepModule._encode = recording
 

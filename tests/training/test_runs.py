@@ -193,7 +193,9 @@ def test_a_run_continues_from_an_export(tiny_export, tmp_path):
     run = train(tmp_path, start_from=str(tiny_export), train__max_steps=0, validation__calibrate=False)
     continued, original = Jeva.from_pretrained(run), Jeva.from_pretrained(tiny_export)
     assert continued.system_one("Where is my parcel?") == original.system_one("Where is my parcel?")
-    assert [card["name"] for card in continued.trained_on] == ["support", "support"]
+    assert continued.trained_on == original.trained_on
+    run = train(tmp_path / "on", start_from=str(tiny_export), train__max_steps=1, validation__calibrate=False)
+    assert [card["name"] for card in Jeva.from_pretrained(run).trained_on] == ["support", "support"]
 
 
 @pytest.mark.parametrize(
