@@ -54,7 +54,10 @@ def columns(results: Results) -> list[Column]:
 
 
 def write_tables(results: Results, out: Path) -> None:
-    systems, table = [system.name for system in results.systems], columns(results)
+    write_columns([system.name for system in results.systems], columns(results), out)
+
+
+def write_columns(systems: Sequence[str], table: Sequence[Column], out: Path) -> None:
     write_text(out / "table.md", _markdown(systems, table))
     write_text(out / "table.tex", _latex(systems, table))
     write_text(out / "table.csv", _csv(systems, table))

@@ -1,0 +1,106 @@
+"""Jeva against Runoff: train both architectures on the same data, and grade them beside the baselines.
+
+    python scripts/compare.py OUT [SYSTEM ...]
+
+It runs the `paper` suite, with a smaller sample for each slow system, and writes one table into OUT.
+The same command again resumes, and takes the timings afresh.
+"""
+
+import argparse
+from pathlib import Path
+from typing import NamedTuple
+
+import jeva
+from jeva.evaluation.reporting.summary import Column, columns, write_columns
+
+LM = "lm:google/flan-t5-base"
+ENTAILMENT = "entailment:cross-encoder/nli-MiniLM2-L6-H768"
+UNTRAINED = "embedding:sentence-transformers/all-MiniLM-L6-v2"
+FEW_TOOLS, MOST_TOOLS = 128, "2048 options"
+
+
+class Sample(NamedTuple):
+    """Questions from each set. A smaller sample is the start of a larger one."""
+
+    banking20: int = 300
+    none: int = 300
+    few_tools: int = 300
+    many_tools: int = 300
+    labels: int = 300
+
+
+# A language model's letters end before 32 options, so it meets the tools only under Runoff.
+SYSTEMS = {
+    "flan-t5-base, listwise": (LM, Sample(few_tools=0, many_tools=0, labels=60)),
+    "flan-t5-base, cyclic": (f"cyclic:{LM}", Sample(30, 40, 0, 0, 30)),
+    "flan-t5-base, Runoff": (f"runoff:{LM}", Sample(300, 100, 30, 8, 30)),
+    "Joint, listwise": ("jeva:{joint}", Sample(many_tools=40)),
+    "Joint, Runoff": ("runoff:jeva:{joint}", Sample(few_tools=100, many_tools=30, labels=100)),
+    "Entailment": (ENTAILMENT, Sample(few_tools=40, many_tools=8, labels=100)),
+    "Untrained encoder": (UNTRAINED, Sample()),
+    "Jeva": ("jeva:{decoupled}", Sample()),
+    "Jeva, then flan-t5-base": (f"shortlist:{LM}", Sample(300, 100, 30, 30, 30)),
+    "Jeva, then joint": ("shortlist:jeva:{joint}", Sample()),
+}
+
+
+def grade(name: str, runs: dict[str, Path], out: Path) -> list[Column]:
+    spec, sample = SYSTEMS[name]
+    found = []
+    for field, rows in sample._asdict().items():
+        if not rows:
+            continue
+        results = jeva.evaluate(
+            "paper",
+            out=out,
+            baselines=[spec.format(**runs)],
+            names=[name],
+            only=["tools" if field.endswith("tools") else field],
+            limit=rows,
+            timed={"banking20": 5, "many_tools": 1}.get(field, 0),
+            option_budget=FEW_TOOLS if field == "few_tools" else None,
+            shortlister=str(runs["decoupled"]),
+            max_candidates=4,
+            dtype="bfloat16",
+            truncate=True,
+            show=False,
+        )
+        (experiment,) = results.experiments
+        if not experiment.ran:
+            raise SystemExit(" ".join(experiment.notes))
+        if field.endswith("tools"):
+            sizes = [size for size, _ in experiment.headline]
+            few = [size for size in sizes if int(size.split()[0]) <= FEW_TOOLS]
+            kept = few if field == "few_tools" else [size for size in sizes if size not in few]
+            experiment.headline = [(size, "accuracy") for size in kept]
+            experiment.headline += [(MOST_TOOLS, "latency_ms")] * (MOST_TOOLS in kept)
+        found += columns(results)
+    return found
+
+
+def side_by_side(found: list[Column]) -> list[Column]:
+    table: dict[str, Column] = {}
+    for column in found:
+        so_far = table.get(column.title, column)
+        table[column.title] = column._replace(
+            by_system={**so_far.by_system, **column.by_system},
+            incomplete={*so_far.incomplete, *column.incomplete},
+        )
+    return list(table.values())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("systems", nargs="*", help=f"all by default: {'; '.join(SYSTEMS)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.systems) - set(SYSTEMS):
+        parser.error(f"{min(unknown)!r} is not one of: {'; '.join(SYSTEMS)}")
+    out, names = arguments.out, arguments.systems or list(SYSTEMS)
+    runs = {
+        architecture: jeva.train("comparison", {"model.architecture": architecture}, out=out / architecture)
+        for architecture in ("decoupled", "joint")
+    }
+    found = [column for name in names for column in grade(name, runs, out / "answers")]
+    write_columns(names, side_by_side(found), out)
+    print((out / "table.md").read_text("utf-8"))
