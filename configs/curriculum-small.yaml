@@ -35,12 +35,15 @@ stages:
     none_rate: 0  # half of SQuAD's questions have no answer as it is
     max_state_tokens: 160
   - name: retrieval
-    sources: {toole: 12, scifact: 1}
-    steps: 240
-    replay: 0.7
+    sources: {toole: 16, scifact: 1, policies-wide: 7, negation: 2, banking77: 6}  # replay alone loses the last three
+    steps: 440
+    replay: 0.45
     rate_scale: 0.6
     options: [2, 16]
-    blend: 0.8
+    distil:  # gives back the ranking of unseen options, which the earlier stages spoil
+      sources: [natural-instructions-small, squad2-small, scifact, toole, arc-easy, commonsense-qa]
+      texts: 24
+      weight: 8
     max_state_tokens: 160
     max_option_tokens: 160
 

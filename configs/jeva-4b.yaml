@@ -1,6 +1,6 @@
 # Qwen3.5-4B with rank-64 LoRA. The model's sizes and the order of the stages follow the paper.
-# Everything else is our choice, and has not been run on the real weights. No stage blends: a
-# decoder starts at chance, so step 0 has no ranking to keep.
+# Everything else is our choice, and has not been run on the real weights. No stage blends or
+# distils: a decoder starts at chance, so step 0 has no ranking to keep.
 model:
   encoder: Qwen/Qwen3.5-4B
   pooling: last

@@ -22,7 +22,7 @@ RECIPE = "curriculum-small"
 ADDED_SOURCES = ("everyday", "natural-instructions-small")
 COLUMNS = {
     "negation": ["negation"],
-    "everyday Nouls": ["everyday-nouls"],
+    "policies": ["policies-wide"],
     "intents": ["banking77", "clinc150"],
     "unseen options": ["massive, unseen options", "toole, unseen options", "seal-tools"],
     "reading": ["arc-easy", "commonsense-qa"],
@@ -37,33 +37,38 @@ def every_stage(change: Callable[[dict[str, Any]], dict[str, Any]]) -> Overrides
 
 
 def without_added_sources(stage: dict[str, Any]) -> dict[str, Any]:
-    return {"sources": {name: share for name, share in stage["sources"].items() if name not in ADDED_SOURCES}}
+    sources = {name: share for name, share in stage["sources"].items() if name not in ADDED_SOURCES}
+    if distil := stage["distil"]:
+        distil = distil | {"sources": [name for name in distil["sources"] if name not in ADDED_SOURCES]}
+    return {"sources": sources, "distil": distil}
 
 
 def one_stage() -> Overrides:
-    """The five stages' rows, with nothing mined or blended: compare it with `no-blend`."""
+    """The five stages' rows and distilled texts, with nothing mined or blended: compare with `no-blend`."""
     recipe = load_recipe(RECIPE)
     spans, rows = lay_out(recipe.stages, recipe.train, {}), Counter[str]()
     for span in spans:
         rows.update({name: share * span.length for name, share in span.mixture.items()})
+    distil = recipe.stages[-1].model_dump()["distil"]
+    distil["texts"] = round(distil["texts"] * spans[-1].length / spans[-1].end)
     stage = {"name": "mixed", "sources": dict(rows), "steps": spans[-1].end, "options": [2, 16]}
-    limits = {"max_state_tokens": 160, "max_option_tokens": 160}
-    return {"stages": [stage | limits]}
+    return {"stages": [stage | {"distil": distil, "max_state_tokens": 160, "max_option_tokens": 160}]}
 
 
 LORA = {"model.tuning": "lora", "optimizer.encoder_rate": 1e-3}
 NO_REPHRASING = {"train.rephrase": False}
+NO_BLEND, NO_DISTIL = {"blend": 1}, {"distil": None}
 VARIANTS: dict[str, Overrides] = {
     "untrained": {"train.max_steps": 0},
     "shipped": {},
-    "paper": LORA | NO_REPHRASING | every_stage(lambda stage: without_added_sources(stage) | {"blend": 1}),
+    "paper": LORA
+    | NO_REPHRASING
+    | every_stage(lambda stage: without_added_sources(stage) | NO_BLEND | NO_DISTIL),
     "one-stage": one_stage(),
-    "lora": LORA,
-    "no-blend": every_stage(lambda _: {"blend": 1}),
+    "no-distil": every_stage(lambda _: NO_DISTIL),
+    "no-blend": every_stage(lambda _: NO_BLEND),
     "no-rephrasing": NO_REPHRASING,
     "no-added-sources": every_stage(without_added_sources),
-    "no-replay": every_stage(lambda _: {"replay": 0}),
-    "anchor": {"train.anchor": 2},
 }
 
 

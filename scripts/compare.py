@@ -31,15 +31,15 @@ class Sample(NamedTuple):
 
 # A language model's letters end before 32 options, so it meets the tools only under Runoff.
 SYSTEMS = {
-    "flan-t5-base, listwise": (LM, Sample(few_tools=0, many_tools=0, labels=60)),
-    "flan-t5-base, cyclic": (f"cyclic:{LM}", Sample(30, 40, 0, 0, 30)),
-    "flan-t5-base, Runoff": (f"runoff:{LM}", Sample(300, 100, 30, 8, 30)),
+    "flan-t5-base, listwise": (LM, Sample(few_tools=0, many_tools=0, labels=100)),
+    "flan-t5-base, cyclic": (f"cyclic:{LM}", Sample(40, 100, 0, 0, 40)),
+    "flan-t5-base, Runoff": (f"runoff:{LM}", Sample(300, 100, 20, 4, 40)),
     "Joint, listwise": ("jeva:{joint}", Sample(many_tools=40)),
     "Joint, Runoff": ("runoff:jeva:{joint}", Sample(few_tools=100, many_tools=30, labels=100)),
-    "Entailment": (ENTAILMENT, Sample(few_tools=40, many_tools=8, labels=100)),
+    "Entailment": (ENTAILMENT, Sample(few_tools=40, many_tools=4, labels=100)),
     "Untrained encoder": (UNTRAINED, Sample()),
     "Jeva": ("jeva:{decoupled}", Sample()),
-    "Jeva, then flan-t5-base": (f"shortlist:{LM}", Sample(300, 100, 30, 30, 30)),
+    "Jeva, then flan-t5-base": (f"shortlist:{LM}", Sample(300, 100, 100, 30, 40)),
     "Jeva, then joint": ("shortlist:jeva:{joint}", Sample()),
 }
 
