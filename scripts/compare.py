@@ -1,8 +1,9 @@
 """Jeva against Runoff: train both architectures on the same data, and grade them beside the baselines.
 
-    python scripts/compare.py OUT [SYSTEM ...]
+    python scripts/compare.py OUT
 
 It runs the `paper` suite, with a smaller sample for each slow system, and writes one table into OUT.
+Every second round is capped at four options, and all systems run in bfloat16.
 The same command again resumes, and takes the timings afresh.
 """
 
@@ -85,6 +86,7 @@ def side_by_side(found: list[Column]) -> list[Column]:
         table[column.title] = column._replace(
             by_system={**so_far.by_system, **column.by_system},
             incomplete={*so_far.incomplete, *column.incomplete},
+            trained={*so_far.trained, *column.trained},
         )
     return list(table.values())
 
@@ -92,15 +94,11 @@ def side_by_side(found: list[Column]) -> list[Column]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path)
-    parser.add_argument("systems", nargs="*", help=f"all by default: {'; '.join(SYSTEMS)}")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.systems) - set(SYSTEMS):
-        parser.error(f"{min(unknown)!r} is not one of: {'; '.join(SYSTEMS)}")
-    out, names = arguments.out, arguments.systems or list(SYSTEMS)
+    out = parser.parse_args().out
     runs = {
         architecture: jeva.train("comparison", {"model.architecture": architecture}, out=out / architecture)
         for architecture in ("decoupled", "joint")
     }
-    found = [column for name in names for column in grade(name, runs, out / "answers")]
-    write_columns(names, side_by_side(found), out)
+    found = [column for name in SYSTEMS for column in grade(name, runs, out / "answers")]
+    write_columns(list(SYSTEMS), side_by_side(found), out)
     print((out / "table.md").read_text("utf-8"))

@@ -84,6 +84,8 @@ def run(
     from jeva.evaluation.settings import EvalSettings
     from jeva.evaluation.targets import is_source, suite_files
 
+    if dry_run and rescore:
+        raise JevaError("--rescore asks nothing, so --dry-run has nothing to count. Give one of the two.")
     requirements = [parse_requirement(text) for text in require or []]
     reading = data_flags.user_data(data or target, context)
     has_file = data is not None or not (is_source(target) or suite_files(target))

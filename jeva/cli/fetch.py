@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 
-def run(name: Annotated[str, typer.Argument(metavar="RECIPE_OR_SUITE")]) -> None:
-    """Put the sources and models of a recipe or suite under JEVA_DATA_DIR, for offline machines."""
+def run(name: Annotated[str, typer.Argument(metavar="RECIPE_SUITE_OR_SOURCE")]) -> None:
+    """Put a source, or all that a recipe or suite reads, under JEVA_DATA_DIR, for offline machines."""
     from jeva.artifacts.fetching import fetch
     from jeva.evaluation.api import suite_needs
     from jeva.settings import preset_names, read_yaml
@@ -13,7 +13,9 @@ def run(name: Annotated[str, typer.Argument(metavar="RECIPE_OR_SUITE")]) -> None
     from jeva.training.setup.recipe_files import load_recipe
 
     is_suite_file = Path(name).is_file() and not {"stages", "extends"} & read_yaml(Path(name)).keys()
-    if is_suite_file or name in ("all", *preset_names("eval")):
+    # A recipe may have its source's name, and then it covers the source too.
+    is_source = name in preset_names("data_pipelines") and name not in preset_names("configs")
+    if is_suite_file or is_source or name in ("all", *preset_names("eval")):
         fetch(suite_needs(name), [])
     else:
         recipe = load_recipe(name)

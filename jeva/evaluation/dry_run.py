@@ -1,7 +1,9 @@
 """What an evaluation would ask of each system, counted with no weights loaded."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from jeva.evaluation.runoff import K_MIN
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import Spec
 from jeva.evaluation.systems import Prediction, Request, System, normalised
+
+logger = logging.getLogger(__name__)
 
 ENOUGH_TOKENS = 2_000_000  # after these, the rest of a part is estimated
 CHARACTERS_A_TOKEN = 4  # for an endpoint, whose tokenizer is unknown
@@ -64,8 +68,15 @@ def count_costs(
 ) -> Iterator[Cost]:
     for entrant in entrants:
         spec, tally = entrant.spec, _stand_in(entrant.spec)
-        # A first round with no opinion would send every option on to the second.
-        cap = settings.max_candidates or (K_MIN if "runoff" in spec.wrappers else None)
+        cap = settings.max_candidates
+        if cap is None and "runoff" in spec.wrappers:
+            cap = K_MIN  # a first round with no opinion would send every option on to the second
+            logger.warning(
+                "%s: these counts are the least. Runoff's second round may take far more than %d options, "
+                "unless --max-candidates caps it.",
+                entrant.name,
+                cap,
+            )
         system = spec.wrap(
             tally, settings.model_copy(update={"max_candidates": cap}), Tally(len, decoupled=True)
         )
@@ -83,6 +94,7 @@ def _count(
 ) -> tuple[int, int, bool]:
     """Requests, tokens, and whether they are scaled up from some of the items."""
     tally.requests = tally.tokens = tally.remembered_tokens = counted = 0
+    items = Random(0).sample(items, len(items))  # a part may ask its first items in more variants
     while counted < len(items) and tally.tokens < ENOUGH_TOKENS:
         for case in items[counted].cases.values():
             if case.key not in asked and len(case.question.options) <= (option_budget or np.inf):
@@ -96,10 +108,9 @@ def _count(
 def _stand_in(spec: Spec) -> Tally:
     if spec.kind in ("http", "https"):
         return Tally(lambda text: len(text) // CHARACTERS_A_TOKEN)
-    from jeva.artifacts.opening import open_model  # these import torch
-    from jeva.model.backbone import load_tokenizer
+    from jeva.model.backbone import load_tokenizer  # it imports torch
 
-    saved = open_model(spec.location) if spec.kind == "jeva" else None
+    saved = spec.open() if spec.kind == "jeva" else None
     tokenizer = saved.load_tokenizer() if saved else load_tokenizer(spec.location)
     return Tally(
         lambda text: len(tokenizer.encode(text, add_special_tokens=False, verbose=False)),

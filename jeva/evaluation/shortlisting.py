@@ -53,8 +53,6 @@ class Shortlist(Wrapper):
     """`shortlist` around any system. Its cost in option slots is the second round's."""
 
     def __init__(self, inner: System, shortlister: System, max_candidates: int | None = None) -> None:
-        if not shortlister.decoupled:
-            raise JevaError(f"{NOT_DECOUPLED} Name a Jeva model first, or with --shortlister.")
         super().__init__(inner)
         self.shortlister, self.max_candidates = shortlister, max_candidates or MAX_CANDIDATES
         self.fingerprint = digest([self.fingerprint, shortlister.fingerprint, self.max_candidates])

@@ -2,13 +2,17 @@
 
 import pkgutil
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation import workarounds, wrappers
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.shortlisting import Shortlist
+from jeva.evaluation.shortlisting import NOT_DECOUPLED, Shortlist
 from jeva.evaluation.systems import System
+
+if TYPE_CHECKING:
+    from jeva.artifacts.saved import SavedModel
 
 WRAPPERS: dict[str, type[wrappers.Wrapper]] = {
     "listwise": wrappers.Listwise,
@@ -50,16 +54,22 @@ class Spec:
 
     def inspect(self, settings: EvalSettings) -> ModelMetadata | None:
         """Fail now if there is no such model. Return what its export, if it has one, knows of itself."""
-        shortlister = _shortlister(settings).inspect(settings) if "shortlist" in self.wrappers else None
+        shortlister = _shortlister(settings).open() if "shortlist" in self.wrappers else None
+        if shortlister and shortlister.config.is_joint:
+            raise JevaError(f"{NOT_DECOUPLED} Name a Jeva model first, or with --shortlister.")
         if self.kind == "jeva":
-            from jeva.artifacts.opening import open_model
-
-            return open_model(self.location).metadata
+            return self.open().metadata
         if self.kind in ("lm", "pipeline", "embedding", "cross-encoder", "entailment"):
             from jeva.model.backbone import resolve_commit
 
             resolve_commit(self.location, None)
-        return shortlister
+        return shortlister.metadata if shortlister else None
+
+    def open(self) -> "SavedModel":
+        """The export or run behind a `jeva:` spec."""
+        from jeva.artifacts.opening import open_model  # it imports torch
+
+        return open_model(self.location)
 
     def load(self, settings: EvalSettings) -> System:
         load = pkgutil.resolve_name(f"jeva.evaluation.baselines.{LOADERS[self.kind]}")
@@ -96,6 +106,6 @@ def parse_spec(text: str) -> Spec:
         hint = f" {suggestion(word, [*LOADERS, *WRAPPERS])}" if word and word not in LOADERS else ""
         raise JevaError(
             f"--baseline {excerpt(text, 120)}: expected wrappers, then a kind of system and its id, "
-            f"as in runoff:lm:ID or embedding:ID.{hint}"
+            f"as in runoff:lm:ID, cyclic:jeva:PATH or embedding:ID.{hint}"
         )
     return Spec(text, tuple(names), word, f"{word}:{rest}" if word in ("http", "https") else rest)

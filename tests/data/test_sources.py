@@ -280,3 +280,9 @@ def test_a_source_that_is_not_on_the_hub_says_once_how_to_get_it(name, tmp_path,
     (line,) = load_source(name).missing(["test"])
     assert str(tmp_path) in line
     assert "https://github.com/" in line
+
+
+def test_the_fetch_command_takes_a_source(jeva_command, tmp_path, monkeypatch):
+    monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
+    outcome = jeva_command("data", "fetch", "toole")
+    assert outcome.status == 2 and "HowieHwong/MetaTool" in outcome.err

@@ -56,6 +56,16 @@ def test_a_large_part_is_estimated_from_its_first_items(
     assert estimate.tokens == pytest.approx(exact.tokens, rel=0.05)
 
 
+def test_the_estimate_is_not_misled_by_the_first_items_extra_orders(
+    systems, bytes_as_tokens, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("jeva.evaluation.targets.FLIP_ROWS", 100)
+    evaluation = plan_evaluation("policies", tmp_path, None, ["lm:reader"], None, (), False, {})
+    (exact,) = evaluation.costs()
+    monkeypatch.setattr(dry_run, "ENOUGH_TOKENS", exact.tokens // 5)
+    assert evaluation.costs()[0].requests == pytest.approx(exact.requests, rel=0.1)
+
+
 def test_questions_over_the_option_budget_cost_nothing(systems, bytes_as_tokens, topics_file, tmp_path):
     (cost,) = plan(topics_file, tmp_path / "out", "lm:reader", option_budget=7).costs()
     assert (cost.requests, cost.tokens) == (0, 0)
@@ -65,6 +75,6 @@ def test_the_command_loads_no_system_and_writes_nothing(jeva_command, topics_fil
     monkeypatch.delattr("jeva.evaluation.specs.Spec.load")
     flags = "--baseline", f"runoff:{LM}", "--dry-run", "--nproc", 2, "--out", tmp_path / "out"
     outcome = jeva_command("eval", topics_file, *flags)
-    assert outcome.status == 0
+    assert outcome.status == 0 and "the least" in outcome.err
     assert outcome.out.split()[-3:-1] == ["40", str(40 * (8 + 3))]
     assert not (tmp_path / "out").exists()

@@ -12,12 +12,6 @@ QUESTION = Choice(criteria=dict.fromkeys(FIRST_ROUND), allow_null=True)
 
 
 @pytest.fixture
-def scripted(scripted, monkeypatch):
-    monkeypatch.setattr(scripted, "decoupled", True)
-    return scripted
-
-
-@pytest.fixture
 def make(scripted):
     def make(none=0.1, cap=3):
         def first_round(_, question):
@@ -77,9 +71,7 @@ def test_from_python_the_judge_sees_only_the_models_favourites(tiny_export):
         jeva.shortlist(model, "Hello", Noul(instructions="Is it?"), judge)
 
 
-def test_a_spec_takes_the_first_model_unless_told_another(
-    scripted, systems, no_report, topics_file, tmp_path
-):
+def test_a_spec_takes_the_first_model_unless_told_another(systems, no_report, topics_file, tmp_path):
     def accuracy(**named):
         results = jeva.evaluate(topics_file, out=tmp_path, baselines=["shortlist:lm:first-option"], **named)
         return results.experiments[0].figures[""]["accuracy"]["shortlist:lm:first-option"].value

@@ -5,7 +5,8 @@ from markdown_it import MarkdownIt
 
 from jeva import JevaError, evaluate
 from jeva.evaluation.reporting.plots import plots
-from jeva.evaluation.reporting.summary import columns
+from jeva.evaluation.reporting.summary import Column, columns, write_columns
+from jeva.evaluation.results import MetricResult
 from jeva.evaluation.systems import Unsupported
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -111,3 +112,12 @@ def test_each_kept_checkpoint_of_a_run_is_graded_and_plotted(tiny_run, tiny_expo
     assert next(plots(results.experiments[0], results.systems)).title == "Accuracy against training step"
     with pytest.raises(JevaError, match="a run's folder"):
         evaluate("support", model=tiny_export, **settings)
+
+
+def test_a_smaller_sample_is_stated_and_never_the_best_and_training_is_marked(tmp_path):
+    results = {"a": (0.5, 300), "b": (0.6, 300), "slow": (0.9, 10)}
+    by_system = {name: MetricResult(value=value, rows=rows) for name, (value, rows) in results.items()}
+    write_columns(list(results), [Column("part", "accuracy", by_system, (), trained=["b"])], tmp_path)
+    lines = (tmp_path / "table.md").read_text().splitlines()
+    assert lines[2:5] == ["| a | 50.0 |", "| b | **60.0**‡ |", "| slow | 90.0 n=10 |"]
+    assert lines[-1].startswith("‡ The system was trained")

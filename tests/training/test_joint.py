@@ -163,6 +163,9 @@ def test_what_needs_a_decoupled_model_says_so(joint_model, tmp_path):
         jeva.evaluate(
             "support", model=joint_model, baselines=[f"shortlist:jeva:{joint_model}"], out=tmp_path, limit=1
         )
+    assert not any(tmp_path.iterdir())  # refused before the model answered anything
+    with pytest.raises(JevaError, match=r"train\.anchor needs"):
+        prepare(load_recipe("tiny-qwen35", JOINT | {"train.anchor": 1}))
     with pytest.raises(JevaError, match="each side of a joint model"):
         prepare(load_recipe("tiny-qwen35", JOINT | ENCODERS["bert"] | {"model.max_state_tokens": 10_000}))
     assert json.loads((joint_model / "jeva.json").read_text())["model"]["architecture"] == "joint"

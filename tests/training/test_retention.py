@@ -263,3 +263,8 @@ def test_the_encoder_of_a_t5_trains_and_exports(tmp_path, tuning):
     loaded, long = jeva.Jeva.from_pretrained(tmp_path / "model", memory_bytes=0), "Much longer. " * 9
     alone, padded = (next(loaded.predict(texts)).answers["angry"].noul for texts in (["Hi"], ["Hi", long]))
     assert alone == pytest.approx(padded, abs=1e-5)
+
+
+def test_a_blend_of_a_frozen_encoder_gets_a_warning(caplog):
+    prepare(load_recipe("tiny-qwen35", {"model.tuning": "frozen", "stages.0.blend": 0.5}))
+    assert "The encoder is frozen" in caplog.text

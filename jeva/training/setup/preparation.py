@@ -17,7 +17,7 @@ from jeva.decisions import Record
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
 from jeva.model.backbone import hash_backbone, hash_weights, load_config, resolve_commit
-from jeva.model.config import LoraSettings
+from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
@@ -64,6 +64,15 @@ def starting_point(recipe: Recipe) -> SavedModel:
     return replace(saved, config=config)
 
 
+def _check_retention(recipe: Recipe, config: ModelConfig) -> None:
+    if config.is_joint and recipe.train.anchor:
+        raise JevaError(
+            "train.anchor needs an option to have a vector of its own, and a joint model's has none."
+        )
+    if config.tuning == "frozen" and recipe.looks_back:
+        logger.warning("The encoder is frozen, so train.anchor, blend and distil do nothing.")
+
+
 def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
     """Check all that the run needs, and list all that is missing."""
     pinned = resumed.model if resumed else None
@@ -71,6 +80,7 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
     try:
         start = starting_point(recipe)
         config = start.config
+        _check_retention(recipe, config)
         same_model = pinned is not None and pinned.encoder == config.encoder
         revision = (
             pinned.revision if pinned and same_model else resolve_commit(config.encoder, config.revision)

@@ -142,5 +142,10 @@ class Recipe(Settings):
         return self.train.anchor > 0 or any(stage.distil for stage in self.stages)
 
     @property
+    def looks_back(self) -> bool:
+        """Whether later steps still need the weights of step 0."""
+        return self.has_teacher or any(stage.blend < 1 for stage in self.stages)
+
+    @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys(name for stage in self.stages for name in stage.sources))

@@ -36,17 +36,12 @@ def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -
         ]
         if saved.base_hash != wanted.base_hash:
             differences.append(f"the weights of {wanted.model.encoder} have changed")
-        if saved.start_hash != wanted.start_hash and _looks_back(Recipe.model_validate(wanted.recipe)):
+        if saved.start_hash != wanted.start_hash and Recipe.model_validate(wanted.recipe).looks_back:
             differences.append(f"the weights of {now['start_from']} have changed")
     raise_problems(
         f"{run} holds a different run (resume it from its own recipe.yaml, or choose another --out)",
         differences,
     )
-
-
-def _looks_back(recipe: Recipe) -> bool:
-    """Whether later steps still need the weights of step 0."""
-    return recipe.has_teacher or any(stage.blend < 1 for stage in recipe.stages)
 
 
 def _comparable(state: CheckpointState) -> dict[str, Any]:
