@@ -34,7 +34,7 @@ class Sample(NamedTuple):
 SYSTEMS = {
     "flan-t5-base, listwise": (LM, Sample(few_tools=0, many_tools=0, labels=100)),
     "flan-t5-base, cyclic": (f"cyclic:{LM}", Sample(40, 100, 0, 0, 40)),
-    "flan-t5-base, Runoff": (f"runoff:{LM}", Sample(300, 100, 20, 4, 40)),
+    "flan-t5-base, Runoff": (f"runoff:{LM}", Sample(300, 100, 20, 3, 40)),
     "Joint, listwise": ("jeva:{joint}", Sample(many_tools=40)),
     "Joint, Runoff": ("runoff:jeva:{joint}", Sample(few_tools=100, many_tools=30, labels=100)),
     "Entailment": (ENTAILMENT, Sample(few_tools=40, many_tools=4, labels=100)),
