@@ -60,6 +60,8 @@ stages:
     rate_scale: 0.5
     options: [16, 256]
     mined_options: 4
+    by_source:  # at 256 options, MLDR's documents would be more than half of the whole run's tokens
+      mldr-train: {options: [8, 32], mined_options: 1}
     max_state_tokens: 4096
     max_option_tokens: 4096
 
@@ -70,7 +72,7 @@ train:
   truncate: true
   rephrase: true
   chunk_tokens: 16384
-  kept_chunks: 8
+  kept_chunks: auto
   checkpoint_layers: true
 optimizer: {encoder_rate: 2.0e-4, head_rate: 3.0e-4, scalar_rate: 1.0e-2}
 mining: {pool_size: 4096, max_rows: 100000}

@@ -1,5 +1,5 @@
 hub: mangopy/ToolRet-Training-20w
-licence: Apache-2.0; the sets that it gathers keep their own terms
+licence: not stated; the sets that it gathers keep their own terms
 labelled_by: the makers of the sets that it gathers, people and models
 notes: A split's options are its own rows' right and wrong tools.
 splits:

@@ -13,7 +13,7 @@ class LimitError(JevaError):
 
 
 class EchoedError(JevaError):
-    """A fault that another rank of the run is already reporting."""
+    """A fault of a run with several ranks, which the main one has already logged."""
 
 
 class Stopped(KeyboardInterrupt):

@@ -3,7 +3,7 @@
     python scripts/compare.py OUT
 
 It runs the `paper` suite, with a smaller sample for each slow system, and writes one table into OUT.
-Every second round is capped at four options, and all systems run in bfloat16.
+Every second round is capped at four options, and all systems run in bfloat16 where that is fast.
 The same command again resumes, and takes the timings afresh.
 """
 
@@ -33,14 +33,14 @@ class Sample(NamedTuple):
 # A language model's letters end before 32 options, so it meets the tools only under Runoff.
 SYSTEMS = {
     "flan-t5-base, listwise": (LM, Sample(few_tools=0, many_tools=0, labels=100)),
-    "flan-t5-base, cyclic": (f"cyclic:{LM}", Sample(40, 100, 0, 0, 40)),
-    "flan-t5-base, Runoff": (f"runoff:{LM}", Sample(300, 100, 20, 3, 40)),
+    "flan-t5-base, cyclic": (f"cyclic:{LM}", Sample(20, 0, 0, 0, 20)),
+    "flan-t5-base, Runoff": (f"runoff:{LM}", Sample(100, 60, 10, 1, 40)),
     "Joint, listwise": ("jeva:{joint}", Sample(many_tools=40)),
     "Joint, Runoff": ("runoff:jeva:{joint}", Sample(few_tools=100, many_tools=30, labels=100)),
-    "Entailment": (ENTAILMENT, Sample(few_tools=40, many_tools=4, labels=100)),
+    "Entailment": (ENTAILMENT, Sample(few_tools=20, many_tools=0, labels=100)),
     "Untrained encoder": (UNTRAINED, Sample()),
     "Jeva": ("jeva:{decoupled}", Sample()),
-    "Jeva, then flan-t5-base": (f"shortlist:{LM}", Sample(300, 100, 100, 30, 40)),
+    "Jeva, then flan-t5-base": (f"shortlist:{LM}", Sample(300, 100, 40, 20, 40)),
     "Jeva, then joint": ("shortlist:jeva:{joint}", Sample()),
 }
 
@@ -62,7 +62,7 @@ def grade(name: str, runs: dict[str, Path], out: Path) -> list[Column]:
             option_budget=FEW_TOOLS if field == "few_tools" else None,
             shortlister=str(runs["decoupled"]),
             max_candidates=4,
-            dtype="bfloat16",
+            dtype="auto",
             truncate=True,
             show=False,
         )

@@ -72,7 +72,7 @@ def ours(setup: Setup, watch: Watcher) -> None:
         losses = engine.module(batcher(setup.plan.rows(step, {}), span.stage)).losses
         engine.update(losses.sum() / recipe.train.batch_size, span.stage.rate_factor(step - 1, span.length))
         assert losses.isfinite().all()
-        real, padded = real + module.tokens, padded + module.padded_tokens
+        real, padded = real + module.work.tokens, padded + module.work.padded_tokens
 
 
 def _lora(setup: Setup) -> LoraConfig:

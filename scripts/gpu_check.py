@@ -1,30 +1,32 @@
-"""Check a GPU machine before a long run, with no download.
+"""Check a GPU machine before a long run, with no download and no data.
 
-It compares the installed kernels with the plain fallback, then trains the 4B recipe's model with random
-weights for a few steps. `--tiny` does the same at a size that suits a CPU.
+It compares the installed kernels with the plain fallback, and packed texts with padded ones. Then it
+rehearses the 4B recipe's model with random weights on texts of changing lengths, through DeepSpeed
+on every GPU. It names what it had to skip. `--tiny` does the same at a size that suits a CPU.
 """
 
 import argparse
 import copy
+import json
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import harmonic_mean
+from typing import Any
 
 import numpy as np
 import torch
-from measuring import GIB, matrix_rate, memory, step_lines, write_records
+from measuring import in_new_process, write_records
 from transformers import AutoModel, PreTrainedConfig
 
-import jeva
-from jeva.model import hardware
+from jeva.model import kernels
 from jeva.model.config import LoraSettings
-from jeva.model.encoder import TextEncoder
+from jeva.model.encoder import PROBE_LENGTHS, TextEncoder
+from jeva.model.hardware import pick_device
 from jeva.model.lora import add_lora
 from jeva.model.random_models import QWEN_4B, random_config
 from jeva.terminal import print_table
-from jeva.training.setup.dry_run import count_parameters
-from jeva.training.setup.recipe_files import load_recipe
 
 KERNEL_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent, and a broken kernel about 1
 
@@ -36,17 +38,25 @@ def few_layers(name: str) -> PreTrainedConfig:
     return config
 
 
+def fast_model(name: str, device: torch.device) -> Any:
+    torch.manual_seed(0)
+    config = few_layers(name)
+    options = kernels.attention_options(config, torch.bfloat16, device)
+    return AutoModel.from_config(config, dtype=torch.bfloat16, **options).to(device)
+
+
+def distance(found: torch.Tensor, expected: torch.Tensor) -> float:
+    return float((found - expected).norm() / expected.norm())
+
+
 def kernel_errors(name: str, device: torch.device) -> dict[str, float]:
     """Relative errors of a few layers in bfloat16, against float32 on the CPU, where no kernel runs."""
-    config = few_layers(name)
-    torch.manual_seed(0)
-    fast = AutoModel.from_config(config, dtype=torch.bfloat16)
-    plain = copy.deepcopy(fast).float()
-    if device.type == "cuda" and hardware.FLASH_ATTENTION.works():
-        fast.set_attn_implementation("flash_attention_2")
-    ids, probe = torch.randint(257, (2, 160)), torch.randn(2, 160, config.hidden_size)
+    fast = fast_model(name, device)
+    plain = copy.deepcopy(fast).cpu().float()
+    plain.set_attn_implementation("sdpa")
+    ids, probe = torch.randint(257, (2, 160)), torch.randn(2, 160, fast.config.hidden_size)
 
-    def results(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    def results(model: Any) -> dict[str, torch.Tensor]:
         hidden = model(input_ids=ids.to(model.device), use_cache=False).last_hidden_state.float().cpu()
         (hidden * probe).sum().backward()
         found = {"output": hidden.detach()}
@@ -55,67 +65,115 @@ def kernel_errors(name: str, device: torch.device) -> dict[str, float]:
             found[f"{kind} gradient"] = torch.cat(gradients).float().cpu()
         return found
 
-    ours, reference = results(fast.to(device)), results(plain)
-    return {key: float((ours[key] - reference[key]).norm() / reference[key].norm()) for key in ours}
+    ours, reference = results(fast), results(plain)
+    return {key: distance(ours[key], reference[key]) for key in ours}
 
 
-def recomputation_error(name: str, device: torch.device) -> float:
-    """The gradient with chunks recomputed against the one with them kept, with dropout on."""
-    backbone = AutoModel.from_config(few_layers(name), dtype=torch.bfloat16).to(device)
-    add_lora(backbone, LoraSettings(dropout=0.3))
-    encoder, texts = TextEncoder(backbone, "last", 0).train(), torch.randint(257, (4, 80)).tolist()
-    adapters = [value for key, value in backbone.named_parameters() if "lora_B" in key]
-
-    def gradient(recompute: bool) -> torch.Tensor:
-        torch.manual_seed(0)
-        pooled = encoder(texts, encoder.plan(texts, 160), recompute=recompute)
-        return torch.cat([part.flatten() for part in torch.autograd.grad(pooled[:, 0].sum(), adapters)])
-
-    return float((gradient(True) - gradient(False)).norm() / gradient(False).norm())
+def adapted_encoder(name: str, device: torch.device, dropout: float) -> TextEncoder:
+    backbone = fast_model(name, device)
+    add_lora(backbone, LoraSettings(dropout=dropout))
+    return TextEncoder(backbone, "last", 0).train()
 
 
-def tokens_per_second(overrides: dict[str, object], state_tokens: int, steps: int) -> float:
-    rng = np.random.default_rng(0)
-    states = ["".join(rng.choice(list("abcde "), state_tokens)) for _ in range(200)]  # a token is a byte here
-    stage = {"name": "check", "sources": {"data": 1}, "steps": steps}
+def adapter_gradient(encoder: TextEncoder, recomputed: int = 0) -> torch.Tensor:
+    torch.manual_seed(0)
+    texts = [torch.randint(257, (length,)).tolist() for length in PROBE_LENGTHS]
+    pooled = encoder(texts, encoder.plan(texts, 160), recomputed=recomputed)
+    adapters = [value for key, value in encoder.named_parameters() if "lora_B" in key]
+    return torch.cat([part.flatten() for part in torch.autograd.grad(pooled[:, 0].sum(), adapters)])
+
+
+def errors(name: str) -> dict[str, float]:
+    device = pick_device()
+    found = kernel_errors(name, device)
+    encoder = adapted_encoder(name, device, dropout=0.3)
+    found["recomputed gradient"] = distance(
+        adapter_gradient(encoder, recomputed=1), adapter_gradient(encoder)
+    )
+    if kernels.can_pack(encoder.backbone.config, device):
+        encoder = adapted_encoder(name, device, dropout=0)
+        found["packed output"] = encoder.packing_error()
+        encoder.layout = "packed"
+        packed = adapter_gradient(encoder)
+        encoder.layout = "bucketed"
+        found["packed gradient"] = distance(packed, adapter_gradient(encoder))
+    return found
+
+
+def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
+    """A stage of short texts and one of long texts. A token is a byte here."""
+    rng, stages = np.random.default_rng(0), []
     with tempfile.TemporaryDirectory() as scratch:
-        write_records(Path(scratch, "rows.jsonl"), states, [f"option {index}" for index in range(16)])
-        settings = {"data.file": f"{scratch}/rows.jsonl", "stages": [stage], "validation.rows": 4}
-        run = jeva.train("jeva-4b", overrides | settings, out=Path(scratch, "run"))
-        return harmonic_mean([line["tokens_per_second"] for line in step_lines(run)][steps // 2 :])
+        for stage, longest in {"short": 64, "long": 200 if tiny else 2000}.items():
+            splits = {split: f"{stage}-{split}.jsonl" for split in ("train", "validation")}
+            for file, rows in zip(splits.values(), (2000, 8), strict=True):
+                states = [
+                    "".join(rng.choice(list("abcde "), size)) for size in rng.integers(16, longest, rows)
+                ]
+                write_records(Path(scratch, file), states, [f"option {index}" for index in range(64)])
+            source = Path(scratch, f"{stage}.yaml")
+            source.write_text(json.dumps({"path": ".", "converter": "records", "splits": splits}))
+            stages.append(
+                {
+                    "name": stage,
+                    "sources": {str(source): 1},
+                    "steps": 20,
+                    "options": [2, 32],
+                    "mined_options": 1,
+                }
+            )
+        overrides = {
+            "model.encoder": name,
+            "stages": stages,
+            "train.batch_size": (2 if tiny else 64) * ranks,
+            "mining.max_rows": 32,
+            "validation.sources": [],
+            "validation.holdout_options": {},
+            "validation.false_alarm": None,
+            "parallel.zero_stage": 2 if kernels.installed("deepspeed") else None,
+        }
+        words = [f"{key}={json.dumps(value)}" for key, value in overrides.items()]
+        flags = ["--rehearse", "--nproc", str(ranks), "--out", f"{scratch}/run"]
+        return (
+            subprocess.run([sys.executable, "-m", "jeva", "train", "jeva-4b", *words, *flags]).returncode == 0
+        )
+
+
+def skipped_parts(name: str, device: torch.device, ranks: int) -> Iterator[str]:
+    in_use = kernels.in_use(random_config(name), device)
+    if absent := [kernel.package for kernel in kernels.KERNELS if kernel not in in_use]:
+        yield f"packing, and the kernels of {', '.join(absent)}"
+    if not kernels.installed("deepspeed"):
+        yield "DeepSpeed and NCCL: deepspeed is not installed"
+    elif device.type != "cuda":
+        yield "NCCL: there is no GPU, so the ranks used gloo"
+    elif ranks == 1:
+        yield "traffic between GPUs: NCCL ran with one rank"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true")
-    parser.add_argument(
-        "--peak-tflops", type=float, help="the data sheet's bfloat16 rate; default: a measured one"
-    )
-    arguments, device = parser.parse_args(), hardware.pick_device()
+    parser.add_argument("--peak-tflops", type=float, help="has no effect: the rate comes from the GPU's name")
+    arguments, device = parser.parse_args(), pick_device()
     if device.type == "cpu" and not arguments.tiny:
         parser.error("there is no GPU here; --tiny runs on a CPU")
     name = "random:qwen3.5-tiny" if arguments.tiny else QWEN_4B
-    overrides: dict[str, object] = {"model.encoder": name, "train.batch_size": 2 if arguments.tiny else 32}
+    ranks = (torch.cuda.device_count() or 2) if kernels.installed("deepspeed") else 1
 
-    errors = kernel_errors(name, device) | {"recomputed gradient": recomputation_error(name, device)}
-    in_use = [kernel.package for kernel in hardware.KERNELS if device.type == "cuda" and kernel.works()]
+    found = in_new_process(errors, name)  # so that its memory is free for the rehearsal
     rows = [
-        [key, f"{error:.3f}", "ok" if error < KERNEL_TOLERANCE else "WRONG"] for key, error in errors.items()
+        [key, f"{error:.3f}", "ok" if error < KERNEL_TOLERANCE else "WRONG"] for key, error in found.items()
     ]
-    print_table(
-        f"Kernels ({', '.join(in_use) or 'none'}) against the fallback", ["", "relative error", ""], rows
-    )
+    print_table("Against the plain way", ["", "relative error", ""], rows)
+    sys.stdout.flush()
 
-    speed = tokens_per_second(overrides, *((64, 2) if arguments.tiny else (992, 8)))
-    peak_memory = torch.cuda.max_memory_allocated() if device.type == "cuda" else memory()
-    sizes = count_parameters(load_recipe("jeva-4b", overrides).model)
-    flops = speed * (4 * (sizes.base - random_config(name).vocab_size * sizes.width) + 6 * sizes.lora)
-    peak = arguments.peak_tflops * 1e12 if arguments.peak_tflops else matrix_rate(device.type)
-    row = [f"{speed:,.0f}", f"{flops / peak:.1%} of {peak / 1e12:.2f} TFLOP/s", f"{peak_memory / GIB:.1f}"]
-    print_table(
-        "Training, with recomputation counted as waste", ["tokens/s", "utilisation", "peak GiB"], [row]
-    )
-    return 0 if all(error < KERNEL_TOLERANCE for error in errors.values()) else 1
+    passed = rehearsal_passes(name, ranks, tiny=arguments.tiny)
+    for part in skipped_parts(name, device, ranks):
+        print(f"Skipped: {part}.")
+    passed &= all(error < KERNEL_TOLERANCE for error in found.values())
+    print("Every part that ran passed." if passed else "The check FAILED.")
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

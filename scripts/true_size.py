@@ -54,7 +54,7 @@ def main(folder: Path, encoder: str) -> None:
         run_folder,
     ]
 
-    run(*train, "--dry-run")
+    run(*train, "--dry-run", "--gpu", "cpu")
     table = [
         ["train, stop and save", *run(*train, stop_when=run_folder / "metrics.jsonl")],
         ["resume and finish", *run(*train)],

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
 # From an environment that has jeva:  sbatch train/slurm.sbatch jeva-4b --out /shared/run
+# Run `jeva data fetch` and the dry run first. For 16 GPUs, put --nodes=2 after sbatch.
 # Five minutes before its time is up, the job saves and queues itself again. It then resumes.
 #SBATCH --job-name=jeva
-#SBATCH --nodes=2
+#SBATCH --nodes=1
 #SBATCH --ntasks-per-node=8
 #SBATCH --gpus-per-node=8
 #SBATCH --cpus-per-task=8
+#SBATCH --mem-per-gpu=64G
 #SBATCH --time=04:00:00
 #SBATCH --signal=TERM@300
 #SBATCH --requeue

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,15 @@ from jeva.model.config import ModelConfig
 from jeva.settings import read_yaml, validate
 
 CONFIG, HEAD = "config.yaml", "head.pt"
+ADAPTER, WHOLE = "backbone_adapter", "backbone_full"
 
 _TEMPLATES = {
     "state": "Decision type: {type}\nQuestion: {question}\nState:\n{state}",
     "option": "Option for {type}: {option}",
     "option_style": "labelled",
+    "noul_criteria": False,
 }
+_DEFAULT_LIMITS = {"state": 9000, "option": 8192}
 _HEAD_KEYS = {
     "projection_dim": "width",
     "decision_num_heads": "heads",
@@ -54,27 +58,38 @@ def read_authors_model(folder: Path) -> SavedModel:
     if not isinstance(model, dict) or not isinstance(model.get("backbone"), str):
         raise JevaError(f"{folder / CONFIG}: model.backbone is missing.")
     weights = _read_head(folder / HEAD)
-    tuning = model.get("tune_mode", "lora")
-    encoder = folder / ("backbone_full" if tuning == "full" else model["backbone"])
+    # The folders that are there count for more than `tune_mode`, as in the authors' loader.
+    mode = model.get("tune_mode", "lora")
+    is_adapted, is_whole = (folder / ADAPTER).is_dir(), (folder / WHOLE).is_dir()
+    if mode in ("lora", "full") and not (is_adapted or is_whole):
+        raise JevaError(f"{folder} has neither {ADAPTER}/ nor {WHOLE}/, and its tune_mode is {mode}.")
+    encoder = folder / (WHOLE if is_whole else model["backbone"])
     values: dict[str, Any] = {
-        "encoder": str(encoder.resolve()) if tuning == "full" or encoder.is_dir() else model["backbone"],
+        "encoder": str(encoder.resolve()) if encoder.is_dir() else model["backbone"],
         "pooling": model.get("pooling", "last"),
-        "tuning": "lora" if tuning == "lora" else "frozen",
-        "head": {"unit_state": False}
+        "tuning": "lora" if is_adapted else "frozen",
+        "head": {"unit_state": False, "width": len(weights["head.state_projection.weight"])}
         | {ours: model[theirs] for theirs, ours in _HEAD_KEYS.items() if theirs in model},
         "templates": _TEMPLATES,
         "max_state_tokens": data.get("max_state_length"),
         "max_option_tokens": data.get("max_option_length"),
     }
-    if tuning == "lora":
-        values["lora"], adapter = read_adapter(folder / "backbone_adapter")
+    if is_adapted:
+        values["lora"], adapter = read_adapter(folder / ADAPTER)
         weights |= adapter
     tokenizer = str((folder / "tokenizer").resolve()) if (folder / "tokenizer").is_dir() else None
-    dtype = {"bf16": "bfloat16", "bfloat16": "bfloat16"}.get(str(model.get("torch_dtype")), "float32")
+    dtype = "bfloat16" if model.get("torch_dtype", "bf16") in ("bf16", "bfloat16") else "float32"
     metadata = ModelMetadata(name=folder.resolve().name, base_model=model["backbone"])
-    return SavedModel(
-        folder, validate(ModelConfig, values, str(folder / CONFIG)), weights, metadata, tokenizer, dtype=dtype
-    )
+    config = validate(ModelConfig, values, str(folder / CONFIG))
+    return _with_default_limits(SavedModel(folder, config, weights, metadata, tokenizer, dtype=dtype))
+
+
+def _with_default_limits(saved: SavedModel) -> SavedModel:
+    """The authors' own, as far as the encoder reads."""
+    absent = [role for role in _DEFAULT_LIMITS if getattr(saved.config, f"max_{role}_tokens") is None]
+    readable = saved.text_tokenizer().limits if absent else {}
+    limits = {f"max_{role}_tokens": min(_DEFAULT_LIMITS[role], readable[role]) for role in absent}
+    return replace(saved, config=saved.config.model_copy(update=limits))
 
 
 def _read_head(path: Path) -> dict[str, Tensor]:

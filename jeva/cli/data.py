@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from jeva.cli import check_sources, fetch
 from jeva.cli import data_flags as flags
-from jeva.cli import fetch
 from jeva.cli.command import Command
 from jeva.errors import JevaError, raise_problems
 
@@ -38,7 +38,17 @@ def check(
         typer.Option(metavar="MODEL", help="Use this model's tokenizer, limits, question and columns."),
     ] = None,
 ) -> None:
-    """Show how FILE is read: labels, lengths, duplicates and bad rows."""
+    """Show how FILE is read: labels, lengths, duplicates and bad rows. It takes a source or a recipe too."""
+    if sources := check_sources.named_by(file):
+        if (
+            against
+            or model
+            or flags.user_data(file, context).model_dump(exclude_defaults=True, exclude={"file"})
+        ):
+            raise JevaError(f"{file} is a source or a recipe, so only --json applies to it.")
+        check_sources.run(file, sources, as_json=as_json)
+        return
+
     from jeva.data.check import check_file
     from jeva.data.check_display import print_report
     from jeva.data.readers.files import display_name

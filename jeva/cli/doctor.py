@@ -1,4 +1,3 @@
-import importlib.metadata
 import os
 import platform
 
@@ -22,13 +21,13 @@ def run() -> None:
     """Report versions, devices and kernels."""
     import torch
 
-    from jeva.model import hardware
+    from jeva.model import hardware, kernels
 
     versions = [("jeva", __version__), ("python", platform.python_version())]
     print_table(
         "Versions",
         ["package", "version"],
-        versions + [(name, _version(name) or "not installed") for name in PACKAGES],
+        versions + [(name, kernels.installed(name) or "not installed") for name in PACKAGES],
     )
 
     devices = [("cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use")]
@@ -38,25 +37,17 @@ def run() -> None:
     rows = [(name, about, hardware.pick_dtype("auto", torch.device(name))) for name, about in devices]
     print_table("Devices", ["device", "", "trains in"], rows)
 
-    kernels = []
-    for kernel in hardware.KERNELS:
-        version = _version(kernel.package)
+    found = []
+    for kernel in kernels.KERNELS:
+        version = kernels.installed(kernel.package)
         status = (
             "works" if kernel.works() else "installed, but fails to import" if version else "not installed"
         )
-        kernels.append((kernel.package, version or "", status, kernel.speeds_up))
-    print_table("GPU kernels for Qwen3.5", ["package", "version", "status", "speeds up"], kernels)
-    print("Install one with `pip install --no-build-isolation PACKAGE`. Each only adds speed.")
+        found.append((kernel.package, version or "", status, kernel.speeds_up))
+    print_table("GPU kernels for Qwen3.5", ["package", "version", "status", "speeds up"], found)
+    print("Install one with `pip install --no-build-isolation PACKAGE`. Packing needs all three.")
 
-    triton = _version("triton")
-    affected = triton is not None and hardware.is_bad_triton(triton)
-    print(f"\n{'WARNING: ' if affected else ''}{hardware.BAD_TRITON}. You have {triton or 'no Triton'}.")
-    if _version("jeva-model"):
+    for fault in kernels.version_faults(trains_on_hopper=True):
+        print(f"WARNING: {fault}")
+    if kernels.installed("jeva-model"):
         print("WARNING: the authors' jeva-model package also installs `import jeva`. Uninstall one.")
-
-
-def _version(package: str) -> str | None:
-    try:
-        return importlib.metadata.version(package)
-    except importlib.metadata.PackageNotFoundError:
-        return None

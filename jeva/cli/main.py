@@ -53,7 +53,7 @@ class _StandardError(logging.Handler):
     """Prints log records as plain lines."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         # Looked up on each call, because a progress bar swaps the stream while it is drawn.
         print(prefix + printable(record.getMessage()), file=sys.stderr)
 

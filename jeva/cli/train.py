@@ -12,6 +12,7 @@ from jeva.errors import JevaError, Stopped
 logger = logging.getLogger(__name__)
 
 STOPPED_STATUS = 143  # as after SIGTERM, so that a script does not go on to export half a run
+USUAL_UTILISATION = 0.4
 
 
 @flags.reads_file
@@ -24,7 +25,17 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="RUN", help="Default: checkpoints/<recipe>.")] = None,
     nproc: Annotated[int, typer.Option(min=1, help="Ranks to start on this machine.")] = 1,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the plan and sizes, and load no weights.")
+        bool, typer.Option("--dry-run", help="Check everything and print the costs. It loads no weights.")
+    ] = False,
+    gpu: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The GPU that a dry run plans for, such as h100.")
+    ] = None,
+    utilisation: Annotated[
+        float,
+        typer.Option(min=0.001, max=1, metavar="SHARE", help="The share of its peak rate that it assumes."),
+    ] = USUAL_UTILISATION,
+    rehearse: Annotated[
+        bool, typer.Option("--rehearse", help="Try a few steps of every stage, then save, resume and export.")
     ] = False,
     start_from: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help="Continue from a model.")
@@ -61,20 +72,27 @@ def run(
     }
     recipe = load_recipe(name or OWN_DATA_RECIPE, overrides | parse_overrides(words))
 
-    if dry_run:
-        from jeva.training.distributed.ranks import world_size
-        from jeva.training.setup.dry_run import print_plan
+    out = out or recipe.default_folder()
+    if dry_run and rehearse:
+        raise JevaError("Give --dry-run or --rehearse: the first loads no weights, and the second trains.")
+    if not dry_run and (gpu or utilisation != USUAL_UTILISATION):
+        raise JevaError(
+            "--gpu and --utilisation are for --dry-run. A real run uses the GPUs that it can see."
+        )
 
-        ranks = max(nproc, world_size())
-        print_plan(recipe, ranks, deepspeed_config(recipe, ranks))
+    if dry_run:
+        from jeva.training import dry_run as planning
+        from jeva.training.distributed.ranks import world_size
+
+        planning.dry_run(recipe, out, max(nproc, world_size()), gpu, utilisation)
     elif nproc > 1 and "WORLD_SIZE" not in os.environ:
         deepspeed_config(recipe, nproc)  # so that a mistake in it is reported once
         raise typer.Exit(launch(context.obj, nproc))
     else:
-        from jeva.training.api import run_recipe
+        from jeva.training import api, rehearsal
 
         try:
-            run_recipe(recipe, out or recipe.default_folder())
+            (rehearsal.rehearse if rehearse else api.run_recipe)(recipe, out)
         except Stopped as stop:
             logger.info("%s", stop)
             raise typer.Exit(STOPPED_STATUS) from None

@@ -46,7 +46,7 @@ def lay_out_stages(stages: Sequence[Stage], lengths: Sequence[int]) -> list[Span
         for part, share in parts:
             for name, weight in part.sources.items():
                 mixture[name] += share * weight / sum(part.sources.values())
-        homes = {name: home for home in stages[: index + 1] for name in home.sources}
+        homes = {name: home.for_source(name) for home in stages[: index + 1] for name in home.sources}
         start = spans[-1].end if spans else 0
         spans.append(Span(stage, start, start + length, dict(mixture), homes))
     return spans
@@ -66,7 +66,7 @@ class Schedule:
         self.spans, self.batch_size = spans, batch_size
         self._sizes, self._seed, self._group_size = sizes, seed, math.gcd(batch_size, group_size)
         self._order = lru_cache(2 * len(sizes))(self._shuffle)
-        self._read_before = lru_cache(4)(self._count_read)
+        self.read_before = lru_cache(4)(self._count_read)
 
     @property
     def steps(self) -> int:
@@ -77,7 +77,7 @@ class Schedule:
 
     def examples(self, first_step: int, last_step: int) -> dict[str, list[int]]:
         """By source, the examples that these steps use. Steps count from 1."""
-        before, after = self._read_before(first_step), self._read_before(last_step + 1)
+        before, after = self.read_before(first_step), self.read_before(last_step + 1)
         return {
             name: [
                 int(self._order(name, position // size)[position % size])

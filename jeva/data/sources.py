@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from jeva.data.converters import make_converter
-from jeva.data.converters.base import LeftOut
+from jeva.data.converters.base import Converter, LeftOut
 from jeva.data.readers.hub import HubTable, download
+from jeva.data.readers.once import once
 from jeva.data.readers.parquet import RawRow
 from jeva.data.rephrasing import Rephrasing
 from jeva.data.source_reader import SourceReader, absence
@@ -104,15 +105,19 @@ class Source:
             owner = "" if source is self else f"{source.name} "
             reasons = dict.fromkeys(source._hashes(protected), f"text also in {owner}{protected}") | reasons
 
-        records, left_out = [], Counter[str]()
+        records, hashes, left_out = [], [], Counter[str]()
         with self._reading(split) as (reader, rows):
             for item in self._converter.convert(rows, reader, self._portions[split].published):
                 if isinstance(item, LeftOut):
                     left_out[item.reason] += 1
-                elif reasons and (reason := reasons.get(text_hash(item.state))):
+                    continue
+                hashes.append(text_hash(item.state))
+                if reason := reasons.get(hashes[-1]):
                     left_out[reason] += 1
                 else:
                     records.append(item)
+        if type(self._converter).states is Converter.states:  # then `_hashes` would convert it all again
+            once((self._file, split), lambda: hashes)
         counts = ", ".join(f"{count:,} ({reason})" for reason, count in left_out.items())
         summary = f"{len(records):,} records" + (f"; left out {counts}" if counts else "")
         if not records:
@@ -131,12 +136,14 @@ class Source:
                 lines.append(f"it has no {split} split, only {' and '.join(self.splits)}.")
         return [f"source {self.name}: {line}" for line in dict.fromkeys(lines)]
 
+    def hub_tables(self, splits: Iterable[Split]) -> list[HubTable]:
+        needs = (need for split in splits if split in self._portions for need in self._needs(split))
+        return list(dict.fromkeys(need for need in needs if isinstance(need, HubTable)))
+
     def fetch(self) -> None:
         """Copy every hub table that the source needs under JEVA_DATA_DIR."""
-        for split in self.splits:
-            for need in self._needs(split):
-                if isinstance(need, HubTable):
-                    download(need)
+        for table in self.hub_tables(self.splits):
+            download(table)
         raise_problems("Not on the hub, so put it in place yourself", self.missing(self.splits))
 
     def _protected_from(self, split: Split) -> list[tuple["Source", Split]]:
@@ -152,9 +159,12 @@ class Source:
         return needs
 
     def _hashes(self, split: Split) -> list[int]:
-        with self._reading(split) as (reader, rows):
-            states = self._converter.states(rows, reader, self._portions[split].published)
-            return [text_hash(state) for state in states]
+        def read() -> list[int]:
+            with self._reading(split) as (reader, rows):
+                states = self._converter.states(rows, reader, self._portions[split].published)
+                return [text_hash(state) for state in states]
+
+        return once((self._file, split), read)
 
     @contextmanager
     def _reading(self, split: Split) -> Iterator[tuple[SourceReader, Iterator[RawRow]]]:

@@ -1,10 +1,12 @@
 """One stage of a curriculum, as a recipe states it."""
 
 import math
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from jeva.errors import suggestion
 from jeva.settings import Settings
 
 
@@ -14,6 +16,13 @@ class Distillation(Settings):
     sources: list[str] = Field(min_length=1)  # whose states they are
     texts: PositiveInt = 16
     weight: PositiveFloat = 4.0
+
+
+class SourceSampling(Settings):
+    """What one source has in place of its stage's settings."""
+
+    options: tuple[PositiveInt, PositiveInt] | None = None
+    mined_options: NonNegativeInt | None = None
 
 
 class Stage(Settings):
@@ -29,6 +38,7 @@ class Stage(Settings):
     none_rate: float = Field(default=0.2, ge=0, lt=1)
     draws: PositiveInt = 1
     mined_options: NonNegativeInt = 0
+    by_source: dict[str, SourceSampling] = Field(default_factory=dict)
     max_state_tokens: PositiveInt | None = None
     max_option_tokens: PositiveInt | None = None
 
@@ -42,9 +52,21 @@ class Stage(Settings):
     def _is_consistent(self) -> Self:
         if self.steps is not None and self.epochs is not None:
             raise ValueError("give steps or epochs, not both; null clears either")
-        if self.options[0] > self.options[1]:
+        names = [Path(name).stem for name in self.sources]
+        if unknown := [name for name in self.by_source if name not in names]:
+            raise ValueError(
+                f"by_source: the stage has no source {unknown[0]!r}. {suggestion(unknown[0], names)}"
+            )
+        if any(
+            fewest > most
+            for fewest, most in (self.options, *(self.for_source(n).options for n in self.sources))
+        ):
             raise ValueError("options: write the range as [fewest, most]")
         return self
+
+    def for_source(self, name: str) -> Self:
+        own = self.by_source.get(Path(name).stem)
+        return self.model_copy(update=own.model_dump(exclude_none=True)) if own else self
 
     def rate_factor(self, position: int, length: int) -> float:
         """What the base learning rates are multiplied by, `position` steps into the stage."""

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from jeva.decisions.content import Content, render_content
-from jeva.decisions.questions import Question, Score, option_text
+from jeva.decisions.questions import Noul, Question, Score, option_text
 from jeva.settings import Settings
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -31,6 +31,7 @@ class Templates(Settings):
     state: str = "{state}\n{question}"
     option: str = "{option}"
     option_style: Literal["definition", "labelled"] = "definition"
+    noul_criteria: bool = True  # without them, a Noul's options are the bare words false and true
 
     @model_validator(mode="after")
     def _placeholders_are_known(self) -> Self:
@@ -62,6 +63,8 @@ class Templates(Settings):
     def render_options(self, question: Question) -> list[Text]:
         """One text for each of `question.options`, in their order."""
         before, after = _around(self.option, "{option}", {"type": question.type})
+        if isinstance(question, Noul) and not self.noul_criteria:
+            return [Text(before, label, after) for label in question.options]
         labelled = self.option_style == "labelled" and not isinstance(question, Score)
         render = _labelled_text if labelled else option_text
         return [Text(before, render(label, value), after) for label, value in question.options.items()]

@@ -66,10 +66,10 @@ class Embedder:
         for index, (_, options) in enumerate(asked):
             listings.append(Listing(index, range(len(texts), len(texts) + len(options))))
             texts += [tokens_of[text].ids for text in options]
-        pooled = self.network.encoder(
-            *plan_sequences(texts, listings, self._budget, self.network.tokenize.window)
+        encoder, head = self.network.encoder, self.network.head
+        pooled = encoder(
+            *plan_sequences(encoder, texts, listings, self._budget, self.network.tokenize.window)
         )
-        head = self.network.head
         return [
             (
                 head.project_states(pooled[[state]]),

@@ -128,11 +128,11 @@ class Jeva:
             OptionSet(self._choice(options, None), self._network.settings.templates).texts, known
         )
         if path is not None:
-            write_memory_file(Path(path), known, self.fingerprint)
+            write_memory_file(Path(path), known, self._vector_fingerprint)
 
     def load_memory(self, path: str | Path) -> None:
         self._require_memory()
-        load_memory_file(Path(path), self.memory, self.fingerprint, self._network.device)
+        load_memory_file(Path(path), self.memory, self._vector_fingerprint, self._network.device)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -147,6 +147,13 @@ class Jeva:
     @cached_property
     def fingerprint(self) -> str:
         """Differs between any two models that could answer differently, and survives moving the folder."""
+        if self._network.settings.templates.noul_criteria:
+            return self._vector_fingerprint
+        return hashlib.sha256(f"{self._vector_fingerprint} bare Nouls".encode()).hexdigest()[:32]
+
+    @cached_property
+    def _vector_fingerprint(self) -> str:
+        """Option memory is keyed by text, so it does not depend on which texts a Noul is given."""
         config = self._network.settings
         settings = config.pooling, config.head.heads, config.head.unit_state, config.head.min_temperature
         texts = config.templates.state, config.templates.option, config.templates.option_style

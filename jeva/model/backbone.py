@@ -1,29 +1,27 @@
 """Loading the pretrained transformer that reads texts, from the hub, a folder or random weights."""
 
 import hashlib
-import logging
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import init_empty_weights
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import cached_file, extract_commit_hash
 
 from jeva.errors import JevaError
-from jeva.model import hardware
+from jeva.model import kernels
 from jeva.model.random_models import RANDOM_PREFIX, byte_tokenizer, random_config, random_model
 from jeva.settings import data_dir
 
-logger = logging.getLogger(__name__)
-
 T5_FAMILY = ("t5", "mt5", "umt5")  # of these, the encoder alone is loaded
+TEXT_STACK_KEYS = {r"^language_model\.": ""}  # as `AutoModel` saves Qwen3.5, beside its vision tower
 
 
 def fetched_model_folder(name: str) -> Path | None:
@@ -90,18 +88,44 @@ def load_backbone(
 ) -> Any:
     """With `exact`, weights that the model has no place for are an error, as missing ones always are."""
     config = load_config(name, revision)
-    options: dict[str, Any] = _attention_options(config, dtype, device)
+    kernels.check_versions(config, device)
+    options: dict[str, Any] = kernels.attention_options(config, dtype, device)
     if name.startswith(RANDOM_PREFIX):
         return random_model(name, dtype=dtype, **options).to(device)
     if not dropout:
         without_dropout(config)
     with loading_model(name) as location, _without_load_report():
         backbone, report = _model_class(config).from_pretrained(
-            location, config=config, revision=revision, dtype=dtype, output_loading_info=True, **options
+            location,
+            config=config,
+            revision=revision,
+            dtype=dtype,
+            output_loading_info=True,
+            key_mapping=TEXT_STACK_KEYS if kernels.has_delta_layers(config) else None,
+            **options,
         )
     missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
     check_weight_names(name, missing, report["unexpected_keys"] if exact else [])
     return without_pooler(backbone).to(device)
+
+
+def check_weight_files(name: str) -> None:
+    """That a model's folder has whole ones, from their headers. The hub's are not fetched for this."""
+    with loading_model(name) as location:
+        if not (folder := Path(location)).is_dir():
+            return
+        files = sorted(folder.glob("*.safetensors"))
+        if (index := folder / "model.safetensors.index.json").is_file():
+            files = [
+                folder / shard for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+            ]
+    if not files and not any(folder.glob("*.bin")):
+        raise JevaError(f"{folder} has no weights. Copy the whole folder.")
+    for file in files:
+        try:
+            safe_open(file, "pt")
+        except (OSError, SafetensorError) as error:
+            raise JevaError(f"Cannot read {file}: {error}") from None
 
 
 def without_dropout(config: Any) -> None:
@@ -137,23 +161,6 @@ def without_pooler(backbone: Any) -> Any:
         has_activation = hasattr(backbone, "pooler_activation")  # ALBERT calls its pooler unasked
         backbone.pooler = torch.nn.Identity() if has_activation else None
     return backbone
-
-
-def _attention_options(config: Any, dtype: torch.dtype, device: torch.device) -> dict[str, str]:
-    if device.type != "cuda" or "linear_attention" not in (getattr(config, "layer_types", None) or []):
-        return {}
-    absent = [kernel for kernel in hardware.KERNELS if not kernel.works()]
-    if absent:
-        slow, packages = zip(*((kernel.speeds_up, kernel.package) for kernel in absent), strict=True)
-        logger.warning(
-            "Slower without their kernels: %s. Install them with `pip install --no-build-isolation %s`.",
-            ", ".join(slow),
-            " ".join(packages),
-        )
-    if hardware.DELTA_RULE not in absent and hardware.is_bad_triton(version("triton")):
-        logger.warning("%s. Install triton>=3.7.1 before training.", hardware.BAD_TRITON)
-    use_flash = hardware.FLASH_ATTENTION not in absent and dtype != torch.float32
-    return {"attn_implementation": "flash_attention_2"} if use_flash else {}
 
 
 def check_weight_names(origin: object, missing: Iterable[str], unexpected: Iterable[str]) -> None:

@@ -1,8 +1,9 @@
 """One pooled vector for each text, whatever else is in the batch."""
 
 import copy
-from collections.abc import Callable, Sequence
-from functools import partial
+import logging
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,21 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from jeva.model.chunks import Chunk, plan_chunks
+from jeva.model import kernels
+from jeva.model.chunks import Chunk, Layout, plan_buckets, plan_chunks, plan_packed, power_of_two
 from jeva.model.config import Pooling
 from jeva.model.hardware import release_freed_memory
+
+logger = logging.getLogger(__name__)
 
 TokenIds = Sequence[int]
 
 # A block mask keeps packed texts apart only where attention is all that mixes positions, and every
 # layer takes the mask as given. Recurrent layers, as in Qwen3.5, leak through it without an error.
 PACKABLE = {"bert", "llama"}
+
+PROBE_LENGTHS = (70, 2, 3, 17, 5, 130, 4)  # short texts show a leak, and long ones span the kernels' blocks
+PROBE_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent
 
 
 class TextEncoder(nn.Module):
@@ -30,34 +37,86 @@ class TextEncoder(nn.Module):
         config = backbone.config
         self.width: int = config.hidden_size
         self.is_causal = any(getattr(module, "is_causal", False) for module in backbone.modules())
-        self.packs = config.model_type in PACKABLE and config._attn_implementation in ("sdpa", "eager")
         # RoBERTa spends two positions on an offset.
         self._max_width = getattr(config, "max_position_embeddings", 2**20) - 2
+        is_packable = config.model_type in PACKABLE and config._attn_implementation in ("sdpa", "eager")
+        self.layout: Layout = "masked" if is_packable else "padded"
+        if kernels.DELTA_RULE in kernels.in_use(config, backbone.device):
+            self.layout = "bucketed"
+        if kernels.can_pack(config, backbone.device):
+            self._try_packing()
+
+    def _try_packing(self) -> None:
+        try:
+            error = self.packing_error()
+            fault = None if error < PROBE_TOLERANCE else f"differ from padded ones by {error:.0%}"
+        except Exception as failure:  # the kernels share no base class of errors
+            fault = f"fail ({failure!r})"
+        if fault:
+            logger.warning("Packed texts %s on this device, so texts are padded instead.", fault)
+        else:
+            self.layout = "packed"
+
+    @torch.no_grad()
+    def packing_error(self) -> float:
+        """The largest relative distance between a text's states in a packed row and in a padded batch."""
+        rng, size = np.random.default_rng(0), self.backbone.config.vocab_size
+        texts = [rng.integers(size, size=length).tolist() for length in PROBE_LENGTHS]
+        rows = [[index] for index in range(len(texts))]
+        padded = Chunk(rows + [[]] * (power_of_two(len(rows)) - len(rows)), max(PROBE_LENGTHS))
+        ids, segment_ids, _ = self._lay_out(texts, padded)
+        expected = self.backbone(input_ids=ids, use_cache=False).last_hidden_state[segment_ids >= 0].float()
+        packed = Chunk([list(range(len(texts)))], sum(PROBE_LENGTHS))
+        ids, segment_ids, positions = self._lay_out(texts, packed)
+        inputs = _packed_inputs(segment_ids, positions, PROBE_LENGTHS)
+        found = self.backbone(input_ids=ids, use_cache=False, **inputs).last_hidden_state[0].float()
+        return max(
+            float((ours - theirs).norm() / theirs.norm())
+            for ours, theirs in zip(found.split(PROBE_LENGTHS), expected.split(PROBE_LENGTHS), strict=True)
+        )
 
     def plan(self, texts: Sequence[TokenIds], budget: int) -> list[Chunk]:
-        return plan_chunks([len(ids) for ids in texts], budget, pack=self.packs, max_width=self._max_width)
+        lengths = [len(ids) for ids in texts]
+        if self.layout == "packed":
+            return plan_packed(lengths, budget, max_texts=kernels.most_texts(self.backbone.config))
+        if self.layout == "masked":
+            return plan_chunks(lengths, budget, pack=True, max_width=self._max_width)
+        return self.plan_rows(lengths, budget)
 
-    def forward(
-        self, texts: Sequence[TokenIds], chunks: Sequence[Chunk], *, recompute: bool = False
-    ) -> Tensor:
-        """[N, E] in float32. With `recompute`, the backward pass holds one chunk's activations at a time."""
-        # Tensors as arguments: `checkpoint` replays dropout only on the devices that it finds among them.
-        encode: Callable[..., Tensor] = (
-            partial(checkpoint, self._encode_afresh, use_reentrant=False) if recompute else self._encode_chunk
-        )
-        pooled = [encode(*self._lay_out(texts, chunk), chunk) for chunk in chunks]
+    def plan_rows(self, lengths: Sequence[int], budget: int) -> list[Chunk]:
+        """With one sequence a row."""
+        if self.layout in ("bucketed", "packed"):
+            max_rows = kernels.most_texts(self.backbone.config)
+            return plan_buckets(lengths, budget, max_rows=max_rows, shrink=not self.training)
+        return plan_chunks(lengths, budget, pack=False, max_width=self._max_width)
+
+    def forward(self, texts: Sequence[TokenIds], chunks: Sequence[Chunk], *, recomputed: int = 0) -> Tensor:
+        """[N, E] in float32. The first `recomputed` chunks keep no activations for the backward pass."""
+        pooled = []
+        for number, chunk in enumerate(chunks):
+            lengths = [len(texts[index]) for index in chunk.rows[0]]
+            # Tensors as arguments: `checkpoint` replays dropout only on the devices that it finds among them.
+            arguments = self._lay_out(texts, chunk), chunk, lengths
+            if number < recomputed:
+                pooled.append(checkpoint(self._encode_afresh, *arguments, use_reentrant=False))
+            else:
+                pooled.append(self._encode_chunk(*arguments))
         order = np.argsort([index for chunk in chunks for row in chunk.rows for index in row])
         return torch.cat(pooled)[torch.from_numpy(order)]
 
-    def _encode_afresh(self, ids: Tensor, *layout: Any) -> Tensor:
+    def _encode_afresh(self, layout: Tensor, *rest: Any) -> Tensor:
         # The graph's small nodes split the blocks that a chunk frees, so the heap would grow with each.
-        if ids.is_cpu:
+        if layout.is_cpu:
             release_freed_memory()
-        return self._encode_chunk(ids, *layout)
+        return self._encode_chunk(layout, *rest)
 
-    def _encode_chunk(self, ids: Tensor, segment_ids: Tensor, positions: Tensor, chunk: Chunk) -> Tensor:
+    def _encode_chunk(self, layout: Tensor, chunk: Chunk, first_row_lengths: Sequence[int]) -> Tensor:
+        ids, segment_ids, positions = layout
+        shares_rows = not chunk.joined and any(len(row) > 1 for row in chunk.rows)
         inputs: dict[str, Any]
-        if not chunk.joined and any(len(row) > 1 for row in chunk.rows):
+        if shares_rows and self.layout == "packed":
+            inputs = _packed_inputs(segment_ids, positions, first_row_lengths)
+        elif shares_rows:
             inputs = {"attention_mask": self._block_mask(segment_ids), "position_ids": positions}
         else:
             # Under a causal mask no token sees the padding to its right.
@@ -75,16 +134,19 @@ class TextEncoder(nn.Module):
         pooled = []
         for start in range(0, len(endings), fan_out):
             group = endings[start : start + fan_out]
-            chunk = Chunk([[index] for index in range(len(group))], max(map(len, group)))
+            rows = [[index] for index in range(len(group))]
+            if self.layout in ("bucketed", "packed"):
+                rows += [[]] * (power_of_two(len(rows)) - len(rows))
+            chunk = Chunk(rows, max(map(len, group)))
             ids, segment_ids, _ = self._lay_out(group, chunk)
             cache = copy.deepcopy(shared) if start + fan_out < len(endings) else shared  # reading changes it
-            cache.reorder_cache(ids.new_zeros(len(group)))  # the one fan-out that recurrent layers support
+            cache.reorder_cache(ids.new_zeros(len(rows)))  # the one fan-out that recurrent layers support
             hidden = self.backbone(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
             pooled.append(self._pool(hidden, segment_ids, chunk))
         return torch.cat(pooled)
 
-    def _lay_out(self, texts: Sequence[TokenIds], chunk: Chunk) -> tuple[Tensor, ...]:
-        """Token, segment and position ids, each [R, T]. A segment is one text of a row; padding has -1."""
+    def _lay_out(self, texts: Sequence[TokenIds], chunk: Chunk) -> Tensor:
+        """Token, segment and position ids, as [3, R, T]. A segment is one text of a row; padding has -1."""
         ids, segment_ids, positions = layout = np.zeros((3, len(chunk.rows), chunk.width), dtype=np.int64)
         ids[:], segment_ids[:] = self.pad_id, -1
         counting = np.arange(chunk.width)
@@ -95,7 +157,7 @@ class TextEncoder(nn.Module):
                 span = row, slice(start, start + length)
                 ids[span], segment_ids[span], positions[span] = texts[index], segment, counting[:length]
                 start += length
-        return torch.from_numpy(layout).to(self.backbone.device).unbind()
+        return torch.from_numpy(layout).to(self.backbone.device)
 
     def _block_mask(self, segment_ids: Tensor) -> Tensor:
         """[R, 1, T, T], added to attention logits so that a token sees only its own text."""
@@ -122,3 +184,16 @@ class TextEncoder(nn.Module):
             for segment in range(len(texts))
         ]
         return pooled.flatten(0, 1)[taken]
+
+
+def _packed_inputs(segment_ids: Tensor, positions: Tensor, lengths: Sequence[int]) -> dict[str, Any]:
+    """Attention, the recurrent state and the convolution each need their own boundaries."""
+    bounds = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=positions.device)
+    return {
+        "position_ids": positions,
+        "cu_seq_lens_q": bounds,
+        "cu_seq_lens_k": bounds,
+        "max_length_q": max(lengths),
+        "max_length_k": max(lengths),
+        "seq_idx": segment_ids.int(),
+    }

@@ -1,12 +1,9 @@
-"""Which device and precision to compute in, and which optional GPU kernels work."""
+"""Which device and precision to compute in."""
 
 import ctypes
 import platform
-from importlib import import_module
-from typing import NamedTuple
 
 import torch
-from packaging.version import Version
 
 from jeva.errors import JevaError, suggestion
 
@@ -56,31 +53,3 @@ def release_freed_memory() -> None:
     """Give the heap's holes back to the system, at the price of faulting them in again."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-
-
-class Kernel(NamedTuple):
-    """An optional GPU package."""
-
-    package: str
-    module: str
-    speeds_up: str
-
-    def works(self) -> bool:
-        # A wheel built for another torch is installed but fails to import, in any manner.
-        try:
-            import_module(self.module)
-        except Exception:
-            return False
-        return True
-
-
-FLASH_ATTENTION = Kernel("flash-attn", "flash_attn", "full attention")
-DELTA_RULE = Kernel("flash-linear-attention", "fla.ops.gated_delta_rule", "DeltaNet layers")
-CAUSAL_CONVOLUTION = Kernel("causal-conv1d", "causal_conv1d", "DeltaNet convolutions")
-KERNELS = (FLASH_ATTENTION, DELTA_RULE, CAUSAL_CONVOLUTION)
-
-BAD_TRITON = "Triton from 3.4.0 to below 3.7.1 gives wrong DeltaNet gradients on H100 and H200"
-
-
-def is_bad_triton(version: str) -> bool:
-    return Version("3.4.0") <= Version(version) < Version("3.7.1")

@@ -6,8 +6,8 @@ Only the encoder's input differs. Each text is still pooled over its own tokens,
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jeva.model.chunks import Chunk, plan_chunks
-from jeva.model.encoder import TokenIds
+from jeva.model.chunks import Chunk
+from jeva.model.encoder import TextEncoder, TokenIds
 
 
 class Listing(NamedTuple):
@@ -18,7 +18,7 @@ class Listing(NamedTuple):
 
 
 def plan_sequences(
-    texts: Sequence[TokenIds], listings: Sequence[Listing], budget: int, window: int
+    encoder: TextEncoder, texts: Sequence[TokenIds], listings: Sequence[Listing], budget: int, window: int
 ) -> tuple[list[TokenIds], list[Chunk]]:
     """The texts to encode, which begin with `texts`, and their chunks.
 
@@ -34,8 +34,8 @@ def plan_sequences(
             sequences.append([len(texts) - 1 if number else state, *group])
     lengths = [sum(len(texts[index]) for index in sequence) for sequence in sequences]
     return texts, [
-        Chunk([sequences[number] for (number,) in chunk.rows], chunk.width, joined=True)
-        for chunk in plan_chunks(lengths, budget, pack=False, max_width=window)
+        Chunk([sequences[row[0]] if row else [] for row in chunk.rows], chunk.width, joined=True)
+        for chunk in encoder.plan_rows(lengths, budget)
     ]
 
 

@@ -2,15 +2,22 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
+from jeva.data.readers.once import reading_once
 from jeva.errors import JevaError, Stopped
-from jeva.model.hardware import keep_freed_memory
-from jeva.training.batches import Batcher, JointBatcher
+from jeva.model.backbone import load_config
+from jeva.model.hardware import keep_freed_memory, pick_dtype
+from jeva.model.kernels import check_versions
+from jeva.training.batches import batcher_for
+from jeva.training.costs.footprint import Footprint
+from jeva.training.costs.meter import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.launch import stop_requests
 from jeva.training.distributed.ranks import Ranks, world_size
@@ -20,7 +27,8 @@ from jeva.training.mining import mined_from_tensors
 from jeva.training.reporting import Reporter, check_tracker
 from jeva.training.retention import starting_weights
 from jeva.training.run_folder import RunFolder
-from jeva.training.setup.preparation import build_network, first_state, prepare
+from jeva.training.setup.curriculum import load_hub_tables
+from jeva.training.setup.preparation import Setup, build_network, first_state, prepare
 from jeva.training.setup.recipe import Recipe
 from jeva.training.setup.recipe_files import load_recipe
 from jeva.training.setup.resuming import check_same_run
@@ -53,52 +61,86 @@ def _naming_memory_settings() -> Iterator[None]:
         ) from None
 
 
-def run_recipe(recipe: Recipe, out: Path) -> None:
+@contextmanager
+def joined(recipe: Recipe) -> Iterator[Ranks]:
+    """This process's place among the ranks of a run."""
     deepspeed = deepspeed_config(recipe, world_size())
-    zero_stage = deepspeed["zero_optimization"]["stage"] if deepspeed else None
     check_tracker(recipe.tracking)
     if deepspeed:
         import_deepspeed(deepspeed)
+    ranks = Ranks(
+        distributed=deepspeed is not None, timeout=timedelta(minutes=recipe.parallel.timeout_minutes)
+    )
+    if ranks.device.type == "cpu":
+        keep_freed_memory()
+    with closing(ranks), _naming_memory_settings():
+        yield ranks
 
-    with _naming_memory_settings(), ExitStack() as cleanup:
-        ranks, folder = Ranks(distributed=deepspeed is not None), RunFolder(out)
-        cleanup.callback(ranks.close)
-        if ranks.device.type == "cpu":
-            keep_freed_memory()
-        cleanup.callback(folder.release)
-        checkpoint = ranks.on_main(folder.claim)
+
+def prepare_together(recipe: Recipe, checkpoint: Checkpoint | None, ranks: Ranks) -> Setup:
+    """The hub limits how often it is asked, so only each machine's first rank asks it for data."""
+    with reading_once() as known:
+        known |= ranks.on_each_machine(lambda: load_hub_tables(recipe))
         with ranks.together():
             setup = prepare(recipe, checkpoint.state if checkpoint else None)
-            network, base_hash = build_network(setup, ranks.device, zero_stage)
-            module = StepModule(
-                network, recipe.train, ranks, lockstep=zero_stage == 3, distils=recipe.has_teacher
-            )
-            start = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
-            state = first_state(setup, base_hash)
-            if checkpoint:
-                check_same_run(checkpoint.state, state, out)
-                movable = {"recipe": state.recipe, "model": state.model, "tokenizer": state.tokenizer}
-                state = checkpoint.state.model_copy(update=movable)
-                network.load_trainable(checkpoint.tensors("weights"), checkpoint.folder)
-        if any(other != (state.data, base_hash) for other in ranks.gather((state.data, base_hash))):
-            raise ranks.fail(
-                "The ranks read different data or base weights. Give every machine the same copies."
-            )
-        if state.finished:
-            logger.info("%s has already finished its %d steps.", out, state.step)
-            return
+            config = setup.start.config
+            check_versions(load_config(config.encoder, config.revision), ranks.device, training=True)
+    return setup
 
-        engine = Engine(module.train(), network, recipe, ranks, deepspeed)
-        cleanup.callback(engine.close)
-        batcher = (JointBatcher if network.settings.is_joint else Batcher)(
-            network.tokenize, ranks.index, ranks.count
+
+def run_recipe(recipe: Recipe, out: Path) -> None:
+    folder = RunFolder(out)
+    with joined(recipe) as ranks, closing(folder):
+        checkpoint = ranks.on_main(folder.claim)
+        state = run_steps(prepare_together(recipe, checkpoint, ranks), checkpoint, folder, ranks)
+    if not state.finished:
+        raise Stopped(f"Stopped and saved after step {state.step}. The same command resumes.")
+
+
+def run_steps(
+    setup: Setup,
+    checkpoint: Checkpoint | None,
+    folder: RunFolder,
+    ranks: Ranks,
+    pause_after: int | None = None,
+) -> CheckpointState:
+    """Load the weights, and train from the checkpoint until the end or a stop."""
+    recipe, deepspeed = setup.recipe, deepspeed_config(setup.recipe, ranks.count)
+    zero_stage = deepspeed["zero_optimization"]["stage"] if deepspeed else None
+    with ranks.together():
+        network, base_hash = build_network(setup, ranks.device, zero_stage)
+        dtype = pick_dtype(recipe.train.precision, ranks.device)
+        meter = Meter(
+            Footprint(network, recipe, dtype, ranks.count, deepspeed), ranks.device, dtype, ranks.count
         )
+        module = StepModule(
+            network,
+            recipe.train,
+            ranks,
+            lockstep=zero_stage == 3,
+            distils=recipe.has_teacher,
+            kept_chunks=meter.footprint.kept_chunks(meter.device),
+        )
+        start = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
+        state = first_state(setup, base_hash)
         if checkpoint:
-            logger.info("Resuming %s after step %d.", out, state.step)
-            losses = engine.module(batcher(setup.plan.rows(1, {})[:1])).losses
-            engine.update(
-                losses.sum(), rate_factor=0
-            )  # it changes no weight, and makes the optimiser's state
+            check_same_run(checkpoint.state, state, folder.path)
+            movable = {"recipe": state.recipe, "model": state.model, "tokenizer": state.tokenizer}
+            state = checkpoint.state.model_copy(update=movable)
+            network.load_trainable(checkpoint.tensors("weights"), checkpoint.folder)
+    if any(other != (state.data, base_hash) for other in ranks.gather((state.data, base_hash))):
+        raise ranks.fail("The ranks read different data or base weights. Give every machine the same copies.")
+    if state.finished:
+        logger.info("%s has already finished its %d steps.", folder.path, state.step)
+        return state
+
+    with ExitStack() as cleanup:
+        engine = cleanup.enter_context(closing(Engine(module.train(), network, recipe, ranks, deepspeed)))
+        batcher = batcher_for(network, ranks.index, ranks.count)
+        if checkpoint:
+            logger.info("Resuming %s after step %d.", folder.path, state.step)
+            # This update changes no weight, and makes the optimiser's state.
+            engine.update(engine.module(batcher(setup.plan.rows(1, {})[:1])).losses.sum(), rate_factor=0)
             engine.load_moments(checkpoint.tensors("optimizer"), state.step)
 
         reporter = None
@@ -108,9 +150,8 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
                     Reporter(folder, engine.accelerator, state, setup.plan.schedule.steps)
                 )
         mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
-        trainer = Trainer(setup, ranks, module, engine, batcher, folder, reporter, state, mined, start)
-        trainer.run(cleanup.enter_context(stop_requests()))
-
-    if not state.finished:
-        raise Stopped(f"Stopped and saved after step {state.step}. The same command resumes.")
-    logger.info("Finished %d steps. The run is in %s.", state.step, out)
+        trainer = Trainer(setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined, start)
+        trainer.run(cleanup.enter_context(stop_requests()), pause_after)
+    if state.finished and not setup.is_rehearsal:
+        logger.info("Finished %d steps. The run is in %s.", state.step, folder.path)
+    return state

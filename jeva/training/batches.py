@@ -1,11 +1,11 @@
 """Sharing a global batch among the ranks, and turning one rank's shard into arrays."""
 
-import heapq
+import copy
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from jeva.data.plan import Distilled
 from jeva.data.sampling import Row
 from jeva.data.stages import Stage
 from jeva.decisions.templates import Text
+from jeva.model.chunks import balance
 from jeva.model.encoder import TokenIds
 from jeva.model.joint import Listing
+from jeva.model.network import Network
 from jeva.model.tokens import Role, TextTokenizer, Tokens
 
 TOKEN_CACHE_SIZE = 4_000_000  # tokens
@@ -30,6 +32,10 @@ class RankShard(NamedTuple):
     listings: Sequence[Listing] = ()  # for a joint model, as indices into `states + options`
     students: Sequence[TokenIds] = ()  # distilled texts, as the model reads them
     teachers: Sequence[TokenIds] = ()
+
+    @property
+    def texts(self) -> list[TokenIds]:
+        return [*self.states, *self.options, *self.students]
 
 
 @dataclass(frozen=True)
@@ -56,16 +62,6 @@ class Deal(NamedTuple):
     truncated: int
 
 
-def balance(lengths: Sequence[int], ranks: int) -> list[int]:
-    """A rank for each text: longest first, each to the rank with the fewest tokens so far."""
-    owners = [0] * len(lengths)
-    loads = [(0, rank) for rank in range(ranks)]
-    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
-        load, owners[index] = loads[0]
-        heapq.heapreplace(loads, (load + lengths[index], owners[index]))
-    return owners
-
-
 class Batcher:
     """Every rank works out the whole batch, so they agree on the shards without talking.
 
@@ -76,6 +72,12 @@ class Batcher:
         self._tokenize, self._rank, self._ranks = tokenize, rank, ranks
         self._cache: dict[tuple[Role, int | None], dict[Text, Tokens]] = defaultdict(dict)
         self._cached_tokens = 0
+
+    def of_rank(self, rank: int) -> Self:
+        """Another rank's batcher, which shares this one's tokens."""
+        other = copy.copy(self)
+        other._rank = rank
+        return other
 
     def __call__(
         self, rows: Sequence[Row], stage: Stage | None = None, distilled: Sequence[Distilled] = ()
@@ -168,6 +170,10 @@ class JointBatcher(Batcher):
         )
         state_of = {position: place for place, position in enumerate(mine)}
         return Deal(shard, state_of, pool_columns, sum(text.cut > 0 for text in states + options))
+
+
+def batcher_for(network: Network, rank: int, ranks: int) -> Batcher:
+    return (JointBatcher if network.settings.is_joint else Batcher)(network.tokenize, rank, ranks)
 
 
 def _listed_order(row: Row) -> np.ndarray:

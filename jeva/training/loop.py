@@ -5,19 +5,23 @@ import math
 import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from statistics import fmean
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from jeva.artifacts.checkpoints import CheckpointState, Validation
 from jeva.artifacts.metadata import Calibration
 from jeva.data.plan import Mined
+from jeva.data.sampling import Row
 from jeva.data.schedule import Span, generator
 from jeva.errors import JevaError
-from jeva.training.batches import Batcher
+from jeva.training.batches import Batch, Batcher
 from jeva.training.calibration import Samples, calibrated_weights, gate_for_false_alarms
+from jeva.training.costs.meter import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine, mined_to_tensors
@@ -40,14 +44,16 @@ class Trainer:
     module: StepModule
     engine: Engine
     batcher: Batcher
+    meter: Meter
     folder: RunFolder
     reporter: Reporter | None  # on the main rank
     state: CheckpointState
     mined: Mined
     starting_weights: dict[str, Tensor]  # empty unless a stage blends
     _fault: JevaError | None = field(default=None, init=False)
+    _prepared: tuple[list[Row], Batch] | None = field(default=None, init=False)  # for the next step
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, stop: threading.Event, pause_after: int | None = None) -> None:
         recipe, plan, state = self.setup.recipe, self.setup.plan, self.state
         scorer, last_step = Scorer(self.engine, self.batcher, self.ranks), plan.schedule.steps
         samples: Samples = []
@@ -71,7 +77,7 @@ class Trainer:
                 samples = self._validate(
                     scorer, span, span.stage.name if step == span.end else f"step {step}"
                 )
-            stopping = self._should_stop(stop)
+            stopping = self._should_stop(stop) or step == pause_after
             if step < last_step and (stopping or validating or step % recipe.checkpoint.every_steps == 0):
                 self._save(self.engine.weights())
                 if stopping:
@@ -79,33 +85,38 @@ class Trainer:
 
         self._finish(scorer, samples)
 
-    def _train_step(self, step: int, span: Span) -> None:
-        began = time.perf_counter()
-        rows, questions = self.setup.plan.rows(step, self.mined), self.setup.recipe.train.batch_size
-        batch = self.batcher(rows, span.stage, self.setup.plan.distilled(step))
-        # Dropout is a function of the step too, so there is no random state to save.
-        torch.manual_seed(
-            generator(self.setup.recipe.seed, "dropout", step, self.ranks.index).integers(2**62)
-        )
-        losses, _, _, drift = self.engine.module(batch)
+    def _prepare(self, step: int, span: Span) -> tuple[list[Row], Batch]:
+        rows = self.setup.plan.rows(step, self.mined)
+        return rows, self.batcher(rows, span.stage, self.setup.plan.distilled(step))
 
-        # One exchange carries the losses and the token counts.
+    def _train_step(self, step: int, span: Span) -> None:
+        began, recipe, distil = time.perf_counter(), self.setup.recipe, span.stage.distil
+        rows, batch = self._prepared or self._prepare(step, span)
+        questions = recipe.train.batch_size
+        rate_factor = span.stage.rate_factor(step - span.start - 1, span.length)
+        # Dropout is a function of the step too, so there is no random state to save.
+        torch.manual_seed(generator(recipe.seed, "dropout", step, self.ranks.index).integers(2**62))
+
+        # The next batch is made meanwhile, but not across a stage's start: it waits for the mining there.
+        with ThreadPoolExecutor(1) as background:
+            upcoming = background.submit(self._prepare, step + 1, span) if step < span.end else None
+            losses, _, _, drift = self.engine.module(batch)
+            loss = losses.sum() / questions
+            if distil:
+                loss = loss + distil.weight * drift / distil.texts
+            gradient_norm = self.engine.update(loss, rate_factor)
+        self._prepared = upcoming.result() if upcoming else None
+
         sizes: dict[str, float] = defaultdict(float)
         for row in rows:
             sizes[row.source] += row.weight
         local = dict.fromkeys(sizes, 0.0)
-        for row, loss in zip(batch.rows, losses.tolist(), strict=True):
-            local[row.source] += loss
-        news = [self.module.tokens, self.module.padded_tokens, drift.item(), *local.values()]
-        totals = self.ranks.sum(torch.tensor(news, dtype=torch.float64, device=self.ranks.device))
-        tokens, padded, total_drift, *source_losses = totals.tolist()
+        for row, row_loss in zip(batch.rows, losses.tolist(), strict=True):
+            local[row.source] += row_loss
+        news = self.ranks.stack([drift.item(), *local.values(), *self.meter.reading(self.module.work)])
+        summed, readings = np.split(news, [1 + len(local)], axis=1)
+        total_drift, *source_losses = summed.sum(0).tolist()
         self._require_finite(sum(source_losses), "loss", step)
-
-        rate_factor = span.stage.rate_factor(step - span.start - 1, span.length)
-        loss, distil = losses.sum() / questions, span.stage.distil
-        if distil:
-            loss = loss + distil.weight * drift / distil.texts
-        gradient_norm = self.engine.update(loss, rate_factor)
         self._require_finite(gradient_norm, "gradient", step)
 
         seconds = time.perf_counter() - began
@@ -122,8 +133,7 @@ class Trainer:
             "temperatures": self.engine.temperatures(),
             "distinct_options": batch.shard.pool_size,
             "truncated": batch.truncated,
-            "padding_share": 1 - tokens / padded if padded else 0.0,
-            "tokens_per_second": tokens / seconds,
+            **self.meter.figures(readings.tolist(), seconds),
             "rows_per_second": questions / seconds,
         }
         if distil:
@@ -163,7 +173,10 @@ class Trainer:
         )
         with self.ranks.together():
             if self.reporter:
-                self.reporter.validation(self.state.validations, show=ends_stage)
+                self.reporter.validation(
+                    self.state.validations, show=ends_stage and not self.setup.is_rehearsal
+                )
+            if self.reporter and not self.setup.is_rehearsal:
                 for name in trained if ends_stage else ():
                     warn_if_degenerate(name, figures[name])
                 if self.state.validations[0].step == 0:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +11,10 @@ from torch import Tensor
 from jeva.data.plan import BatchPlan, Mined
 from jeva.data.sampling import target_slots
 from jeva.data.schedule import Span, generator
+from jeva.data.stages import Stage
+from jeva.data.tasks import Task
 from jeva.decisions import Choice
+from jeva.decisions.templates import Templates
 from jeva.training.scoring import Scorer
 from jeva.training.setup.recipe import MiningSettings
 
@@ -19,40 +23,49 @@ logger = logging.getLogger(__name__)
 ROWS_AT_ONCE = 1024
 
 
+class Search(NamedTuple):
+    """What is mined in one source: from its most used option set, for the examples that a stage will read."""
+
+    examples: list[int]
+    pool: np.ndarray  # the slots that are searched
+    per_example: int
+
+
+def searches(span: Span, plan: BatchPlan, settings: MiningSettings) -> dict[str, Search]:
+    names = [name for name in span.stage.sources if span.homes[name].mined_options]
+    upcoming = plan.schedule.examples(span.start + 1, span.end) if names else {}
+    found = {}
+    for name in names:
+        task, stage = plan.tasks[name], span.homes[name]
+        question = task.questions()[0]
+        size = len(task.option_set(question, plan.templates))
+        examples = [
+            index for index in dict.fromkeys(upcoming.get(name, [])) if task[index].question is question
+        ]
+        if isinstance(question, Choice) and size > stage.options[0] and examples:
+            pool = generator(plan.seed, "pool", name, span.start).permutation(size)[: settings.pool_size]
+            found[name] = Search(examples[: settings.max_rows], np.sort(pool), stage.mined_options)
+        else:
+            logger.info("%s has no shared option set to mine.", name)
+    return found
+
+
 def mine(span: Span, plan: BatchPlan, scorer: Scorer, settings: MiningSettings) -> Mined:
-    """For the examples that this stage will read, from each source's most used option set."""
-    if not span.stage.mined_options:
-        return {}
-    upcoming = plan.schedule.examples(span.start + 1, span.end)
-    mined = {
-        name: _mine_source(name, upcoming.get(name, []), span, plan, scorer, settings)
-        for name in span.stage.sources
-    }
-    for name, found in mined.items():
-        logger.info(
-            "%s: mined wrong options for %d of %d rows.", name, len(found), len(set(upcoming.get(name, [])))
-        )
-    return {name: found for name, found in mined.items() if found}
+    mined = {}
+    for name, search in searches(span, plan, settings).items():
+        mined[name] = _mine_source(plan.tasks[name], search, span.stage, plan.templates, scorer)
+        logger.info("%s: mined wrong options for %d rows.", name, len(mined[name]))
+    return mined
 
 
 def _mine_source(
-    name: str, upcoming: list[int], span: Span, plan: BatchPlan, scorer: Scorer, settings: MiningSettings
+    task: Task, search: Search, stage: Stage, templates: Templates, scorer: Scorer
 ) -> dict[int, np.ndarray]:
-    task, stage = plan.tasks[name], span.stage
-    question = task.questions()[0]
-    options = task.option_set(question, plan.templates)
-    indices = [index for index in dict.fromkeys(upcoming) if task[index].question is question][
-        : settings.max_rows
-    ]
-    if not isinstance(question, Choice) or len(options) <= stage.options[0] or not indices:
-        return {}
-
-    pool = np.sort(
-        generator(plan.seed, "pool", name, span.start).permutation(len(options))[: settings.pool_size]
-    )
+    indices, pool, count = search
+    question = task[indices[0]].question
+    options = task.option_set(question, templates)
     texts = [
-        plan.templates.render_state(task[index].state, question.type, question.instructions)
-        for index in indices
+        templates.render_state(task[index].state, question.type, question.instructions) for index in indices
     ]
     states, mine_here, vectors = scorer.vectors(texts, [options.texts[slot] for slot in pool], stage)
 
@@ -61,8 +74,8 @@ def _mine_source(
         scores = (states[start : start + ROWS_AT_ONCE] @ vectors.T).cpu()
         for position, row_scores in zip(mine_here[start : start + ROWS_AT_ONCE], scores, strict=True):
             right = list(target_slots(task[indices[position]], options))
-            best = pool[row_scores.topk(min(len(pool), stage.mined_options + len(right))).indices.numpy()]
-            found[indices[position]] = best[~np.isin(best, right)][: stage.mined_options]
+            best = pool[row_scores.topk(min(len(pool), count + len(right))).indices.numpy()]
+            found[indices[position]] = best[~np.isin(best, right)][:count]
     return {index: slots for part in scorer.ranks.gather(found) for index, slots in part.items()}
 
 

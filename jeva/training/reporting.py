@@ -68,7 +68,11 @@ class Reporter:
         speed = harmonic_mean([past["rows_per_second"] for past in self._recent])
         now, step = time.monotonic(), line["step"]
         left = timedelta(seconds=round((self._steps - step) * self._batch_size / speed))
-        status = f"loss {loss:.3f}  {speed:,.1f} rows/s  {left} left"
+        tokens = harmonic_mean([past["tokens_per_second"] for past in self._recent])
+        status = (
+            f"loss {loss:.3f}  {speed:,.1f} rows/s  {tokens:,.0f} tokens/s  "
+            f"{line['utilisation']:.0%} utilisation  {line['peak_memory_gib']:.1f} GiB  {left} left"
+        )
         self._bar.update(self._task, completed=step, description=printable(line["stage"]), status=status)
         if self._bar.disable and (now - self._last_line >= SECONDS_BETWEEN_LINES or step == self._steps):
             logger.info("%s  step %d/%d  %s", line["stage"], step, self._steps, status)

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -40,6 +41,7 @@ class RunFolder:
             raise JevaError(
                 f"{self.path} is not a run's folder, and its {taken[0]} would be lost. Choose another --out."
             )
+        self._probe()
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
             try:
@@ -50,7 +52,24 @@ class RunFolder:
                 ) from None
         return checkpoints.newest_checkpoint(self.path)
 
-    def release(self) -> None:
+    def inspect(self) -> Checkpoint | None:
+        """What `claim` would find or refuse. It makes no folder."""
+        self._probe()
+        try:
+            return self.claim() if self.path.exists() else None
+        finally:
+            self.close()
+
+    def nearest_existing(self) -> Path:
+        """On the way to the checkpoints."""
+        inner = self.path.absolute() / "checkpoints"
+        return next(folder for folder in (inner, *inner.parents) if os.path.lexists(folder))
+
+    def _probe(self) -> None:
+        with self._writing():
+            tempfile.TemporaryFile(dir=self.nearest_existing()).close()
+
+    def close(self) -> None:
         self._lock.release()
 
     def begin(self, state: CheckpointState) -> str:

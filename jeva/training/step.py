@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from jeva.errors import JevaError
-from jeva.model.chunks import Chunk
+from jeva.model.chunks import Chunk, recomputed_count
 from jeva.model.encoder import TokenIds
 from jeva.model.hardware import pick_dtype
 from jeva.model.head import Decision
@@ -31,6 +31,18 @@ class StepOutput(NamedTuple):
     distillation: Tensor  # the summed drift of this rank's distilled texts
 
 
+class Work(NamedTuple):
+    """What the encoder read in this rank's last call."""
+
+    tokens: int = 0
+    chunks: Sequence[Chunk] = ()
+    recomputed: int = 0
+
+    @property
+    def padded_tokens(self) -> int:
+        return sum(chunk.tokens for chunk in self.chunks)
+
+
 class _Vectors(NamedTuple):
     states: Tensor  # [B, D], this rank's
     options: Tensor  # [P, D], the whole pool's
@@ -47,6 +59,15 @@ def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
     return function
 
 
+def plan_calls(
+    network: Network, texts: list[TokenIds], listings: Sequence[Listing], budget: int
+) -> tuple[list[TokenIds], list[Chunk]]:
+    """The texts to encode, which begin with `texts`, and their chunks."""
+    if listings:
+        return plan_sequences(network.encoder, texts, listings, budget, network.tokenize.window)
+    return texts, network.encoder.plan(texts, budget)
+
+
 class StepModule(nn.Module):
     """Every rank calls every submodule in the same order, even with nothing to do: ZeRO matches
     gradients across ranks by the order they arrive in, and goes wrong without an error."""
@@ -59,8 +80,12 @@ class StepModule(nn.Module):
         *,
         lockstep: bool = False,
         distils: bool = False,
+        kept_chunks: int = 8,
     ) -> None:
-        """ZeRO-3 needs `lockstep`: there, ranks must also make the same number of encoder calls."""
+        """ZeRO-3 needs `lockstep`: there, ranks must also make the same number of encoder calls.
+
+        `kept_chunks` stands in for the settings' `auto`.
+        """
         super().__init__()
         self.network, self._settings, self._ranks, self._lockstep = network, settings, ranks, lockstep
         self._extra_losses = [(extra.weight, _import_loss(extra.function)) for extra in settings.extra_losses]
@@ -70,7 +95,8 @@ class StepModule(nn.Module):
             Teacher(network.encoder, settings.chunk_tokens) if settings.anchor or distils else None
         )
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
-        self.tokens = self.padded_tokens = 0  # in this rank's last call
+        self._kept_chunks = kept_chunks if settings.kept_chunks == "auto" else settings.kept_chunks
+        self.work = Work()
 
     def forward(self, batch: Batch | RankShard) -> StepOutput | tuple[Tensor, Tensor]:
         """For a bare shard, the vectors of its states and of the whole pool."""
@@ -101,7 +127,7 @@ class StepModule(nn.Module):
 
     def _vectors(self, shard: RankShard) -> _Vectors:
         settings, head = self.network.settings, self.network.head
-        texts = [*shard.states, *shard.options, *shard.students]
+        texts = shard.texts
         recalls = settings.tuning == "frozen" and not settings.is_joint
         pooled = self._recall(texts) if recalls else self._encode(texts, shard.listings)
         states, options, students = pooled.split([len(shard.states), len(shard.options), len(shard.students)])
@@ -127,19 +153,16 @@ class StepModule(nn.Module):
     def _encode(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
         encoder, budget = self.network.encoder, self._settings.chunk_tokens
         wanted = len(texts)
-        if listings:
-            texts, chunks = plan_sequences(texts, listings, budget, self.network.tokenize.window)
-        else:
-            chunks = encoder.plan(texts, budget)
-        self.tokens, self.padded_tokens = sum(map(len, texts)), sum(chunk.tokens for chunk in chunks)
-        calls, load = max(len(chunks), 1), self.padded_tokens
+        texts, chunks = plan_calls(self.network, texts, listings, budget)
+        calls = max(len(chunks), 1)
+        recomputed = recomputed_count(chunks, self._kept_chunks * budget) if torch.is_grad_enabled() else 0
         if self._lockstep:
-            calls, load = self._ranks.max([calls, load])
-        chunks += [Chunk([[len(texts) + index]], 2) for index in range(calls - len(chunks))]
-        fillers = [(encoder.pad_id,) * 2] * calls
-        recompute = torch.is_grad_enabled() and load > self._settings.kept_chunks * budget
+            calls, recomputed = self._ranks.max([calls, recomputed])
+        self.work = Work(sum(map(len, texts)), chunks, recomputed)
+        idle = [Chunk([[len(texts) + index]], 2) for index in range(calls - len(chunks))]
+        fillers = [(encoder.pad_id,) * 2] * len(idle)
         with self._casting():
-            return encoder(texts + fillers, chunks, recompute=recompute)[:wanted]
+            return encoder(texts + fillers, chunks + idle, recomputed=recomputed)[:wanted]
 
     @torch.no_grad()
     def _recall(self, texts: list[TokenIds]) -> Tensor:
@@ -148,7 +171,7 @@ class StepModule(nn.Module):
         if len(known) * width * 4 > FROZEN_CACHE_BYTES:
             known.clear()
         new = [ids for ids in dict.fromkeys(texts) if ids not in known]
-        self.tokens = self.padded_tokens = 0
+        self.work = Work()
         if new or self._lockstep:
             known.update(zip(new, self._encode(new).cpu(), strict=True))
         pooled = torch.stack([known[ids] for ids in texts]) if texts else torch.zeros(0, width)

@@ -8,9 +8,11 @@ import torch.nn.functional as F
 import yaml
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, AutoModel
 
 import jeva
-from jeva import Choice, Jeva, JevaError
+from jeva import Choice, Jeva, JevaError, Noul
+from jeva.artifacts.opening import open_model
 from jeva.model.random_models import byte_tokenizer, random_model
 
 QUESTION = Choice(
@@ -69,6 +71,7 @@ def build(folder, prefix="", tune_mode="lora"):
         "normalize_state": False,
     }
     model |= {"decision_depth": 1, "decision_num_heads": 1, "decision_ffn_ratio": 2.0, "other_key": 1}
+    model["torch_dtype"] = "float32"
     (folder / "config.yaml").write_text(yaml.safe_dump({"model": model, "data": {"max_state_length": 9000}}))
 
     def tau(name):
@@ -143,3 +146,45 @@ def test_a_head_that_holds_more_than_weights_is_refused(tmp_path):
     torch.save({"core": QUESTION}, tmp_path / "head.pt")
     with pytest.raises(JevaError, match="plain weights"):
         Jeva.from_pretrained(tmp_path)
+
+
+def edit_config(folder, change):
+    settings = yaml.safe_load((folder / "config.yaml").read_text())
+    change(settings)
+    (folder / "config.yaml").write_text(yaml.safe_dump(settings))
+
+
+def test_a_whole_backbone_may_have_been_saved_with_its_vision_tower(tmp_path):
+    expected, stack = build(tmp_path, tune_mode="full"), random_model("random:qwen3.5-tiny")
+    vision = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 32}
+    config = AutoConfig.for_model("qwen3_5", text_config=stack.config.to_dict(), vision_config=vision)
+    whole = AutoModel.from_config(config)
+    whole.language_model.load_state_dict(stack.state_dict())
+    whole.save_pretrained(tmp_path / "backbone_full")
+    assert "language_model.norm.weight" in load_file(tmp_path / "backbone_full/model.safetensors")
+    assert probabilities(tmp_path) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("saved", "stated"), [("lora", "frozen"), ("lora", "full"), ("full", "lora")])
+def test_the_folders_count_for_more_than_the_stated_mode(tmp_path, saved, stated):
+    expected = build(tmp_path, tune_mode=saved)
+    edit_config(tmp_path, lambda settings: settings["model"].update(tune_mode=stated))
+    assert probabilities(tmp_path) == pytest.approx(expected, abs=1e-5)
+
+
+def test_absent_keys_take_the_authors_defaults(tmp_path):
+    build(tmp_path)
+    edit_config(tmp_path, lambda settings: settings.pop("data"))
+    edit_config(
+        tmp_path, lambda settings: [settings["model"].pop(key) for key in ("torch_dtype", "projection_dim")]
+    )
+    saved = open_model(tmp_path)
+    assert (saved.config.max_state_tokens, saved.config.max_option_tokens) == (9000, 8192)
+    assert (saved.dtype, saved.config.head.width) == ("bfloat16", 8)
+
+
+def test_a_noul_is_read_as_two_bare_words_whatever_its_criteria(tmp_path):
+    build(tmp_path)
+    question = Noul(instructions="Wet?", criteria={"true": "It rains", "false": "It is dry"})
+    texts = open_model(tmp_path).config.templates.render_options(question)
+    assert sorted(map(str, texts)) == ["Option for noul: false", "Option for noul: true"]

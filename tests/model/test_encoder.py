@@ -68,7 +68,7 @@ def test_recomputation_can_see_the_device_whose_dropout_it_must_replay(monkeypat
         "torch.utils.checkpoint._infer_device_type", lambda *given: seen.extend(given) or "cpu"
     )
     encoder, texts = TextEncoder(backbone("qwen"), "last", 1), [(5, 6, 7)]
-    encoder(texts, encoder.plan(texts, 64), recompute=True)
+    encoder(texts, encoder.plan(texts, 64), recomputed=1)
     assert any(isinstance(argument, torch.Tensor) for argument in seen)
 
 

@@ -163,10 +163,25 @@ def record_restored_state(path):
 
     run = Trainer.run
 
-    def recording(self, stop):
+    def recording(self, *arguments):
         tensors = self.engine.weights() | self.engine.moments()
         if self.ranks.is_main:
             save_file({name: tensor.clone() for name, tensor in tensors.items()}, path)
-        run(self, stop)
+        run(self, *arguments)
 
     Trainer.run = recording
+
+
+def stand_in_for_the_hub(log):
+    """Every table has forty labelled texts, and each load is noted."""
+    import datasets
+
+    os.environ.pop("JEVA_DATA_DIR", None)
+
+    def load_dataset(hub, config, split, revision):
+        with Path(log).open("a") as file:
+            file.write(f"rank {os.environ['RANK']} loads {split}\n")
+        rows = [{"text": f"{split} {index}", "label": "ab"[index % 2]} for index in range(40)]
+        return datasets.Dataset.from_list(rows)
+
+    datasets.load_dataset = load_dataset

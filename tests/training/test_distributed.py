@@ -187,3 +187,14 @@ def test_a_fault_on_one_rank_stops_both_with_one_message(tmp_path, twist, messag
     assert ended.statuses == [2, 2], ended.errors
     assert ended.errors.count(message) == 1 and "Traceback" not in ended.errors
     assert checkpoints.newest_checkpoint(tmp_path / "run").state.step == 2
+
+
+def test_the_hub_is_asked_once_for_each_table_and_by_one_rank(tmp_path):
+    source, log = tmp_path / "notes.yaml", tmp_path / "loads.txt"
+    splits = {"train": "train", "validation": {"from": "train", "share": 0.3}, "test": "test"}
+    settings = {"question": "q", "wordings": ["Which?"]}
+    described = {"hub": "some/notes", "splits": splits, "split_by": "text", "converter": "classes"}
+    source.write_text(json.dumps(described | {"settings": settings}))
+    stages = [{"name": "only", "sources": {str(source): 1}, "steps": 1}]
+    finish(2, tmp_path / "run", SMALL | {"stages": stages}, partial(twists.stand_in_for_the_hub, log))
+    assert sorted(log.read_text().splitlines()) == ["rank 0 loads test", "rank 0 loads train"]

@@ -12,11 +12,11 @@ from jeva.decisions import Gold, Record
 from jeva.decisions.templates import Templates
 from jeva.inference.embedder import Embedder
 from jeva.training.batches import Batcher
+from jeva.training.costs.footprint import Footprint
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine
 from jeva.training.scoring import RowScores, Scorer
-from jeva.training.setup.dry_run import count_parameters, estimate_memory
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe import ValidationSettings
 from jeva.training.setup.recipe_files import load_recipe
@@ -104,8 +104,7 @@ def step_bytes(started, draws):
     """What the dry run expects of a step, and what a real one holds, in bytes."""
     choices = {"stages.0.draws": draws, "stages.0.options": [2, 8], "model.head.width": 256}
     setup, network, engine, batcher, _ = started(choices | {"train.batch_size": 24})
-    recipe, config = setup.recipe, setup.start.config
-    estimate = estimate_memory(recipe, config, count_parameters(config), 1, None)
+    footprint = Footprint(network, setup.recipe, torch.float32, 1, None)
 
     parameters = {parameter.data_ptr() for parameter in network.parameters()}
     saved = {}
@@ -115,24 +114,28 @@ def step_bytes(started, draws):
             saved[storage.data_ptr()] = storage.nbytes()
         return tensor
 
-    rows = setup.plan.rows(1, {})
+    batch = batcher(setup.plan.rows(1, {}))
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        losses = engine.module(batcher(rows)).losses
-    tokens = engine.module.padded_tokens
+        losses = engine.module(batch).losses
+    estimate = footprint.resident() | {
+        "encoder": footprint.activations(engine.module.work.chunks, 0),
+        "head": footprint.head_activations(*batch.counts.shape),
+    }
     engine.update(losses.sum(), 1)
     real = {
         "weights": sum(parameter.nbytes for parameter in network.parameters()),
         "optimiser": sum(moment.nbytes for moment in engine.moments().values()),
         "saved": sum(saved.values()),
     }
-    return estimate, real, len(rows), tokens / (recipe.train.chunk_tokens * recipe.train.kept_chunks)
+    return estimate, real
 
 
 def test_the_memory_estimate_matches_a_real_step_and_grows_with_its_draws(started):
-    estimate, real, rows, budget_used = step_bytes(started, 1)
+    estimate, real = step_bytes(started, 1)
     assert (estimate["weights"], estimate["optimiser"]) == (real["weights"], real["optimiser"])
-    assert 0.5 < (estimate["activations"] * budget_used + estimate["head activations"]) / real["saved"] < 2
+    assert 0.5 < (estimate["encoder"] + estimate["head"]) / real["saved"] < 2
 
-    drawn_estimate, drawn, drawn_rows, _ = step_bytes(started, 6)
-    expected_a_row = (drawn_estimate["head activations"] - estimate["head activations"]) / (5 * rows)
-    assert expected_a_row == pytest.approx((drawn["saved"] - real["saved"]) / (drawn_rows - rows), rel=0.25)
+    drawn_estimate, drawn = step_bytes(started, 6)
+    assert drawn_estimate["head"] - estimate["head"] == pytest.approx(
+        drawn["saved"] - real["saved"], rel=0.25
+    )

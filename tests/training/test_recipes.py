@@ -92,10 +92,3 @@ def test_a_users_deepspeed_file_may_say_auto(tmp_path):
 def test_deepspeed_settings_that_would_go_wrong_silently_are_refused(tmp_path, trap):
     with pytest.raises(JevaError, match=next(iter(trap))):
         own_config(tmp_path, trap)
-
-
-def test_the_4b_dry_run_counts_the_true_sizes_without_the_hub(jeva_command):
-    outcome = jeva_command("train", "jeva-4b", "--dry-run", "--nproc", 8)
-    assert outcome.status == 0
-    for expected in ("4,205,751,296", "129,859,584", "13,370,117", "retrieval", "total"):
-        assert expected in outcome.out

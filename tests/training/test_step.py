@@ -2,9 +2,11 @@
 
 import pytest
 import torch
+from packing_kernels import packing_kernels
 
+from jeva.model.chunks import balance
 from jeva.model.losses import Targets, decision_loss
-from jeva.training.batches import Batcher, balance
+from jeva.training.batches import Batcher
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe_files import load_recipe
@@ -68,12 +70,29 @@ def test_loss_and_gradients_match_the_plain_loop(overrides):
     assert (ours - theirs).norm() / theirs.norm() < 1e-5
 
 
+@pytest.mark.parametrize("layout", ["packed", "bucketed"])
+@pytest.mark.parametrize(
+    "overrides", [{}, {"train.kept_chunks": 1, "train.checkpoint_layers": True}], ids=str
+)
+def test_the_gpu_layouts_match_the_plain_loop(layout, overrides):
+    with packing_kernels():
+        module, rows, batcher = build(overrides | {"train.chunk_tokens": 600})
+        assert module.network.encoder.layout == "packed"
+        module.network.encoder.layout = layout
+        fast = module(batcher(rows)).losses
+        ours = gradients(module.network, fast)
+    assert (module.work.padded_tokens == module.work.tokens) == (layout == "packed")
+    plain = torch.cat([plain_loss(module.network, row) for row in rows])
+    torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
+    assert (ours - gradients(module.network, plain)).norm() / ours.norm() < 1e-5
+
+
 def test_a_frozen_encoder_reads_each_text_once():
     module, rows, batcher = build({"model.tuning": "frozen"})
     module(batcher(rows))
-    assert module.tokens > 0
+    assert module.work.tokens > 0
     module(batcher(rows))
-    assert module.tokens == 0
+    assert module.work.tokens == 0
 
 
 def saved_bytes(overrides):
@@ -88,9 +107,10 @@ def saved_bytes(overrides):
 def test_chunks_are_recomputed_only_past_the_budget_and_with_the_same_dropout():
     settings = {"train.chunk_tokens": 256, "model.lora.dropout": 0.3}
     kept, kept_gradients = saved_bytes(settings | {"train.kept_chunks": 100})
-    recomputed, recomputed_gradients = saved_bytes(settings | {"train.kept_chunks": 1})
-    assert recomputed < kept / 20
-    torch.testing.assert_close(recomputed_gradients, kept_gradients)
+    some, some_gradients = saved_bytes(settings | {"train.kept_chunks": 3})
+    none, none_gradients = saved_bytes(settings | {"train.kept_chunks": 0})
+    assert 5 * none < some < 0.7 * kept
+    torch.testing.assert_close([some_gradients, none_gradients], [kept_gradients] * 2)
 
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jeva.data.readers.once import once
 from jeva.data.readers.parquet import RawRow, arrow_rows, batch_rows, parquet_rows
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.disk import atomic_path
@@ -37,7 +38,7 @@ class HubTable(NamedTuple):
 def hub_rows(table: HubTable) -> Iterator[RawRow]:
     if folder := data_dir():
         return parquet_rows(table.copy_under(folder), str(table.copy_under(folder)))
-    dataset = _load_from_hub(table)
+    dataset = once(table, lambda: load_from_hub(table))
     batches = dataset.with_format("arrow").iter(batch_rows(len(dataset), dataset.data.nbytes))
     return arrow_rows(batches, dataset.features.to_dict())
 
@@ -81,12 +82,12 @@ def download(table: HubTable) -> None:
         raise JevaError(f"Set JEVA_DATA_DIR to the folder that should hold the copy of {table.hub}.")
     if not table.copy_under(folder).is_file():
         logger.info("Downloading %s", table)
-        dataset = _load_from_hub(table)
+        dataset = load_from_hub(table)
         with atomic_path(table.copy_under(folder)) as scratch, _no_progress_bars():
             dataset.to_parquet(scratch)
 
 
-def _load_from_hub(table: HubTable) -> Any:
+def load_from_hub(table: HubTable) -> Any:
     import datasets
 
     try:

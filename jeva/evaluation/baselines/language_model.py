@@ -25,6 +25,7 @@ from jeva.evaluation.baselines.pretrained import (
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Failed, Prediction, Reply, Request, System, Unsupported
 from jeva.model.backbone import load_tokenizer, loading_model
+from jeva.model.kernels import check_versions
 from jeva.model.random_models import RANDOM_PREFIX, random_model
 
 PROMPT_VERSION = 1
@@ -180,6 +181,7 @@ def load(name: str, settings: EvalSettings) -> LanguageModel:
         return LanguageModel(model, load_tokenizer(name))
     with loading_model(name) as location:
         config = AutoConfig.from_pretrained(location)
+    check_versions(config.get_text_config(), placement(settings)[0])
     if config.is_encoder_decoder:
         return EncoderDecoder(load_pretrained(AutoModelForSeq2SeqLM, name, settings), load_tokenizer(name))
     return LanguageModel(load_pretrained(AutoModelForCausalLM, name, settings), load_tokenizer(name))

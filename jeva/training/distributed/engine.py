@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from accelerate import Accelerator, DeepSpeedPlugin
+from accelerate import Accelerator, DeepSpeedPlugin, PartialState
 from accelerate.state import AcceleratorState
 from torch import Tensor, nn
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
@@ -44,6 +44,8 @@ class Engine:
         self._optimizer = build_optimizer(network, recipe.optimizer)
         self._rates = [group["lr"] for group in self._optimizer.param_groups]
 
+        if deepspeed:  # without this, accelerate on a CPU takes every rank to be the only one
+            PartialState(cpu=ranks.device.type == "cpu")
         self.accelerator = Accelerator(
             deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=deepspeed, zero3_init_flag=False)
             if deepspeed
@@ -106,11 +108,11 @@ class Engine:
         )
 
     def _on_main(self, tensors: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
-        return {name: tensor.cpu() for name, tensor in tensors if self._ranks.is_main}
+        return {name: tensor.to("cpu", copy=True) for name, tensor in tensors if self._ranks.is_main}
 
     def _whole(self, name: str, moment: str | None) -> Tensor:
         parameter = self._parameters[name]
-        if not self._stage:
+        if not self._stage or (self._stage < 3 and not moment):  # until ZeRO-3, every rank has all weights
             whole = self._optimizer.state[parameter][moment] if moment else parameter
         else:
             from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state
@@ -155,5 +157,7 @@ class Engine:
             parameter.copy_(value)
 
     def close(self) -> None:
+        if self._stage:
+            self.module.destroy()  # its hooks would keep the weights alive
         self.accelerator.free_memory()
         AcceleratorState._reset_state(reset_partial_state=True)  # it is global, and another run may follow

@@ -1,21 +1,29 @@
 """The processes of a run, and the few things that they tell each other. One process needs no group."""
 
+import logging
 import os
+import pickle
+import socket
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 import torch.distributed as dist
-from accelerate import PartialState
 from torch import Tensor
 
 from jeva.errors import EchoedError, JevaError
 from jeva.model.hardware import pick_device
 from jeva.training.distributed.launch import end_with_launcher, loopback_environment
 
+logger = logging.getLogger(__name__)
+
 Value = TypeVar("Value")
+
+PATIENCE_SECONDS = 10  # after which a rank that has failed says why, without waiting for the others
 
 
 def world_size() -> int:
@@ -45,9 +53,9 @@ class Ranks:
                     )
                 torch.cuda.set_device(local)
             dist.init_process_group("gloo" if on_cpu else "nccl", timeout=timeout)
-        # Without this, accelerate on a CPU takes every rank to be the only one.
-        state = PartialState(cpu=on_cpu)
-        self.index, self.count, self.device = dist.get_rank(), dist.get_world_size(), state.device
+        self.index, self.count = dist.get_rank(), dist.get_world_size()
+        if not on_cpu:
+            self.device = torch.device("cuda", torch.cuda.current_device())
 
     def close(self) -> None:
         """Leave nothing that would change a later run in this process."""
@@ -67,6 +75,12 @@ class Ranks:
             dist.all_reduce(largest, dist.ReduceOp.MAX)
         return largest.tolist()
 
+    def stack(self, values: Sequence[float]) -> np.ndarray:
+        """[ranks, N], in one exchange."""
+        table = torch.zeros(self.count, len(values), dtype=torch.float64, device=self.device)
+        table[self.index] = table.new_tensor(values)
+        return self.sum(table).cpu().numpy()
+
     def gather(self, value: Value) -> list[Value]:
         values: list[Any] = [value] * self.count
         if self.count > 1:
@@ -75,17 +89,23 @@ class Ranks:
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """A user's mistake on any rank stops them all, and one of them reports it."""
+        """A user's mistake on any rank stops them all, and the main one reports it."""
         fault = None
         try:
             yield
         except JevaError as error:
             fault = error
-        messages = self.gather(fault and str(fault))
-        if fault and messages.index(str(fault)) == self.index:
+        early_report = threading.Timer(PATIENCE_SECONDS, logger.error, ["Rank %d: %s", self.index, fault])
+        if fault:
+            early_report.start()
+        try:
+            messages = self.gather(str(fault) if fault else None)
+        finally:
+            early_report.cancel()
+        if fault and self.count == 1:
             raise fault
         if any(messages):
-            raise EchoedError(next(filter(None, messages)))
+            raise self.fail(*dict.fromkeys(filter(None, messages))) from fault
 
     def on_main(self, action: Callable[[], Value]) -> Value:
         """Do something once, and give every rank its result."""
@@ -93,9 +113,23 @@ class Ranks:
             result: Any = action() if self.is_main else None
         return self.gather(result)[0]
 
-    def fail(self, message: str) -> JevaError:
-        """The error for a fault that every rank has found."""
-        return JevaError(message) if self.is_main else EchoedError(message)
+    def on_each_machine(self, action: Callable[[], Value]) -> Value:
+        """Do something on each machine's first rank, and give its result to the ranks there."""
+        is_first = self.is_main or os.environ.get("LOCAL_RANK", "0") == "0"
+        with self.together():
+            result = pickle.dumps(action()) if is_first else b""  # another machine's may not load here
+        here = socket.gethostname()
+        earlier = self.gather((here, result))[: self.index + 1]
+        return pickle.loads([result for host, result in earlier if result and host == here][-1])
+
+    def fail(self, *messages: str) -> JevaError:
+        """The error for a fault that every rank knows of."""
+        if self.count == 1:
+            return JevaError(*messages)
+        for message in messages if self.is_main else ():
+            logger.error("%s", message)
+        self.max([0])  # none may leave before it is printed: a launcher ends the rest when one has gone
+        return EchoedError(messages[0])
 
 
 class _SumOverRanks(torch.autograd.Function):

@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.plan import BatchPlan
+from jeva.data.readers.hub import HubTable, load_from_hub
+from jeva.data.readers.once import reading_once
 from jeva.data.schedule import Schedule, Span, apportion, generator, lay_out_stages
 from jeva.data.sources import Source, load_source
 from jeva.data.stages import Stage
@@ -20,6 +23,7 @@ from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems, suggestion
 from jeva.model.lengths import Asked, length_problems
 from jeva.model.tokens import TextTokenizer
+from jeva.settings import data_dir
 from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
 from jeva.training.setup.own_data import UNSEEN_TASK, load_own_tasks
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key
@@ -97,25 +101,34 @@ def _stage_length(stage: Stage, sizes: Mapping[str, int], batch_size: int) -> in
 def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
     """The recipe's sources, and a line for everything that they lack."""
     sources, missing = {}, []
-    for name in recipe.sources + recipe.validation.sources:
-        if name != OWN_SOURCE:
-            try:
-                source = load_source(name)
-                lacks = source.missing(["train", "validation"] if name in recipe.sources else ["validation"])
-            except JevaError as error:
-                missing.append(str(error))
-                continue
-            if lacks and name not in recipe.sources:  # training does not depend on it
-                logger.warning("%s will not be validated: %s", name, lacks[0])
-                continue
-            sources[name] = source
-            missing += lacks
+    for name, splits in recipe.splits_read.items():
+        try:
+            source = load_source(name)
+            lacks = source.missing(splits)
+        except JevaError as error:
+            missing.append(str(error))
+            continue
+        if lacks and name not in recipe.sources:  # training does not depend on it
+            logger.warning("%s will not be validated: %s", name, lacks[0])
+            continue
+        sources[name] = source
+        missing += [f"{lacks[0]} ({len(lacks) - 1} more are missing.)"] if len(lacks) > 1 else lacks
     names = [source.name for source in sources.values()] + [OWN_SOURCE] * (recipe.data is not None)
     if len(set(names)) < len(names):
         missing.append("two sources have the same file name: rename one, so that results tell them apart.")
     return sources, missing
 
 
+def load_hub_tables(recipe: Recipe) -> dict[Hashable, Any]:
+    """The hub's data sets that the run reads. Each pickles as a path into this machine's cache."""
+    tables: list[HubTable] = []
+    for name, splits in recipe.splits_read.items() if data_dir() is None else ():
+        with suppress(JevaError):  # `open_sources` reports it
+            tables += load_source(name).hub_tables(splits)
+    return {table: load_from_hub(table) for table in dict.fromkeys(tables)}
+
+
+@reading_once()
 def load_curriculum(
     recipe: Recipe, sources: Mapping[str, Source], start: ModelMetadata, older_keys: Mapping[str, str]
 ) -> Curriculum:
@@ -196,7 +209,7 @@ def _remembered(
 
 def _source_tasks(source: Source, key: str, recipe: Recipe) -> tuple[Task, list[Task]]:
     """Its training task, and its validation tasks."""
-    records, held_out, unseen_tasks = source.records("train"), source.records("validation"), []
+    held_out, records, unseen_tasks = source.records("validation"), source.records("train"), []
     shares = {source_key(name): share for name, share in recipe.validation.holdout_options.items()}
     if key in shares:
         rng = generator(0, "unseen options", source.name)  # not the run's seed, so that runs can be compared

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+from accelerate import init_empty_weights
 
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.artifacts.metadata import ModelMetadata
@@ -16,12 +17,12 @@ from jeva.data.user_data import USUAL_FLAGS
 from jeva.decisions import Record
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
-from jeva.model.backbone import hash_backbone, hash_weights, load_config, resolve_commit
+from jeva.model.backbone import empty_backbone, hash_backbone, hash_weights, load_config, resolve_commit
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.network import Network
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
-from jeva.training.setup.recipe import OWN_SOURCE, Recipe
+from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class Setup:
     start: SavedModel  # for a new model, it has no weights
     curriculum: Curriculum
     plan: BatchPlan
+    is_rehearsal: bool = False  # then its accuracies mean nothing, and are not shown
 
 
 def starting_point(recipe: Recipe) -> SavedModel:
@@ -145,13 +147,29 @@ def build_network(setup: Setup, device: torch.device, zero_stage: int | None) ->
             start.weights if has_encoder_weights else {**fresh, **start.weights}, start.origin
         )
 
-    longest = max(network.tokenize.limits.values())
-    if trains_faster_eagerly(device, pick_dtype(settings.precision, device), longest):
+    _set_up_for_training(network, settings, device)
+    return network, base_hash
+
+
+def empty_network(start: SavedModel, settings: TrainSettings, device: torch.device) -> Network:
+    """The same, with shapes and no weights."""
+    config = start.config
+    backbone = empty_backbone(load_config(config.encoder, config.revision))
+    with init_empty_weights():
+        network = Network(config, backbone, start.load_tokenizer())
+    _set_up_for_training(network, settings, device)
+    return network.train()
+
+
+def _set_up_for_training(network: Network, settings: TrainSettings, device: torch.device) -> None:
+    backbone, longest = network.encoder.backbone, max(network.tokenize.limits.values())
+    if device.type == "cpu" and trains_faster_eagerly(
+        device, pick_dtype(settings.precision, device), longest
+    ):
         backbone.set_attn_implementation("eager")
     if settings.checkpoint_layers:
         backbone.activation_checkpointing_enable({"use_reentrant": False})  # the reentrant kind breaks ZeRO
         backbone.disable_input_require_grads()
-    return network, base_hash
 
 
 def first_state(setup: Setup, base_hash: str) -> CheckpointState:

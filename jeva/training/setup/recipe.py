@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from jeva.data.source_splits import Split
 from jeva.data.stages import Stage
 from jeva.data.user_data import UserData
 from jeva.model.config import ModelConfig
@@ -42,7 +43,7 @@ class TrainSettings(Settings):
     anchor: NonNegativeFloat = 0.0
     extra_losses: list[ExtraLoss] = Field(default_factory=list)
     chunk_tokens: PositiveInt = 2048
-    kept_chunks: NonNegativeInt = 8  # a step with more tokens than these hold recomputes every chunk
+    kept_chunks: NonNegativeInt | Literal["auto"] = 8  # a step's further chunks are recomputed
     checkpoint_layers: bool = False
 
 
@@ -76,6 +77,7 @@ class ValidationSettings(Settings):
 class ParallelSettings(Settings):
     zero_stage: Literal[0, 1, 2, 3] | None = None  # None is 2 for several ranks, and no DeepSpeed for one
     deepspeed: str | None = None  # a preset in train/, or a JSON file
+    timeout_minutes: PositiveFloat = 60  # how long a rank waits for the others
 
 
 class CheckpointSettings(Settings):
@@ -149,3 +151,11 @@ class Recipe(Settings):
     @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys(name for stage in self.stages for name in stage.sources))
+
+    @property
+    def splits_read(self) -> dict[str, list[Split]]:
+        """By source, apart from the user's own file."""
+        trained: dict[str, list[Split]] = {
+            name: ["validation", "train"] for name in self.sources if name != OWN_SOURCE
+        }
+        return trained | {name: ["validation"] for name in self.validation.sources}

@@ -1,0 +1,148 @@
+"""One rank's memory and arithmetic for a step, from the model's shapes and the step's chunks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers.pytorch_utils import Conv1D
+
+from jeva.model.chunks import Chunk
+from jeva.model.network import Network
+from jeva.training.costs.devices import GIB, Device
+from jeva.training.setup.recipe import Recipe
+
+GPU_RUNTIME_BYTES = 2 * GIB  # the CUDA context, NCCL's buffers and the allocator's slack
+KEPT_PER_FEATURE = 2.5  # values saved for the backward pass, for each output feature of a linear layer
+PLANNED_SHARE = 0.8  # of a device's memory, under `train.kept_chunks: auto`
+LAUNCH_SECONDS = 0.002  # the host's time to launch one pass through one layer
+
+
+class Footprint:
+    """The network may have no weights. It must not have been sharded yet."""
+
+    def __init__(
+        self,
+        network: Network,
+        recipe: Recipe,
+        dtype: torch.dtype,
+        ranks: int,
+        deepspeed: dict[str, Any] | None,
+    ) -> None:
+        self._recipe, self._ranks, self._config = recipe, ranks, network.settings
+        self._zero: dict[str, Any] = deepspeed["zero_optimization"] if deepspeed else {"stage": 0}
+        self._value_bytes, backbone = dtype.itemsize, network.encoder.backbone
+        shape = backbone.config
+        self._layers, self._width = shape.num_hidden_layers, shape.hidden_size
+        self._eager_heads = shape.num_attention_heads if shape._attn_implementation == "eager" else 0
+
+        self.lora = sum(value.numel() for name, value in backbone.named_parameters() if ".lora_" in name)
+        self.base: int = backbone.num_parameters() - self.lora
+        self.head = sum(value.numel() for value in network.head.parameters())
+        self._trained = sum(value.numel() for value in network.trainable().values())
+        linear = {
+            name: layer
+            for name, layer in backbone.named_modules()
+            if isinstance(layer, torch.nn.Linear | Conv1D)
+        }
+        self._linear_outputs = sum(
+            layer.nf if isinstance(layer, Conv1D) else layer.out_features
+            for name, layer in linear.items()
+            if ".lora_" not in name
+        )
+        self._linear_weights = sum(layer.weight.numel() for layer in linear.values())
+        self._trained_weights = sum(
+            layer.weight.numel() for layer in linear.values() if layer.weight.requires_grad
+        )
+
+    def resident(self) -> dict[str, float]:
+        """The bytes that do not depend on the batch."""
+        zero, trained = self._zero, 4 * self._trained
+        frozen = self._value_bytes * (self.base + self.lora + self.head - self._trained)
+        state_copies = self._moments + (zero["stage"] > 0)  # ZeRO keeps a master copy
+
+        def on_device(part: str, sharded_from: int) -> float:
+            if zero.get(f"offload_{part}", {}).get("device", "none") != "none":
+                return 0
+            return 1 / (self._ranks if zero["stage"] >= sharded_from else 1)
+
+        teacher = frozen + trained - 4 * self.head if self._recipe.has_teacher else 0  # it is never sharded
+        return {
+            "weights": (frozen + trained) * on_device("param", 3) + teacher,
+            "gradients": trained / (self._ranks if zero["stage"] >= 2 else 1),
+            "optimiser": state_copies * trained * on_device("optimizer", 1),
+        }
+
+    def loading(self) -> float:
+        """The encoder is whole until ZeRO-3 shards it."""
+        return self.base * (4 if self._config.tuning == "full" else self._value_bytes)
+
+    def checkpoint_bytes(self) -> int:
+        return 4 * self._trained * (1 + self._moments)
+
+    @property
+    def _moments(self) -> int:
+        return 2 if self._recipe.optimizer.name == "adamw" else 0
+
+    def activations(self, chunks: Sequence[Chunk], recomputed: int) -> float:
+        working = 2 * max(map(self._whole, chunks), default=0) / self._layers  # a layer, and its gradients
+        if self._config.tuning == "frozen":
+            return working / 2
+        return working + max(
+            [sum(map(self._kept, chunks[recomputed:])), *map(self._kept, chunks[:recomputed])]
+        )
+
+    def _whole(self, chunk: Chunk) -> float:
+        attention = self._layers * self._eager_heads * chunk.width
+        return chunk.tokens * self._value_bytes * (KEPT_PER_FEATURE * self._linear_outputs + attention)
+
+    def _kept(self, chunk: Chunk) -> float:
+        if self._recipe.train.checkpoint_layers:
+            return chunk.tokens * self._layers * self._width * self._value_bytes
+        return self._whole(chunk)
+
+    def head_activations(self, rows: int, pool: int) -> float:
+        """The head runs on each draw of each question, against a pool of options."""
+        head = self._config.head
+        of_state = (head.width or self._width) * (2 + head.blocks * (7 + 4 * head.feed_forward_ratio))
+        return 4 * rows * (of_state + pool * (6 + head.blocks * head.heads))
+
+    def full_step(self, kept_chunks: int) -> dict[str, float]:
+        """The memory of a step that fills every budget."""
+        stages, settings = self._recipe.stages, self._recipe.train
+        texts = -(-settings.chunk_tokens // (self._config.max_state_tokens or 512))
+        chunks = [Chunk([[]] * texts, settings.chunk_tokens // texts)] * max(1, kept_chunks)
+        rows = settings.batch_size * max(stage.draws for stage in stages) // self._ranks
+        pool = max(stage.options[1] * len(stage.sources) for stage in stages)
+        return self.resident() | {
+            "activations": self.activations(chunks, 0) + self.head_activations(rows, pool)
+        }
+
+    def kept_chunks(self, device: Device) -> int:
+        """The recipe's own number, or as many as fit."""
+        if (asked := self._recipe.train.kept_chunks) != "auto":
+            return asked
+        one, two = (sum(self.full_step(count).values()) for count in (1, 2))
+        spare = PLANNED_SHARE * device.memory - GPU_RUNTIME_BYTES - one
+        return max(0, 1 + int(spare // max(two - one, 1)))
+
+    def flops(self, chunks: Sequence[Chunk], recomputed: int) -> float:
+        """In the encoder's linear layers, with padding and recomputation."""
+        return sum(
+            2
+            * chunk.tokens
+            * (self._passes(number < recomputed) * self._linear_weights + self._trained_weights)
+            for number, chunk in enumerate(chunks)
+        )
+
+    def seconds(self, chunks: Sequence[Chunk], recomputed: int, device: Device, utilisation: float) -> float:
+        """On a GPU, a small call takes as long as the host needs to launch it."""
+        total = 0.0
+        for number, chunk in enumerate(chunks):
+            again = number < recomputed
+            launching = LAUNCH_SECONDS * self._layers * self._passes(again) if device.is_gpu else 0
+            total += max(launching, self.flops([chunk], again) / (utilisation * device.peak_flops))
+        return total
+
+    def _passes(self, recomputed: bool) -> int:
+        """Through the encoder: forward, backward, and forward again for each kind of recomputation."""
+        return 1 if self._config.tuning == "frozen" else 2 + self._recipe.train.checkpoint_layers + recomputed
