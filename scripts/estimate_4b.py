@@ -8,18 +8,23 @@ replaced by stand-ins, whose lengths are assumptions. Every estimate is of the s
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from pyarrow import Table, parquet
 from transformers import AutoTokenizer
 
-from jeva.model.chunks import Layout
+from jeva.data.plan import BatchPlan
+from jeva.decisions.templates import Text
+from jeva.model.chunks import Chunk, Layout
 from jeva.model.random_models import QWEN_4B, random_config
-from jeva.model.tokens import TextTokenizer
+from jeva.model.tokens import Role, TextTokenizer, Tokens
 from jeva.terminal import print_table
 from jeva.training.costs.devices import GPUS
 from jeva.training.costs.footprint import Footprint
@@ -31,28 +36,9 @@ from jeva.training.setup.recipe_files import load_recipe
 
 RANKS, GPU, UTILISATION = 8, GPUS["h100"], 0.4
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M"
-WORDS = [
-    "the",
-    "of",
-    "and",
-    "to",
-    "in",
-    "is",
-    "that",
-    "for",
-    "it",
-    "with",
-    "as",
-    "on",
-    "be",
-    "at",
-    "by",
-    "this",
-    "from",
-    "or",
-    "an",
-]  # a token each
-SMALLER = {"natural-instructions": "natural-instructions-small", "mnli": "snli"}
+WORDS = ["the", "of", "and", "to", "in", "is", "that", "for", "it", "with"]  # a token each
+SIZES = {"train": 500, "validation": 4}  # of a stand-in
+SMALLER = {name: f"{name}-small" for name in ("natural-instructions", "boolq", "squad2")} | {"mnli": "snli"}
 
 
 class Assumed(NamedTuple):
@@ -65,6 +51,7 @@ class Assumed(NamedTuple):
 
 
 ASSUMED = {
+    "typed-decisions": Assumed(state=300, option=15, options=4, own_options=True),
     "toolret-train": Assumed(state=60, option=150, options=40_000),
     "mind2web": Assumed(state=100, option=25, options=400, own_options=True),
     "mldr-train": Assumed(state=20, option=3300, options=2_000),
@@ -95,9 +82,14 @@ def write_stand_in(folder: Path, name: str) -> Path:
                 right, *wrong = texts(assumed.option, options // count)
                 yield {"query": query, "positive": right, "negative": wrong}
 
-    for split, count, options in [("train", 500, assumed.options), ("validation", 4, 8)]:
-        (folder / f"{name}-{split}.jsonl").write_text("\n".join(map(json.dumps, rows(count, options))))
-    source = {"path": ".", "splits": {split: f"{name}-{split}.jsonl" for split in ("train", "validation")}}
+    splits = {split: f"{name}-{split}.{'jsonl' if assumed.own_options else 'parquet'}" for split in SIZES}
+    for split, file in splits.items():
+        made = list(rows(SIZES[split], assumed.options if split == "train" else 8))
+        if assumed.own_options:
+            (folder / file).write_text("\n".join(map(json.dumps, made)))
+        else:
+            parquet.write_table(Table.from_pylist(made), folder / file)
+    source = {"path": ".", "splits": splits}
     triplets = {"converter": "triplets", "settings": {"wordings": ["Which one fits this request?"]}}
     (path := folder / f"{name}.yaml").write_text(
         json.dumps(source | ({"converter": "records"} if assumed.own_options else triplets))
@@ -110,75 +102,85 @@ def with_stand_ins(folder: Path) -> Recipe:
     stages = [stage.model_dump(exclude_unset=True) for stage in load_recipe("jeva-4b").stages]
     for stage in stages:
         sources = stage["sources"]
-        for name in replaced.keys() & sources.keys():
+        for name in sorted(replaced.keys() & sources.keys()):
             sources[replaced[name]] = sources.get(replaced[name], 0) + sources.pop(name)
     return load_recipe("jeva-4b", {"model.encoder": QWEN_4B, "stages": stages, "validation.sources": []})
 
 
+class RememberingTokenizer(TextTokenizer):
+    """Every variant reads much the same texts."""
+
+    def __call__(self, texts: Sequence[Text], role: Role, **settings: Any) -> list[Tokens]:
+        return [self._one(text, role, **settings) for text in texts]
+
+    @cache  # noqa: B019 - it lives as long as the script
+    def _one(self, text: Text, role: Role, **settings: Any) -> Tokens:
+        return super().__call__([text], role, **settings)[0]
+
+
+def most_shapes(samples: list[StageSample]) -> int:
+    by_rank = zip(*(loads for sample in samples for loads in sample.steps.values()), strict=True)
+    return max(
+        len({(len(chunk.rows), chunk.width) for load in loads for chunk in load.chunks}) for loads in by_rank
+    )
+
+
+def hours_without_savings(sample: StageSample, footprint: Footprint, chunk_tokens: int) -> float:
+    """A rank with more than eight chunks' worth of tokens recomputes every chunk."""
+
+    def seconds(chunks: list[Chunk]) -> float:
+        overflows = sum(chunk.tokens for chunk in chunks) > 8 * chunk_tokens
+        return footprint.seconds(chunks, len(chunks) * overflows, GPU, UTILISATION)
+
+    steps = [RANKS * max(seconds(load.chunks) for load in loads) for loads in sample.steps.values()]
+    return sample.span.length * fmean(steps) / 3600
+
+
 def main(folder: Path) -> None:
     recipe = with_stand_ins(folder)
-    setup = prepare(recipe)
+    setup, chunk_tokens = prepare(recipe), recipe.train.chunk_tokens
     network = empty_network(setup.start, recipe.train, torch.device("cuda"))
-    network.tokenize = TextTokenizer(
-        AutoTokenizer.from_pretrained(TOKENIZER), random_config(QWEN_4B), setup.start.config
+    limits = setup.start.config.model_copy(update={"max_state_tokens": 8192})  # the stages cut at 4,096
+    network.tokenize = RememberingTokenizer(
+        AutoTokenizer.from_pretrained(TOKENIZER), random_config(QWEN_4B), limits
     )
     footprint = Footprint(network, recipe, torch.bfloat16, RANKS, deepspeed_config(recipe, RANKS))
-    unlimited = recipe.model_copy(
-        update={"stages": [stage.model_copy(update={"by_source": {}}) for stage in recipe.stages]}
-    )
+    kept_chunks = footprint.kept_chunks(GPU)
+    stages = [stage.model_copy(update={"by_source": {}}) for stage in setup.curriculum.stages]
+    unlimited = replace(setup.curriculum, stages=stages).plan(recipe, setup.plan.templates)
+    variants: dict[str, tuple[Layout, BatchPlan]] = {
+        "no savings": ("padded", unlimited),
+        "packed, MLDR not limited": ("packed", unlimited),
+        "the recipe, padded": ("bucketed", setup.plan),
+        "the recipe, packed": ("packed", setup.plan),
+    }
 
-    def sampled(layout: Layout, chosen: Recipe) -> list[StageSample]:
+    rows, totals = [], []
+    for name, (layout, plan) in variants.items():
         network.encoder.layout = layout
-        plan = replace(setup.plan, schedule=setup.curriculum.plan(chosen, setup.plan.templates).schedule)
-        return sample_stages(plan, chosen, network, RANKS)
-
-    def hours(samples: list[StageSample], kept_chunks: int) -> list[float]:
-        kept_tokens = kept_chunks * recipe.train.chunk_tokens
-        return [sample.hours(footprint, kept_tokens, GPU, UTILISATION) for sample in samples]
-
-    def hours_recomputing_all_or_nothing(sample: StageSample) -> float:
-        def seconds(chunks: Any) -> float:
-            overflows = sum(chunk.tokens for chunk in chunks) > 8 * recipe.train.chunk_tokens
-            return footprint.seconds(chunks, len(chunks) * overflows, GPU, UTILISATION)
-
-        steps = [RANKS * max(seconds(load.chunks) for load in loads) for loads in sample.steps.values()]
-        return sample.span.length * float(np.mean(steps)) / 3600
-
-    auto, plain = footprint.kept_chunks(GPU), sampled("padded", unlimited)
-    variants = {"no savings": (plain, list(map(hours_recomputing_all_or_nothing, plain)))}
-    for name, samples in {
-        "packed, MLDR not limited": sampled("packed", unlimited),
-        "the recipe, padded": sampled("bucketed", recipe),
-        "the recipe, packed": sampled("packed", recipe),
-    }.items():
-        variants[name] = samples, hours(samples, auto)
-
-    rows = []
-    for name, (samples, by_stage) in variants.items():
-        shapes = max(
-            len(
-                {
-                    (len(c.rows), c.width)
-                    for s in samples
-                    for loads in s.steps.values()
-                    for c in loads[rank].chunks
-                }
-            )
-            for rank in range(RANKS)
-        )
+        samples = sample_stages(plan, recipe, network, RANKS)
+        hours = [
+            hours_without_savings(sample, footprint, chunk_tokens)
+            if layout == "padded"
+            else sample.hours(footprint, kept_chunks * chunk_tokens, GPU, UTILISATION)
+            for sample in samples
+        ]
+        totals.append(sum(hours))
         rows.append(
             [
                 name,
                 f"{sum(sample.tokens for sample in samples) / 1e6:,.0f}M",
                 " ".join(f"{sample.padding:.0%}" for sample in samples),
-                "" if "packed" in name else shapes,
-                " ".join(f"{value:.1f}" for value in by_stage),
-                f"{sum(by_stage):.1f}",
-                f"{sum(by_stage) / sum(variants['no savings'][1]):.2f}",
+                "" if layout == "packed" else most_shapes(samples),
+                " ".join(f"{value:.1f}" for value in hours),
+                f"{totals[-1]:.1f}",
+                f"{totals[-1] / totals[0]:.2f}",
             ]
         )
     header = ["", "tokens", "padding by stage", "shapes a rank", "hours by stage", "GPU-hours", "ratio"]
-    print_table(f"{RANKS} H100s at {UTILISATION:.0%} of their peak; `auto` keeps {auto} chunks", header, rows)
+    print_table(
+        f"{RANKS} H100s at {UTILISATION:.0%} of their peak, keeping {kept_chunks} chunks", header, rows
+    )
 
 
 if __name__ == "__main__":
