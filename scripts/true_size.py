@@ -41,6 +41,10 @@ def main(folder: Path, encoder: str) -> None:
         f"stages=[{json.dumps(stage)}]",
         "train.batch_size=2",
         "validation.rows=1",
+        "validation.at_start=false",
+        "validation.sources=[]",
+        "validation.holdout_options={}",
+        "validation.false_alarm=null",
     ]
     train = [
         "train",
