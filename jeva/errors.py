@@ -36,6 +36,11 @@ def raise_problems(heading: str, problems: Sequence[str]) -> None:
         raise JevaError("\n  ".join([f"{heading}: {len(problems)} problems", *problems]))
 
 
+def first_missing(messages: Sequence[str]) -> list[str]:
+    """One line for them all, since a source may have dozens of files."""
+    return [f"{messages[0]} ({len(messages) - 1} more are missing.)"] if len(messages) > 1 else [*messages]
+
+
 def excerpt(text: str, length: int = 60) -> str:
     """A user's text, quoted and short enough for a message."""
     return repr(text if len(text) <= length else text[:length] + "...")

@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import asdict
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jeva.errors import JevaError, raise_problems
+from jeva.errors import JevaError, first_missing, raise_problems, suggestion
 from jeva.settings import preset_names, read_yaml
 from jeva.terminal import print_table
 
@@ -32,6 +33,10 @@ def named_by(name: str) -> "Wanted | None":
             raise JevaError(f"{name} reads only a file. Check that: jeva data check {recipe.data.file}")
         # Those that are only validated may be absent from a run.
         return {source: splits for source, splits in recipe.splits_read.items() if source in recipe.sources}
+    is_bare_word = not path.exists() and name == path.stem
+    known = [*preset_names("data_pipelines"), *preset_names("configs")]
+    if is_bare_word and get_close_matches(name, known):
+        raise JevaError(f"No file, source or recipe is named {name!r}. {suggestion(name, known)}")
     return None
 
 
@@ -55,4 +60,6 @@ def run(name: str, wanted: "Wanted", *, as_json: bool) -> None:
             for split, figures in report.splits.items()
         )
         print_table(name, ["source", "split", "records", "questions", "options", "left out"], rows)
-    raise_problems(name, [fault for report in reports for fault in (*report.missing, *report.unreadable)])
+    raise_problems(
+        name, [fault for report in reports for fault in (*first_missing(report.missing), *report.unreadable)]
+    )

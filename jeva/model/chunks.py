@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-PACKED_WIDTH = 32  # wide enough to fill well, and narrow enough that attention stays cheap
+MASKED_WIDTH = 32  # wide enough to fill well, and narrow enough that attention stays cheap
 SHARED_WIDTH = 96  # short texts join rows this wide: for MiniLM on a CPU, another call costs more
 LENGTH_STEP = 8  # few distinct widths, because kernels are compiled for each
 NARROWEST_BUCKET = 16
@@ -30,29 +30,29 @@ class Chunk(NamedTuple):
         return len(self.rows) * self.width
 
 
-def plan_chunks(lengths: Sequence[int], budget: int, *, pack: bool, max_width: int) -> list[Chunk]:
-    """With `pack`, short texts share a row. A text longer than the budget gets a chunk of its own."""
+def plan_chunks(lengths: Sequence[int], budget: int, *, share_rows: bool, max_width: int) -> list[Chunk]:
+    """With `share_rows`, short texts share a row. A text longer than the budget gets a chunk of its own."""
     waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     chunks = []
     while waiting:
         longest = lengths[waiting[-1]]
         width = longest
-        if pack and longest < PACKED_WIDTH:
-            at_hand = sum(lengths[index] for index in waiting[-PACKED_WIDTH:])  # no row holds more texts
-            width = max(longest, min(PACKED_WIDTH, budget, at_hand))
+        if share_rows and longest < MASKED_WIDTH:
+            at_hand = sum(lengths[index] for index in waiting[-MASKED_WIDTH:])  # no row holds more texts
+            width = max(longest, min(MASKED_WIDTH, budget, at_hand))
         if len(waiting) > 1:
             width = max(longest, min(-(-width // LENGTH_STEP) * LENGTH_STEP, max_width))
         chunk = Chunk([], width)
-        while waiting and (not chunk.rows or _has_room(chunk, lengths[waiting[-1]], budget, pack)):
-            chunk.rows.append(_fill_row(waiting, lengths, width) if pack else [waiting.pop()])
+        while waiting and (not chunk.rows or _has_room(chunk, lengths[waiting[-1]], budget, share_rows)):
+            chunk.rows.append(_fill_row(waiting, lengths, width) if share_rows else [waiting.pop()])
         chunks.append(chunk)
     return chunks
 
 
-def _has_room(chunk: Chunk, next_length: int, budget: int, pack: bool) -> bool:
+def _has_room(chunk: Chunk, next_length: int, budget: int, share_rows: bool) -> bool:
     if chunk.tokens + chunk.width > budget:
         return False
-    if pack:
+    if share_rows:
         return chunk.width <= max(SHARED_WIDTH, 2 * next_length)
     # Another call has a cost too, so a chunk that is still small accepts the padding.
     return next_length + LENGTH_STEP > 0.8 * chunk.width or chunk.tokens < budget // 16

@@ -20,9 +20,9 @@ logger = logging.getLogger(__name__)
 
 TokenIds = Sequence[int]
 
-# A block mask keeps packed texts apart only where attention is all that mixes positions, and every
+# A block mask keeps a row's texts apart only where attention is all that mixes positions, and every
 # layer takes the mask as given. Recurrent layers, as in Qwen3.5, leak through it without an error.
-PACKABLE = {"bert", "llama"}
+MASKABLE = {"bert", "llama"}
 
 PROBE_LENGTHS = (70, 2, 3, 17, 5, 130, 4)  # short texts show a leak, and long ones span the kernels' blocks
 PROBE_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent
@@ -39,8 +39,8 @@ class TextEncoder(nn.Module):
         self.is_causal = any(getattr(module, "is_causal", False) for module in backbone.modules())
         # RoBERTa spends two positions on an offset.
         self._max_width = getattr(config, "max_position_embeddings", 2**20) - 2
-        is_packable = config.model_type in PACKABLE and config._attn_implementation in ("sdpa", "eager")
-        self.layout: Layout = "masked" if is_packable else "padded"
+        is_maskable = config.model_type in MASKABLE and config._attn_implementation in ("sdpa", "eager")
+        self.layout: Layout = "masked" if is_maskable else "padded"
         if kernels.DELTA_RULE in kernels.in_use(config, backbone.device):
             self.layout = "bucketed"
         if kernels.can_pack(config, backbone.device):
@@ -80,7 +80,7 @@ class TextEncoder(nn.Module):
         if self.layout == "packed":
             return plan_packed(lengths, budget, max_texts=kernels.most_texts(self.backbone.config))
         if self.layout == "masked":
-            return plan_chunks(lengths, budget, pack=True, max_width=self._max_width)
+            return plan_chunks(lengths, budget, share_rows=True, max_width=self._max_width)
         return self.plan_rows(lengths, budget)
 
     def plan_rows(self, lengths: Sequence[int], budget: int) -> list[Chunk]:
@@ -88,7 +88,7 @@ class TextEncoder(nn.Module):
         if self.layout in ("bucketed", "packed"):
             max_rows = kernels.most_texts(self.backbone.config)
             return plan_buckets(lengths, budget, max_rows=max_rows, shrink=not self.training)
-        return plan_chunks(lengths, budget, pack=False, max_width=self._max_width)
+        return plan_chunks(lengths, budget, share_rows=False, max_width=self._max_width)
 
     def forward(self, texts: Sequence[TokenIds], chunks: Sequence[Chunk], *, recomputed: int = 0) -> Tensor:
         """[N, E] in float32. The first `recomputed` chunks keep no activations for the backward pass."""

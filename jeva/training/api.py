@@ -56,8 +56,8 @@ def _naming_memory_settings() -> Iterator[None]:
         yield
     except torch.OutOfMemoryError:
         raise JevaError(
-            "The GPU ran out of memory. Lower train.chunk_tokens or train.kept_chunks, or set "
-            "train.checkpoint_layers=true; the run resumes with any of them changed."
+            "The GPU ran out of memory. Lower train.chunk_tokens or train.kept_chunks, and turn on "
+            "train.checkpoint_layers if it is off. A run can resume with any of them changed."
         ) from None
 
 
@@ -113,13 +113,16 @@ def run_steps(
         meter = Meter(
             Footprint(network, recipe, dtype, ranks.count, deepspeed), ranks.device, dtype, ranks.count
         )
+        kept_chunks = meter.footprint.kept_chunks(meter.device)
+        if ranks.is_main and (meter.device.is_gpu or recipe.train.kept_chunks == "auto"):
+            logger.info("Texts are %s, and train.kept_chunks is %d.", network.encoder.layout, kept_chunks)
         module = StepModule(
             network,
             recipe.train,
             ranks,
             lockstep=zero_stage == 3,
             distils=recipe.has_teacher,
-            kept_chunks=meter.footprint.kept_chunks(meter.device),
+            kept_chunks=kept_chunks,
         )
         start = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
         state = first_state(setup, base_hash)

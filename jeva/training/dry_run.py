@@ -49,11 +49,11 @@ def dry_run(recipe: Recipe, out: Path, ranks: int, gpu: str | None, utilisation:
     network = empty_network(start, recipe.train, CUDA if device.is_gpu else CPU)
     with _noting(problems):
         StepModule(network, recipe.train, Ranks())  # it imports the extra losses
+    dtype = _dtype(recipe, device.is_gpu)
     if device.is_gpu and kernels.has_delta_layers(network.encoder.backbone.config):
         problems += kernels.version_faults(trains_on_hopper=device.is_hopper)
-        network.encoder.layout = _kernel_layout()
+        network.encoder.layout = _kernel_layout(dtype != torch.float32 and start.config.tuning != "full")
 
-    dtype = _dtype(recipe, device.is_gpu)
     footprint = Footprint(network, recipe, dtype, ranks, deepspeed)
     kept_chunks = footprint.kept_chunks(device)
     memory = footprint.full_step(kept_chunks)
@@ -102,7 +102,8 @@ def _check_inputs(
         check_weight_files(setup.start.config.encoder)
         if checkpoint:
             check_same_run(checkpoint.state, first_state(setup, checkpoint.state.base_hash), folder.path)
-            print(f"{folder.path} would resume after step {checkpoint.state.step:,}.")
+            place = "has finished at" if checkpoint.state.finished else "would resume after"
+            print(f"{folder.path} {place} step {checkpoint.state.step:,}. The figures are for the whole run.")
     if setup is None:  # `prepare` reads no rows while anything is missing, and stops at the first bad file
         faults = (fault for report in check_sources(recipe.splits_read) for fault in report.unreadable)
         problems += [fault for fault in faults if not any(fault in known for known in problems)]
@@ -145,11 +146,16 @@ def _planned_device(gpu: str | None, config: ModelConfig, recipe: Recipe, ranks:
     return own_device(place, _dtype(recipe, place != CPU), ranks)
 
 
-def _kernel_layout() -> Layout:
+def _kernel_layout(has_narrow_weights: bool) -> Layout:
     """By what is installed: a machine with no GPU cannot import the kernels."""
     if absent := [kernel.package for kernel in kernels.KERNELS if not kernels.installed(kernel.package)]:
-        print(f"Not installed: {', '.join(absent)}. So texts are padded, and the times may be too low.")
-    return "bucketed" if absent else "packed"
+        print(
+            f"Not installed here: {', '.join(absent)}. So the plan pads its texts. A run that has the "
+            "kernels will be faster than planned, and one that lacks them slower."
+        )
+    if kernels.DELTA_RULE.package in absent:
+        return "padded"
+    return "packed" if has_narrow_weights and not absent else "bucketed"
 
 
 def _report_memory(

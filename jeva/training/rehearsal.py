@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from statistics import median
+from typing import NoReturn
 
 import torch
 
@@ -25,6 +26,7 @@ from jeva.inference.export import export
 from jeva.terminal import print_table
 from jeva.training.api import joined, prepare_together, run_steps
 from jeva.training.costs.forecast import StageSample, sample_stages
+from jeva.training.distributed.launch import handling_stop_signals
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.run_folder import METRICS, RunFolder
 from jeva.training.setup.preparation import Setup, empty_network, first_state
@@ -79,12 +81,16 @@ def rehearse(recipe: Recipe, out: Path) -> None:
             for pause_after in (last - 1, last):
                 state = run_steps(short, ranks.on_main(folder.claim), folder, ranks, pause_after)
                 if state.step < pause_after:
-                    raise Stopped("The rehearsal was stopped.")
+                    _stop()
                 gc.collect()  # two copies of a large encoder may not fit
                 torch.cuda.empty_cache()
             ranks.on_main(lambda: export(folder.path, scratch / "model"))
             if ranks.is_main:
                 _print_projection(samples, folder.path, ranks.count)
+
+
+def _stop(*_: int) -> NoReturn:
+    raise Stopped("The rehearsal was stopped.")
 
 
 def _check_can_go_on(setup: Setup, checkpoint: Checkpoint | None, out: Path) -> None:
@@ -136,7 +142,8 @@ def _scratch_folder(out: Path, ranks: Ranks) -> Iterator[Path]:
     parent = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.is_dir())
     scratch = Path(ranks.on_main(lambda: tempfile.mkdtemp(prefix=".rehearsal-", dir=parent)))
     try:
-        yield scratch
+        with handling_stop_signals(_stop):  # or SIGTERM would skip the removal
+            yield scratch
     finally:
         if ranks.is_main:
             remove(scratch)
@@ -160,7 +167,7 @@ def _print_projection(samples: Sequence[StageSample], run: Path, ranks: int) -> 
     print_table(
         f"Measured on {ranks} rank{'s' * (ranks > 1)}", header, [*rows, ["total", "", "", "", _clock(total)]]
     )
-    print("The projection leaves out loading, mining, validation and saving.")
+    print("The projection leaves out loading, mining, validation and saving. wandb is not tried.")
     print("The rehearsal passed: every stage trained and validated, and the run saved, resumed and exported.")
 
 

@@ -24,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 MARKER, RECIPE, METRICS = "run.json", "recipe.yaml", "metrics.jsonl"
-CURVES = "curves.html"
+CURVES, LOCK = "curves.html", ".lock"
+OVERWRITTEN = (RECIPE, METRICS, "checkpoints")
 
 
 class RunFolder:
@@ -32,11 +33,11 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = FileLock(path / ".lock")
+        self._lock = FileLock(path / LOCK)
 
     def claim(self) -> Checkpoint | None:
         """Lock the folder, and return the checkpoint to resume from. The lock ends with the process."""
-        taken = [name for name in (RECIPE, METRICS, "checkpoints") if (self.path / name).exists()]
+        taken = [name for name in OVERWRITTEN if (self.path / name).exists()]
         if taken and not (self.path / MARKER).exists() and not checkpoints.checkpoint_folders(self.path):
             raise JevaError(
                 f"{self.path} is not a run's folder, and its {taken[0]} would be lost. Choose another --out."
@@ -53,10 +54,11 @@ class RunFolder:
         return checkpoints.newest_checkpoint(self.path)
 
     def inspect(self) -> Checkpoint | None:
-        """What `claim` would find or refuse. It makes no folder."""
+        """What `claim` would find or refuse. It adds nothing to a folder that no run has used."""
         self._probe()
+        is_used = any((self.path / name).exists() for name in (LOCK, *OVERWRITTEN))
         try:
-            return self.claim() if self.path.exists() else None
+            return self.claim() if is_used else None
         finally:
             self.close()
 
@@ -114,6 +116,5 @@ class RunFolder:
         try:
             yield
         except OSError as error:
-            raise JevaError(
-                f"Cannot write to {self.path}: {error.strerror}. Its checkpoints are unchanged."
-            ) from error
+            comfort = " Its checkpoints are unchanged." if os.path.lexists(self.path / "checkpoints") else ""
+            raise JevaError(f"Cannot write to {self.path}: {error.strerror}.{comfort}") from error

@@ -14,13 +14,13 @@ from jeva.errors import LimitError
 from jeva.model.backbone import load_backbone
 from jeva.model.chunks import plan_chunks
 from jeva.model.config import LoraSettings, ModelConfig
-from jeva.model.encoder import PACKABLE, TextEncoder
+from jeva.model.encoder import MASKABLE, TextEncoder
 from jeva.model.lora import AdaptedLinear, FoldedLinear, add_lora, merge_lora
 from jeva.model.random_models import byte_tokenizer, random_config, random_model
 from jeva.model.tokens import TextTokenizer
 
 QWEN = "random:qwen3.5-tiny"
-KINDS = [*sorted(PACKABLE), "roberta", "modernbert", "gpt2", "qwen"]
+KINDS = [*sorted(MASKABLE), "roberta", "modernbert", "gpt2", "qwen"]
 TEXTS = st.lists(st.lists(st.integers(5, 60), min_size=1, max_size=90).map(tuple), min_size=1, max_size=8)
 
 
@@ -80,7 +80,7 @@ def test_recurrent_layers_are_never_packed():
 
 @given(st.lists(st.integers(1, 300), max_size=80), st.integers(1, 4096), st.booleans())
 def test_chunks_hold_every_text_once_within_the_budget(lengths, budget, pack):
-    chunks = plan_chunks(lengths, budget, pack=pack, max_width=298)
+    chunks = plan_chunks(lengths, budget, share_rows=pack, max_width=298)
     assert sorted(index for chunk in chunks for row in chunk.rows for index in row) == list(
         range(len(lengths))
     )
@@ -92,7 +92,7 @@ def test_chunks_hold_every_text_once_within_the_budget(lengths, budget, pack):
 
 @pytest.mark.parametrize("longest, widths", [(96, [96]), (97, [104, 32])])
 def test_short_texts_join_a_longer_one_unless_its_rows_are_too_wide(longest, widths):
-    chunks = plan_chunks([longest, *[12] * 60], 2048, pack=True, max_width=510)
+    chunks = plan_chunks([longest, *[12] * 60], 2048, share_rows=True, max_width=510)
     assert [chunk.width for chunk in chunks] == widths
 
 

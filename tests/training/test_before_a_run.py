@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from rank_processes import run_on
 from run_logs import lines
 
 import jeva
+from jeva.model import kernels
+from jeva.training import rehearsal
 from jeva.training.costs.devices import GPUS
 from jeva.training.costs.footprint import Footprint
 from jeva.training.dry_run import _stand_in
@@ -191,3 +194,35 @@ def test_data_check_takes_a_source_or_a_recipe(project, jeva_command):
     with_corrupt_source()
     outcome = jeva_command("data", "check", "recipe.yaml")
     assert outcome.status == 2 and "train.parquet" in outcome.err and "negation" in outcome.out
+
+
+def test_data_check_suggests_a_misspelt_source(project, jeva_command):
+    assert "Did you mean 'banking77'" in jeva_command("data", "check", "bankin77").err
+
+
+def test_a_frozen_encoder_with_room_for_any_chunks_is_planned_and_the_folder_is_untouched(
+    project, jeva_command
+):
+    Path("mine").mkdir()
+    words = ["model.tuning=frozen", "train.kept_chunks=auto", "--out", "mine"]
+    outcome = jeva_command("train", "recipe.yaml", "--dry-run", "--gpu", "h100", *words)
+    assert outcome.status == 0 and "1024 kept chunks" in outcome.out
+    assert not list(Path("mine").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("setting", "packs"), [("seed=0", True), ("train.precision=float32", False), ("model.tuning=full", False)]
+)
+def test_the_dry_run_packs_only_where_a_run_could(project, jeva_command, monkeypatch, setting, packs):
+    monkeypatch.setattr(kernels, "installed", lambda _: "9.0")
+    outcome = jeva_command(
+        "train", "recipe.yaml", "--dry-run", "--gpu", "h100", "train.precision=auto", setting
+    )
+    [padding] = re.findall(r"(?m)^last +[\d,]+ +(\d+)%", outcome.out)
+    assert (padding == "0") == packs
+
+
+def test_a_rehearsal_that_is_stopped_while_exporting_leaves_nothing(project, jeva_command, monkeypatch):
+    monkeypatch.setattr(rehearsal, "export", lambda *_: signal.raise_signal(signal.SIGTERM))
+    assert jeva_command("train", "recipe.yaml", "--rehearse", "--out", "run").status == 143
+    assert not list(project.glob(".rehearsal*"))

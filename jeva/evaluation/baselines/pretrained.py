@@ -49,7 +49,7 @@ def context_length(model: Any, tokenizer: Any) -> int:
 
 def length_sorted_chunks(lengths: Sequence[int]) -> list[list[int]]:
     """Positions, grouped so that a padded chunk fits the token budget and is mostly not padding."""
-    chunks = plan_chunks(lengths, TOKENS_AT_ONCE, pack=False, max_width=max(lengths, default=0))
+    chunks = plan_chunks(lengths, TOKENS_AT_ONCE, share_rows=False, max_width=max(lengths, default=0))
     return [[position for (position,) in chunk.rows] for chunk in chunks]
 
 

@@ -14,6 +14,7 @@ from jeva.training.setup.recipe import Recipe
 GPU_RUNTIME_BYTES = 2 * GIB  # the CUDA context, NCCL's buffers and the allocator's slack
 KEPT_PER_FEATURE = 2.5  # values saved for the backward pass, for each output feature of a linear layer
 PLANNED_SHARE = 0.8  # of a device's memory, under `train.kept_chunks: auto`
+MOST_KEPT_CHUNKS = 1024  # a frozen or tiny encoder would have room for any number
 LAUNCH_SECONDS = 0.002  # the host's time to launch one pass through one layer
 
 
@@ -97,7 +98,8 @@ class Footprint:
 
     def _kept(self, chunk: Chunk) -> float:
         if self._recipe.train.checkpoint_layers:
-            return chunk.tokens * self._layers * self._width * self._value_bytes
+            # Each layer's input, and the last norm's in float32.
+            return chunk.tokens * self._width * (self._layers * self._value_bytes + 4)
         return self._whole(chunk)
 
     def head_activations(self, rows: int, pool: int) -> float:
@@ -123,7 +125,7 @@ class Footprint:
             return asked
         one, two = (sum(self.full_step(count).values()) for count in (1, 2))
         spare = PLANNED_SHARE * device.memory - GPU_RUNTIME_BYTES - one
-        return max(0, 1 + int(spare // max(two - one, 1)))
+        return min(max(0, 1 + int(spare // max(two - one, 1))), MOST_KEPT_CHUNKS)
 
     def flops(self, chunks: Sequence[Chunk], recomputed: int) -> float:
         """In the encoder's linear layers, with padding and recomputation."""

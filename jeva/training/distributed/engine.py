@@ -159,5 +159,8 @@ class Engine:
     def close(self) -> None:
         if self._stage:
             self.module.destroy()  # its hooks would keep the weights alive
+        if self._stage == 3:  # with layer checkpointing, its autograd classes still hold the modules
+            for parameter in self.module.parameters():
+                parameter.ds_tensor = None
         self.accelerator.free_memory()
         AcceleratorState._reset_state(reset_partial_state=True)  # it is global, and another run may follow

@@ -50,7 +50,7 @@ def launch(arguments: Sequence[str], count: int) -> int:
             rank.terminate()
 
     try:
-        with _handling_stop_signals(pass_on):
+        with handling_stop_signals(pass_on):
             while not any(statuses := [rank.poll() for rank in ranks]) and None in statuses:
                 time.sleep(0.1)
             deadline = time.monotonic() + GRACE_SECONDS
@@ -82,12 +82,12 @@ def stop_requests() -> Iterator[threading.Event]:
             signal.signal(signal.SIGINT, signal.default_int_handler)  # a second Ctrl-C does not wait
         requested.set()
 
-    with _handling_stop_signals(request):
+    with handling_stop_signals(request):
         yield requested
 
 
 @contextmanager
-def _handling_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
+def handling_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
     numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda received, _: handler(received)) for number in numbers}
     try:

@@ -20,7 +20,7 @@ from jeva.data.tasks import Task
 from jeva.decisions import Choice, Content, Question, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import Templates
-from jeva.errors import JevaError, raise_problems, suggestion
+from jeva.errors import JevaError, first_missing, raise_problems, suggestion
 from jeva.model.lengths import Asked, length_problems
 from jeva.model.tokens import TextTokenizer
 from jeva.settings import data_dir
@@ -112,7 +112,7 @@ def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
             logger.warning("%s will not be validated: %s", name, lacks[0])
             continue
         sources[name] = source
-        missing += [f"{lacks[0]} ({len(lacks) - 1} more are missing.)"] if len(lacks) > 1 else lacks
+        missing += first_missing(lacks)
     names = [source.name for source in sources.values()] + [OWN_SOURCE] * (recipe.data is not None)
     if len(set(names)) < len(names):
         missing.append("two sources have the same file name: rename one, so that results tell them apart.")
