@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -170,6 +171,23 @@ def record_restored_state(path):
         run(self, *arguments)
 
     Trainer.run = recording
+
+
+def require_earlier_shards_freed():
+    """Whenever a model is loaded, ZeRO-3's shards of the one before must be gone."""
+    from jeva.training import api
+
+    build, shards = api.build_network, []
+
+    def checking(*arguments):
+        assert all(shard() is None for shard in shards)
+        return build(*arguments)
+
+    def note(trainer):
+        shards.extend(weakref.ref(parameter.ds_tensor) for parameter in trainer.module.parameters())
+
+    api.build_network = checking
+    _before_step(1, note)
 
 
 def stand_in_for_the_hub(log):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
-from rank_processes import run_on
+from rank_processes import require_earlier_shards_freed, run_on
 from run_logs import lines
 
 import jeva
@@ -226,3 +226,10 @@ def test_a_rehearsal_that_is_stopped_while_exporting_leaves_nothing(project, jev
     monkeypatch.setattr(rehearsal, "export", lambda *_: signal.raise_signal(signal.SIGTERM))
     assert jeva_command("train", "recipe.yaml", "--rehearse", "--out", "run").status == 143
     assert not list(project.glob(".rehearsal*"))
+
+
+def test_a_rehearsal_on_zero_3_frees_its_first_model(project):
+    pytest.importorskip("deepspeed")
+    words = ["train", "recipe.yaml", "--rehearse", "parallel.zero_stage=3", "train.checkpoint_layers=true"]
+    ended = run_on(1, words, project / "run", require_earlier_shards_freed)
+    assert ended.statuses == [0], ended.errors

@@ -100,7 +100,12 @@ def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage
 
 
 def test_two_ranks_train_a_joint_model_as_one_does(reference, tmp_path):
-    joint = SGD | {"model.architecture": "joint", "train.batch_size": 1, "train.chunk_tokens": 2048}
+    joint = SGD | {
+        "train.anchor": 0,
+        "model.architecture": "joint",
+        "train.batch_size": 1,
+        "train.chunk_tokens": 2048,
+    }
     run = finish(2, tmp_path / "run", joint | {"parallel.zero_stage": 3})
     torch.testing.assert_close(flat(run, 3), flat(reference(1, joint), 3), atol=1e-5, rtol=0)
 

@@ -175,7 +175,7 @@ def test_a_question_counts_once_however_often_it_is_drawn(tmp_path, monkeypatch)
         return trainers[0].module.network.head.temperature() + 0 * decision.coverage_logits
 
     trainers, run = [], Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda self, stop: trainers.append(self) or run(self, stop))
+    monkeypatch.setattr(Trainer, "run", lambda self, *rest: trainers.append(self) or run(self, *rest))
     monkeypatch.setattr("jeva.training.step.decision_loss", temperature)
     first = lines(train(tmp_path, stages__0__draws=3, train__max_steps=1, train__batch_size=8))[0]
     assert first["loss"] == pytest.approx(0.1) == first["source_loss"]["support"]

@@ -104,7 +104,7 @@ def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:
     for name, splits in recipe.splits_read.items():
         try:
             source = load_source(name)
-            lacks = source.missing(splits)
+            lacks = source.missing(sorted(splits))  # train first
         except JevaError as error:
             missing.append(str(error))
             continue
