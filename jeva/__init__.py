@@ -16,6 +16,7 @@ _HOMES = {
     "JevaError": "jeva.errors",
     "Jeva": "jeva.inference.model",
     "export": "jeva.inference.export",
+    "calibrate": "jeva.inference.calibration",
     "train": "jeva.training.api",
     "evaluate": "jeva.evaluation.api",
     "runoff": "jeva.evaluation.runoff",

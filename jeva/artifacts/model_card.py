@@ -53,7 +53,7 @@ def model_card(config: ModelConfig, metadata: ModelMetadata) -> str:
         sections += [
             "## Measured figures",
             "On validation rows, before merging. These are not test figures.",
-            _table(["Source", "Rows", "Top-1 accuracy", "Majority class", "None AUROC"], figures),
+            _table(["Source", "Rows", "Top-1 accuracy", "Majority or chance", "None AUROC"], figures),
         ]
     if metadata.recipe:
         recipe = yaml.safe_dump(metadata.recipe, sort_keys=False, allow_unicode=True)

@@ -5,7 +5,6 @@ import typer
 
 from jeva.cli import data_flags as flags
 from jeva.cli.model_flags import Device, Dtype, Model, Overwrite, Truncate
-from jeva.errors import JevaError
 from jeva.terminal import print_table
 
 
@@ -26,32 +25,34 @@ def run(
     truncate: Truncate = False,
 ) -> None:
     """Set the none threshold to a false-alarm rate that you choose."""
-    from jeva.data.user_data import has_splits
     from jeva.inference.calibration import calibrate
     from jeva.metrics.intervals import proportion_interval
 
-    settings = flags.user_data(file, context)
-    if settings.split is None and has_splits(file):  # the default would be the rows that it was trained on
-        raise JevaError(f"Name a held-out split of {file} with --split.")
-    in_place = out.resolve() == Path(model).resolve()  # naming it twice is asking for that
     report = calibrate(
         model,
-        settings,
-        false_alarm,
-        out,
-        overwrite=overwrite or in_place,
+        file,
+        false_alarm=false_alarm,
+        out=out,
+        overwrite=overwrite,
         device=device,
         dtype=dtype,
         truncate=truncate,
+        **flags.user_data(file, context).model_dump(exclude={"file"}),
     )
-    counts = {
-        "false alarms: answerable rows": report.false_alarms,
-        "catches: rows labelled none": report.catches,
-        "catches: rows with the answer removed": report.catches_when_removed,
-    }
+    parts = {"": report} | {f"{name}: ": part for name, part in report.by_question.items()}
     rows = [
-        [name, total, f"{none / total:.1%}", "{:.1%} to {:.1%}".format(*proportion_interval(none, total))]
-        for name, (none, total) in counts.items()
+        [
+            prefix + kind,
+            total,
+            f"{none / total:.1%}",
+            "{:.1%} to {:.1%}".format(*proportion_interval(none, total)),
+        ]
+        for prefix, part in parts.items()
+        for kind, (none, total) in {
+            "false alarms: answerable rows": part.false_alarms,
+            "catches: rows labelled none": part.catches,
+            "catches: rows with the answer removed": part.catches_when_removed,
+        }.items()
         if total
     ]
     print_table(

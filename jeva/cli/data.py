@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jeva.cli import check_sources, fetch
+from jeva.cli import audit, check_sources, fetch
 from jeva.cli import data_flags as flags
 from jeva.cli.command import Command
 from jeva.errors import JevaError, raise_problems
@@ -80,6 +80,9 @@ def _load_preview(model: "SavedModel | None", data: "LoadedData") -> "Preview":
 
     # Training on rows that all share one question leaves that question out of the text.
     return TextPreview(model, reads_question=data.questions is None)
+
+
+app.command("audit", cls=Command)(audit.run)
 
 
 @app.command(cls=Command)

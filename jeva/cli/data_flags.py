@@ -23,8 +23,13 @@ def _flag(name: str, metavar: str, help_text: str, kind: Any = str | None) -> Pa
 
 _FLAGS = [
     _flag("text_column", "NAME", "The column with the request. Repeat it to use several.", list[str] | None),
-    _flag("label_column", "NAME", "The column with the right option."),
+    _flag(
+        "label_column", "NAME", "The column with the answer. Repeat it for a question each.", list[str] | None
+    ),
+    _flag("kind", "COLUMN=TYPE", "Make a label column a choice, a noul or a score.", list[str] | None),
+    _flag("levels", "COLUMN=A,B,C", "A label column's levels, lowest first.", list[str] | None),
     _flag("options", "FILE", "The options and their definitions: a table, a mapping, a list or tool JSON."),
+    _flag("add_options", "FILE", "More options, or examples for them, beside those that the model has."),
     _flag("none_label", "LABEL", "The label of rows that no option fits."),
     _flag("question", "TEXT", "What is asked about each row."),
     _flag("split", "NAME", "The split of a hub data set or BEIR folder. Default: train."),

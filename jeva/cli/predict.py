@@ -1,5 +1,6 @@
 import json
 import logging
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,18 +20,34 @@ def run(
     dtype: Dtype = None,
     truncate: Truncate = False,
     memory: Memory = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Write FILE's columns with the answers beside them."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
 ) -> None:
     """Print one line of JSON, with an id and answers, for each record or row."""
     from jeva.artifacts.opening import open_model
+    from jeva.data.sheets import check_destination
+    from jeva.inference.answer_sheet import write_answers
     from jeva.inference.files import load_requests
     from jeva.inference.model import Jeva, load_network
 
-    saved = open_model(model)
-    data = load_requests(saved, flags.user_data(file, context), need_gold=False, truncate=truncate)
+    if out:
+        check_destination(out, file, overwrite=overwrite)
+    saved, settings = open_model(model), flags.user_data(file, context)
+    data = load_requests(saved, settings, need_gold=False, truncate=truncate)
     loaded = Jeva(load_network(saved, device, dtype), saved.metadata, truncate=truncate)
     if memory:
         loaded.load_memory(memory)
-    for record, response in zip(data.records, loaded.predict(data.records), strict=True):
-        print(json.dumps({"id": record.id, "answers": response.model_dump(mode="json")["answers"]}))
+    responses = loaded.predict(data.records)
+    if out:
+        write_answers(
+            out, data, responses, settings.none_label or saved.metadata.reading.get("none_label", "")
+        )
+        logger.info("Wrote %s.", out)
+    else:
+        for record, response in zip(data.records, responses, strict=True):
+            print(json.dumps({"id": record.id, "answers": response.model_dump(mode="json")["answers"]}))
     if loaded.truncated:
         logger.warning("%d texts were truncated.", loaded.truncated)

@@ -12,7 +12,7 @@ from jeva.decisions import Content, Gold, Question, Record, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.gold import right_outcomes
 from jeva.decisions.questions import option_text
-from jeva.errors import JevaError
+from jeva.errors import JevaError, excerpt
 
 FORMAT_VERSION = 1
 SHOWN_ROWS = 3
@@ -28,6 +28,7 @@ class Preview(Protocol):
     def max_option_tokens(self) -> int: ...
     def state(self, state: Content, question: Question) -> tuple[str, int]: ...
     def options(self, question: Question) -> list[tuple[str, int]]: ...
+    def warnings(self, records: Sequence[Record]) -> list[str]: ...
 
 
 def check_file(
@@ -75,6 +76,7 @@ def check_data(
         "rows": len(data.records),
         "notes": list(data.notes),
         "problems": list(data.problems),
+        "warnings": weaknesses(data) + (preview.warnings(data.records) if preview else []),
         "questions": _summarise_questions(data.records),
         "identical_options": _identical_options(data, preview),
         "duplicates": _duplicates(data),
@@ -83,6 +85,28 @@ def check_data(
         "tokens": _token_lengths(data, preview) if preview and data.records else None,
         "examples": list(_examples(data, preview)) if preview else [],
     }
+
+
+def weaknesses(data: LoadedData) -> list[str]:
+    """What will not stop training, and will make the model worse."""
+    found = []
+    for name, summary in _summarise_questions(data.records).items() if data.questions else ():
+        counts = summary["labels"]
+        lone = [label for label, count in counts.items() if count == 1]
+        if len(counts) + bool(summary["none"]) == 1 and summary["rows"] > 1:
+            found.append(
+                f"Every row has the same answer to {excerpt(name)}, so there is nothing to tell apart."
+            )
+        elif 0 < len(lone) <= len(counts) / 2:  # in retrieval, most have one
+            found.append(
+                f"{excerpt(name)} has labels with a single row ({len(lone):,}), such as {excerpt(lone[0])}."
+            )
+    if conflicts := [group for group in _duplicates(data) if group["conflicting"]]:
+        found.append(
+            f"Some texts have two different answers ({len(conflicts):,}), "
+            f"such as {excerpt(conflicts[0]['text'])} at {conflicts[0]['places'][0]}."
+        )
+    return found
 
 
 def _distinct_questions(data: LoadedData) -> Iterator[tuple[str, str, Question]]:

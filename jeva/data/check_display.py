@@ -30,6 +30,8 @@ def print_report(report: dict[str, Any]) -> None:
         )
     for example in report["examples"]:
         _print_example(example)
+    if report["warnings"]:
+        _findings("Warnings", report["warnings"])
     _section(f"Problems: {len(report['problems']):,}", report["problems"], limit=None)
 
 

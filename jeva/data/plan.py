@@ -40,7 +40,13 @@ class BatchPlan:
         rows = []
         for name, indices in self.schedule.examples(step, step).items():
             home = span.homes[name]
-            sampling = Sampling(home.options, home.none_rate, vary_wording=True, draws=home.draws)
+            sampling = Sampling(
+                home.options,
+                home.none_rate,
+                vary_wording=True,
+                draws=home.draws,
+                example_rate=home.example_rate,
+            )
             rng = generator(self.seed, "options", name, step)
             hard = mined.get(name) if home.mined_options else None
             rows += draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard)

@@ -1,5 +1,6 @@
 """Turning examples into rows: choosing a wording, wrong options, and whether to remove the answer."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from jeva.decisions.prompts import pointwise_question
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet, Templates, Text
 
+MOST_EXAMPLES = 5
 NOTHING = np.zeros(0, dtype=np.int64)
 REPHRASED = "\0"  # the name of a question that no source has wordings for
 
@@ -38,6 +40,7 @@ class Sampling(NamedTuple):
     none_rate: float = 0.0
     vary_wording: bool = False
     draws: int = 1
+    example_rate: float = 0.0
 
 
 def draw_rows(
@@ -67,6 +70,9 @@ def draw_rows(
         own = (mined or {}) if examples[0].name != REPHRASED else {}
         hard = [own.get(indices[position], NOTHING) for position in positions]
         pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
+        if sampling.example_rate:
+            lucky = pool[rng.random(len(pool)) < sampling.example_rate]
+            option_set = _with_examples(option_set, lucky, task, examples, rng)
         for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
             question = example.question
             draws = _merge_equal(
@@ -106,6 +112,21 @@ def pointwise_rows(
                 state = templates.render_state(example.state, noul.type, noul.instructions)
                 rows.append(Row(task.name, state, sides, np.arange(2), mass, False, False, 0.5))
     return rows
+
+
+def _with_examples(
+    option_set: OptionSet, slots: np.ndarray, task: Task, asked: Sequence[Example], rng: np.random.Generator
+) -> OptionSet:
+    """Right and wrong options get them alike, so that having examples says nothing about being right."""
+    changed, chosen = copy.copy(option_set), set(slots.tolist())
+    changed.texts = list(option_set.texts)
+    states, taken = task.states_by_label(asked[0].question), [example.state for example in asked]
+    for label, slot in option_set.slots.items():
+        if slot in chosen and (own := states.get(label)):
+            drawn = [own[index] for index in rng.integers(len(own), size=rng.integers(MOST_EXAMPLES) + 1)]
+            examples = [state for state in drawn if state not in taken]
+            changed.texts[slot] = option_set.texts[slot].with_examples(examples, instead=rng.random() < 0.5)
+    return changed
 
 
 def _rephrased(task: Task, example: Example, rng: np.random.Generator) -> Example:

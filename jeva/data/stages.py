@@ -38,6 +38,7 @@ class Stage(Settings):
     none_rate: float = Field(default=0.2, ge=0, lt=1)
     draws: PositiveInt = 1
     mined_options: NonNegativeInt = 0
+    example_rate: float = Field(default=0.0, ge=0, le=1)  # of a step's options, given other rows as examples
     by_source: dict[str, SourceSampling] = Field(default_factory=dict)
     max_state_tokens: PositiveInt | None = None
     max_option_tokens: PositiveInt | None = None

@@ -2,13 +2,14 @@
 
 import hashlib
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from jeva.data.rephrasing import Rephrasing
-from jeva.decisions import Content, Gold, Question, Record, render_content
-from jeva.decisions.questions import allows_none
+from jeva.decisions import Choice, Content, Gold, Question, Record, render_content
+from jeva.decisions.questions import allows_none, examples_of
 from jeva.decisions.templates import OptionSet, Templates
 
 SHARED_SET_SIZE = 16  # smaller option sets are cheaper to render again than to keep
@@ -84,6 +85,18 @@ class Task:
             self._option_sets[key] = options
         return options
 
+    def states_by_label(self, question: Question) -> Mapping[str, list[Content]]:
+        """The states to which each option of a Choice is the only right answer."""
+        return self._states_by_label.get(id(question), {})
+
+    @cached_property
+    def _states_by_label(self) -> dict[int, dict[str, list[Content]]]:
+        found: dict[int, dict[str, list[Content]]] = defaultdict(lambda: defaultdict(list))
+        for state, _, question, gold in self:
+            if isinstance(question, Choice) and gold.labels and len(gold.labels) == 1:
+                found[id(question)][gold.labels[0]].append(state)
+        return found
+
     def questions(self) -> list[Question]:
         """Each distinct question object, the most used first."""
         distinct = {id(example.question): example.question for example in self}
@@ -98,7 +111,8 @@ class Task:
         for state, _, question, gold in self:
             if id(question) not in question_digests:
                 content = question.type, question.instructions, question.options, allows_none(question)
-                question_digests[id(question)] = hashlib.sha256(repr(content).encode()).digest()
+                described = repr(content) + (repr(examples) if (examples := examples_of(question)) else "")
+                question_digests[id(question)] = hashlib.sha256(described.encode()).digest()
             digest.update(question_digests[id(question)])
             digest.update(repr((render_content(state), tuple(gold.target(question)))).encode())
         return digest.hexdigest()[:16]

@@ -3,30 +3,34 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
 from jeva.data.readers import beir
+from jeva.data.readers.column_questions import ColumnTypes
 from jeva.data.readers.columns import ColumnFinder
 from jeva.data.readers.delimited import begins_with_a_sentence, names_in_header
 from jeva.data.readers.files import STANDARD_INPUT, display_name, locate
 from jeva.data.readers.formats import read_file
+from jeva.data.readers.frames import FRAME_NAME, Frame, read_frame
 from jeva.data.readers.hub import is_hub_id, read_hub
 from jeva.data.readers.json_rows import read_json_rows
 from jeva.data.readers.names import LABEL_NAMES, TEXT_NAMES, cell_text, column_key
-from jeva.data.readers.options import read_options
+from jeva.data.readers.options import OptionList, read_options
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.data.readers.records import are_records, parse_records
 from jeva.data.readers.table import Layout, Table, table_from_grid, table_from_lines, table_from_objects
-from jeva.data.readers.table_records import TableQuestions, records_from_table
+from jeva.data.readers.table_questions import TableQuestions
+from jeva.data.readers.table_records import records_from_table
 from jeva.decisions import Question, Record
 from jeva.errors import JevaError, excerpt, raise_problems
-from jeva.settings import Settings
+from jeva.settings import Settings, validate
 
 DEFAULT_SPLIT = "train"
 USUAL_FLAGS = {"text_column", "none_label"}
-_TABLE_FLAGS = ("text_column", "label_column", "options", "none_label")
+_TABLE_FLAGS = ("text_column", "label_column", "kind", "levels", "options", "add_options", "none_label")
 
 # Whether a file must have gold, may go without but must have it right, or is only being asked.
 GoldUse = Literal["required", "checked", "unused"]
@@ -37,8 +41,11 @@ class UserData(Settings):
 
     file: str
     text_column: list[str] = Field(default_factory=list)
-    label_column: str | None = None
+    label_column: str | list[str] | None = None
+    kind: list[str] = Field(default_factory=list)
+    levels: list[str] = Field(default_factory=list)
     options: str | None = None
+    add_options: str | None = None
     none_label: str | None = None
     question: str | None = None
     split: str | None = None
@@ -48,7 +55,28 @@ class UserData(Settings):
     header_line: int | None = Field(default=None, ge=0)
     skip_bad_rows: bool = False
 
-    @field_validator("text_column", mode="before")
+    _rows: Rows | None = PrivateAttr(default=None)  # a frame's, in place of the file's
+
+    def holding(self, frame: Frame) -> Self:
+        copy = self.model_copy(update={"file": FRAME_NAME})
+        copy._rows = read_frame(frame)
+        return copy
+
+    @property
+    def holds_no_rows(self) -> bool:
+        return self._rows == []
+
+    @property
+    def label_columns(self) -> list[str]:
+        return [self.label_column] if isinstance(self.label_column, str) else self.label_column or []
+
+    @field_validator("label_column", mode="before")
+    @classmethod
+    def _one_is_not_a_list(cls, names: object) -> object:
+        """As runs have stored it."""
+        return next(iter(names), None) if isinstance(names, list | tuple) and len(names) < 2 else names
+
+    @field_validator("text_column", "kind", "levels", mode="before")
     @classmethod
     def _one_or_several(cls, names: object) -> object:
         return [names] if isinstance(names, str) else names
@@ -72,6 +100,16 @@ class LoadedData:
     questions: Mapping[str, Question] | None
     notes: list[str]
     problems: list[str] = field(default_factory=list)
+    table: Table | None = None  # if the records were made from one
+    row_numbers: list[int] = field(default_factory=list)  # of each record
+
+
+def user_data_from(source: str | Path | Frame, flags: Mapping[str, Any]) -> UserData:
+    """For the Python interface, which takes a frame wherever it takes a file."""
+    values = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
+    if isinstance(source, str | Path):
+        return validate(UserData, values | {"file": str(source)}, "data")
+    return validate(UserData, values | {"file": FRAME_NAME}, "data").holding(source)
 
 
 def load_user_data(
@@ -99,7 +137,7 @@ def inspect_user_data(
     usual: Mapping[str, Any] | None = None,
 ) -> LoadedData:
     """The sound rows, with the others listed in `problems`. Raises only if no row can be read."""
-    if settings.file == settings.options == STANDARD_INPUT:
+    if [settings.file, settings.options, settings.add_options].count(STANDARD_INPUT) > 1:
         raise JevaError("The rows and --options cannot both come from standard input.")
     if _is_folder(settings.file):
         return _load_beir(settings)
@@ -108,7 +146,7 @@ def inspect_user_data(
     content = _read(settings, log, allow_plain_text=is_asked and gold != "required")
     rows = content if isinstance(content, list) else _json_cells(content)
 
-    shared = None
+    shared = table = None
     if are_records(rows):
         _refuse(settings, "holds records, which bring their own questions", *_TABLE_FLAGS, "question")
         numbered = parse_records(rows, log)
@@ -124,7 +162,9 @@ def inspect_user_data(
     if not numbered and not log.problems:
         raise JevaError(f"{log.name} has no rows of data.")
     records, places = [record for _, record in numbered], [log.place(number) for number, _ in numbered]
-    return LoadedData(records, places, shared, log.notes, log.problems)
+    return LoadedData(
+        records, places, shared, log.notes, log.problems, table, [number for number, _ in numbered]
+    )
 
 
 def has_splits(file: str) -> bool:
@@ -160,13 +200,16 @@ def _load_beir(settings: UserData) -> LoadedData:
 
 
 def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | Rows:
+    if settings._rows is not None:
+        log.unit = "row"
+        return settings._rows
     if _is_on_hub(settings.file):
         return read_hub(settings.file, settings.split or DEFAULT_SPLIT, log)
     is_there = settings.file == STANDARD_INPUT or os.path.lexists(locate(settings.file))
     if is_there:  # of an absent file, its reader has the better message
         _refuse(settings, "is a file, and only hub data sets and BEIR folders have splits", "split")
     text_names = {column_key(name) for name in settings.text_column} or TEXT_NAMES
-    label_names = {column_key(settings.label_column)} if settings.label_column else LABEL_NAMES
+    label_names = {column_key(name) for name in settings.label_columns} or LABEL_NAMES
     layout = Layout(
         settings.encoding, settings.delimiter, settings.sheet, settings.header_line, (text_names, label_names)
     )
@@ -208,6 +251,16 @@ def _usual_columns(names: list[str], table: Table, log: ReadLog) -> list[str]:
     return []
 
 
+def _read_options(file: str | None, encoding: str | None, log: ReadLog) -> OptionList | None:
+    if file is None:
+        return None
+    definitions, examples = options = read_options(file, encoding)
+    defined = sum(definition is not None for definition in definitions.values())
+    shown = f" {len(examples):,} have examples." if examples else ""
+    log.notes.append(f"Options: {len(definitions):,} from {file}, {defined:,} of them defined.{shown}")
+    return options
+
+
 def _ask_table(
     table: Table,
     settings: UserData,
@@ -216,15 +269,16 @@ def _ask_table(
     gold: GoldUse,
     log: ReadLog,
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
-    options = None
-    if settings.options is not None:
-        options = read_options(settings.options, settings.encoding)
-        defined = sum(definition is not None for definition in options.values())
-        log.notes.append(f"Options: {len(options):,} from {settings.options}, {defined:,} of them defined.")
     is_given = settings.none_label is not None
     none_label = settings.none_label if is_given else usual.get("none_label")
     asked = TableQuestions(
-        questions, settings.question, options, none_label and cell_text(none_label), is_given
+        questions,
+        settings.question,
+        _read_options(settings.options, settings.encoding, log),
+        _read_options(settings.add_options, settings.encoding, log),
+        ColumnTypes(settings.kind, settings.levels),
+        none_label and cell_text(none_label),
+        is_given,
     )
 
     finder = ColumnFinder(table, log)
@@ -236,7 +290,10 @@ def _ask_table(
             + ", or check --delimiter."
         )
     text_columns = settings.text_column or _usual_columns(usual.get("text_column", []), table, log)
-    columns = finder.find(text_columns, settings.label_column, guess_label=needs_labels or gold == "checked")
-    if columns.label is None and needs_labels:
+    text_keys = set(map(column_key, text_columns)) or TEXT_NAMES
+    others = [name for name in table.columns if column_key(name) not in text_keys]
+    label_columns = settings.label_columns or asked.columns_among(others)
+    columns = finder.find(text_columns, label_columns, guess_label=needs_labels or gold == "checked")
+    if not columns.labels and needs_labels:
         raise finder.missing_label()
     return records_from_table(table, columns, asked, log, check_labels=gold != "unused")

@@ -1,13 +1,13 @@
 """The three question types. Each offers its options as a mapping from label to definition."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
 from jeva.decisions.content import Content, check_content, render_content
-from jeva.errors import JevaError, LimitError, excerpt
+from jeva.errors import JevaError, LimitError, excerpt, suggestion
 from jeva.settings import explain
 
 MAX_OPTIONS = 1_000_000
@@ -32,18 +32,47 @@ def _check_options(criteria: Any) -> dict[str, Content | None]:
     return dict(criteria)
 
 
+class QuestionError(JevaError, ValidationError):  # type: ignore[misc]
+    """Programs catch either."""
+
+
 class _Question(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     instructions: CheckedContent | None = None
 
+    if not TYPE_CHECKING:  # which would lose the fields' own signature
+
+        def __init__(self, /, **fields: Any) -> None:
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise QuestionError.from_exception_data(error.title, error.errors()) from None
+
+        __init__.__pydantic_base_init__ = True  # so that parsing goes on to bypass it
+
 
 class Choice(_Question):
-    """Pick one of `criteria`'s labels or, with `allow_null`, none of them."""
+    """Pick one of `criteria`'s labels or, with `allow_null`, none of them.
+
+    `examples` has, for any of the labels, a few texts to which that is the answer.
+    """
 
     type: Literal["choice"] = "choice"
     criteria: Annotated[dict[str, Content | None], PlainValidator(_check_options)]
     allow_null: bool = False
+    examples: dict[str, list[CheckedContent]] | None = Field(default=None, exclude_if=lambda value: not value)
+
+    @model_validator(mode="after")
+    def _examples_are_of_options(self) -> Self:
+        for label, texts in (self.examples or {}).items():
+            if label not in self.criteria:
+                raise ValueError(
+                    f"examples: {excerpt(label)} is not an option. {suggestion(label[:200], self.criteria)}"
+                )
+            if not all(render_content(text).strip() for text in texts):
+                raise ValueError(f"examples: one of {excerpt(label)} is blank")
+        return self
 
     @property
     def options(self) -> Mapping[str, Content | None]:
@@ -109,6 +138,17 @@ def parse_question(values: Any) -> Question:
         return _TYPES[kind].model_validate(values)
     except ValidationError as error:
         raise JevaError("; ".join(explain(error, _TYPES[kind]))) from None
+
+
+def with_options(question: Choice, labels: Iterable[str], **changes: Any) -> Choice:
+    """The question with some of its options, in the given order."""
+    criteria = {label: question.criteria[label] for label in labels}
+    examples = {label: texts for label, texts in examples_of(question).items() if label in criteria}
+    return question.model_copy(update={"criteria": criteria, "examples": examples or None, **changes})
+
+
+def examples_of(question: Question) -> Mapping[str, list[Content]]:
+    return getattr(question, "examples", None) or {}
 
 
 def allows_none(question: Question) -> bool:

@@ -1,14 +1,14 @@
 """How a state, a question and an option become the texts that the encoder reads."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from jeva.decisions.content import Content, render_content
-from jeva.decisions.questions import Noul, Question, Score, option_text
+from jeva.decisions.questions import Noul, Question, Score, examples_of, option_text
 from jeva.settings import Settings
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -20,9 +20,28 @@ class Text(NamedTuple):
     before: str
     body: str
     after: str
+    others: tuple[
+        str, ...
+    ] = ()  # more bodies of one option. Each is read alone, and the vectors are averaged
 
     def __str__(self) -> str:
         return self.before + self.body + self.after
+
+    @property
+    def parts(self) -> list["Text"]:
+        return (
+            [Text(self.before, body, self.after) for body in (self.body, *self.others)]
+            if self.others
+            else [self]
+        )
+
+    def with_examples(self, examples: Iterable[Content], *, instead: bool) -> "Text":
+        """They are sorted, so that their order cannot matter."""
+        bodies = sorted(set(map(render_content, examples)))
+        if not bodies:
+            return self
+        first = bodies[0] if instead else self.body
+        return self._replace(body=first, others=tuple(body for body in bodies if body != first))
 
 
 class Templates(Settings):
@@ -67,7 +86,13 @@ class Templates(Settings):
             return [Text(before, label, after) for label in question.options]
         labelled = self.option_style == "labelled" and not isinstance(question, Score)
         render = _labelled_text if labelled else option_text
-        return [Text(before, render(label, value), after) for label, value in question.options.items()]
+        texts = [Text(before, render(label, value), after) for label, value in question.options.items()]
+        if examples := examples_of(question):
+            return [
+                text.with_examples(examples.get(label, ()), instead=not (value or labelled))
+                for text, (label, value) in zip(texts, question.options.items(), strict=True)
+            ]
+        return texts
 
 
 def _labelled_text(label: str, definition: Content | None) -> str:
@@ -85,11 +110,9 @@ class OptionSet:
 
     def __init__(self, question: Question, templates: Templates) -> None:
         rendered = templates.render_options(question)
-        self.texts = sorted(set(rendered), key=lambda text: text.body)
-        slot_of = {text.body: slot for slot, text in enumerate(self.texts)}
-        self.slots = {
-            label: slot_of[text.body] for label, text in zip(question.options, rendered, strict=True)
-        }
+        self.texts = sorted(set(rendered))
+        slot_of = {text: slot for slot, text in enumerate(self.texts)}
+        self.slots = {label: slot_of[text] for label, text in zip(question.options, rendered, strict=True)}
         self.counts = np.bincount(list(self.slots.values()))  # how many labels share each text
 
     def __len__(self) -> int:

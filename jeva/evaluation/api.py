@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from jeva import __version__
-from jeva.data.user_data import UserData
+from jeva.data.readers.frames import FRAME_NAME, Frame
+from jeva.data.user_data import user_data_from
 from jeva.disk import write_text
 from jeva.errors import JevaError
 from jeva.evaluation.answering import prepare, run_systems
@@ -31,12 +32,12 @@ logger = logging.getLogger(__name__)
 
 
 def evaluate(
-    target: str | Path,
+    target: str | Path | Frame,
     *,
     out: str | Path,
     model: str | Path | Sequence[str | Path] | None = None,
     baselines: Sequence[str] = (),
-    data: str | Path | Mapping[str, Any] | None = None,
+    data: str | Path | Frame | Mapping[str, Any] | None = None,
     names: Sequence[str] = (),
     checkpoints: bool = False,
     rescore: bool = False,
@@ -46,9 +47,9 @@ def evaluate(
     """Evaluate, write the results, report and tables into `out`, and return what `results.json` holds.
 
     Args:
-        target: a suite, `all`, a source, or a user's file.
+        target: a suite, `all`, a source, or a user's file or frame.
         model: an export or a run, or several.
-        data: the file that a suite runs on; or the flags that say how to read `target`, or their `file`.
+        data: the file or frame for a suite; or the flags that say how to read `target`, or their `file`.
         names: what to call the model and the baselines, in that order, instead of their specs.
         checkpoints: grade each checkpoint that a run has kept, as a model of its own.
         rescore: load no system and score what `out` holds; of every system, unless some are named.
@@ -126,11 +127,11 @@ class Evaluation:
 
 
 def plan_evaluation(
-    target: str | Path,
+    target: str | Path | Frame,
     out: str | Path,
     model: str | Path | Sequence[str | Path] | None,
     baselines: Sequence[str],
-    data: str | Path | Mapping[str, Any] | None,
+    data: str | Path | Frame | Mapping[str, Any] | None,
     names: Sequence[str],
     checkpoints: bool,
     settings: Mapping[str, Any],
@@ -139,8 +140,10 @@ def plan_evaluation(
     chosen = validate(EvalSettings, settings, "evaluation")
     models = [str(path) for path in ([model] if isinstance(model, str | Path) else model or [])]
     entrants = line_up(models, baselines, names, checkpoints=checkpoints)
-    flags = {"file": str(data)} if isinstance(data, str | Path) else data
-    file = None if flags is None else validate(UserData, {"file": str(target), **dict(flags)}, "data")
+    flags = {} if data is None else data if isinstance(data, Mapping) else {"file": data}
+    is_named = isinstance(target, str | Path)
+    file = None if is_named and data is None else user_data_from(flags.get("file", target), flags)
+    target = target if is_named else FRAME_NAME
     found = find_target(str(target), chosen, file)
     return Evaluation(Path(target).name or str(target), found, entrants, Path(out), chosen)
 

@@ -7,10 +7,11 @@ from time import perf_counter
 from typing import NamedTuple
 
 from jeva.decisions import Choice
+from jeva.decisions.questions import with_options
 from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.experiments import Experiment
-from jeva.evaluation.systems import Prediction, Request, System, with_options
+from jeva.evaluation.systems import Prediction, Request, System
 
 PRIMING = "{variant}, priming"
 _WARM_UP = Request("Warming up.", Choice(criteria={"one": None, "two": None}))

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from jeva.decisions import Choice, Content, Question
-from jeva.decisions.questions import allows_none, option_text
+from jeva.decisions.questions import allows_none, examples_of, option_text
 from jeva.evaluation.runoff import DEFAULT_FLOOR
 
 Result = TypeVar("Result")
@@ -126,13 +126,8 @@ def question_key(question: Question) -> str:
     """Unlike the equality of questions, this tells one order of the options from another."""
     options = list(question.options.items())
     values = getattr(question, "values", None)
-    return digest([question.type, question.instructions, options, allows_none(question), values])
-
-
-def with_options(question: Choice, labels: Sequence[str], **changes: Any) -> Choice:
-    """The question with some of its options, in the given order."""
-    criteria = {label: question.criteria[label] for label in labels}
-    return question.model_copy(update={"criteria": criteria, **changes})
+    parts = [question.type, question.instructions, options, allows_none(question), values]
+    return digest([*parts, examples] if (examples := examples_of(question)) else parts)
 
 
 def sorted_labels(question: Choice) -> list[str]:

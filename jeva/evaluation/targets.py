@@ -85,7 +85,7 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
         if data and re.fullmatch(r"\w[\w-]*", name) and not locate(name).exists():  # else its reader reports
             known = ["all", *preset_names("eval"), *preset_names("data_pipelines")]
             raise JevaError(f"{name!r} is not a suite, a source or a file. {suggestion(name, known)}")
-        part = Answers(kind="answers", source=source, flip_rows=FLIP_ROWS)
+        part = Answers(kind="answers", source=source, flip_rows=FLIP_ROWS, by_question=source is None)
         parts = [PlannedPart("", Path(name).name or name, part, Path())]
 
     if data is None and settings.split not in get_args(Split):

@@ -7,7 +7,7 @@ import numpy as np
 
 from jeva.decisions import Choice, Content, Noul, Question, render_content
 from jeva.decisions.prompts import extend_instructions, shown_option
-from jeva.decisions.questions import option_text
+from jeva.decisions.questions import examples_of, option_text
 from jeva.evaluation.systems import Prediction, normalised, sorted_labels
 from jeva.evaluation.wrappers import Wrapper
 
@@ -98,4 +98,5 @@ def _lettered(question: Choice) -> Choice:
     criteria = {
         letters[label]: value or option_text(label, value) for label, value in question.criteria.items()
     }
-    return question.model_copy(update={"criteria": criteria})
+    examples = {letters[label]: texts for label, texts in examples_of(question).items()}
+    return question.model_copy(update={"criteria": criteria, "examples": examples or None})

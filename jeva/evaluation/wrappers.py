@@ -8,7 +8,7 @@ import numpy as np
 
 from jeva.decisions import Choice, Content, Noul, Question
 from jeva.decisions.prompts import pointwise_question
-from jeva.decisions.questions import option_text
+from jeva.decisions.questions import option_text, with_options
 from jeva.evaluation.runoff import cyclic_shares, pointwise_shares, rotations, runoff
 from jeva.evaluation.systems import (
     Failed,
@@ -19,7 +19,6 @@ from jeva.evaluation.systems import (
     Unanswered,
     digest,
     sorted_labels,
-    with_options,
 )
 
 REMEMBERED_ANSWERS = 20_000

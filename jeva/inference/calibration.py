@@ -4,9 +4,10 @@ import logging
 import math
 import shutil
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -16,11 +17,12 @@ from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.artifacts.opening import locate
 from jeva.artifacts.saved import SavedModel, read_tensors
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
+from jeva.data.readers.frames import Frame
 from jeva.data.tasks import Example, Task
-from jeva.data.user_data import UserData
+from jeva.data.user_data import has_splits, user_data_from
 from jeva.decisions import Choice, Record
 from jeva.decisions.content import text_key
-from jeva.decisions.questions import allows_none
+from jeva.decisions.questions import allows_none, with_options
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
 from jeva.inference.files import load_requests
@@ -49,31 +51,41 @@ class CalibrationReport:
     false_alarms: NoneCount
     catches: NoneCount  # rows whose gold is none
     catches_when_removed: NoneCount  # answerable rows, asked without their answer
+    by_question: Mapping[str, "CalibrationReport"] = field(
+        default_factory=dict
+    )  # of a table with several Choices
 
 
 def calibrate(
-    model: str,
-    settings: UserData,
-    false_alarm: float,
-    out: Path,
+    model: str | Path,
+    data: str | Path | Frame,
     *,
+    false_alarm: float,
+    out: str | Path,
     overwrite: bool = False,
     device: str | None = None,
     dtype: str | None = None,
     truncate: bool = False,
+    **reading: Any,
 ) -> CalibrationReport:
-    """Fit on two thirds of the answerable rows, write a copy of the export, and grade it on the rest."""
+    """Fit on two thirds of the answerable rows, write a copy of the export, and grade it on the rest.
+
+    `data` is a file or a frame, and `reading` has the flags that say how to read it, such as `label_column`.
+    """
+    settings, out = user_data_from(data, reading), Path(out)
+    if settings.split is None and has_splits(settings.file):  # the default would be the training rows
+        raise JevaError(f"Name a held-out split of {settings.file} with --split.")
     if not 0 < false_alarm < 1:
         raise JevaError(f"--false-alarm is a share between 0 and 1, such as 0.05, and not {false_alarm:g}.")
-    exports.check_destination(out, overwrite)
+    exports.check_destination(out, overwrite or out.resolve() == Path(model).resolve())
     folder = locate(model)
     if not (folder / exports.MANIFEST).is_file():
         raise JevaError(f"{model} is not an export. Run `jeva export {model} --out MODEL` first.")
     saved = exports.read_export(folder)
     if not saved.config.head.gate:
         raise JevaError(f"{model} has no coverage gate, so it never answers none.")
-    data = load_requests(saved, settings, need_gold=True, truncate=truncate)
-    examples = [example for example in Task("", data.records) if allows_none(example.question)]
+    rows = load_requests(saved, settings, need_gold=True, truncate=truncate)
+    examples = [example for example in Task("", rows.records) if allows_none(example.question)]
     fitted, held_out, unanswerable = _split(examples)
     _check_rows(fitted, false_alarm, saved.metadata, settings.file)
 
@@ -85,21 +97,33 @@ def calibrate(
     options = [
         OptionSet(question, saved.config.templates) for question in Task("", _records(fitted)).questions()
     ]
+    names = list(rows.questions or ()) if len(options) > 1 else []
     calibration = Calibration(
         rows=len(fitted),
         false_alarm=false_alarm,
-        option_count=int(np.median([len(option_set) for option_set in options])),
+        option_count=None if names else int(np.median([len(option_set) for option_set in options])),
         option_checksums=sorted(option_checksums(options[0])) if len(options) == 1 else [],
     )
     changes: dict[str, object] = {"calibration": calibration}
-    if data.questions:
-        changes["questions"] = Record("", data.questions).to_dict()["questions"]
+    if rows.questions:
+        changes["questions"] = Record("", rows.questions).to_dict()["questions"]
     threshold = (gate.threshold + shift * gate.temperature()).detach()
     _write_copy(saved, out, saved.metadata.model_copy(update=changes), threshold)
 
     groups = held_out, unanswerable, _without_answers(held_out[:REMOVED_ROWS])
+    nones = [_margins(predictor, group) <= shift for group in groups]
+
+    def counts(name: str | None) -> tuple[NoneCount, NoneCount, NoneCount]:
+        picked = (
+            [is_none for example, is_none in zip(group, marks, strict=True) if name in (None, example.name)]
+            for group, marks in zip(groups, nones, strict=True)
+        )
+        alarms, catches, removed = (NoneCount(int(sum(marks)), len(marks)) for marks in picked)
+        return alarms, catches, removed
+
+    asked = {example.name for example in examples}
     return CalibrationReport(
-        *(NoneCount(int((_margins(predictor, rows) <= shift).sum()), len(rows)) for rows in groups)
+        *counts(None), {name: CalibrationReport(*counts(name)) for name in names if name in asked}
     )
 
 
@@ -155,8 +179,8 @@ def _without_answers(examples: list[Example]) -> list[Example]:
         question = example.question
         assert isinstance(question, Choice)
         right = example.gold.target(question).mass
-        if criteria := {label: value for label, value in question.criteria.items() if label not in right}:
-            shortened.append(example._replace(question=question.model_copy(update={"criteria": criteria})))
+        if wrong := [label for label in question.criteria if label not in right]:
+            shortened.append(example._replace(question=with_options(question, wrong)))
     return shortened
 
 

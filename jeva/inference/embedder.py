@@ -9,6 +9,7 @@ from torch import Tensor
 
 from jeva.decisions.templates import Text
 from jeva.model.joint import Listing, plan_sequences
+from jeva.model.legibility import illegible
 from jeva.model.network import Network
 from jeva.model.tokens import Role, Tokens
 
@@ -25,6 +26,7 @@ class Embedder:
     def __init__(self, network: Network, truncate: bool) -> None:
         self.network, self.truncate = network, truncate
         self.truncated = 0
+        self._warned: set[Role] = set()
         self._budget = CHUNK_TOKENS.get(network.device.type, CHUNK_TOKENS["cpu"])
 
     def states(self, texts: Sequence[Text]) -> tuple[Tensor, list[int]]:
@@ -80,8 +82,13 @@ class Embedder:
         ]
 
     def _tokenize(self, texts: Sequence[Text], role: Role) -> list[Tokens]:
-        tokens = self.network.tokenize(texts, role, truncate=self.truncate)
+        tokenize = self.network.tokenize
+        tokens = tokenize(texts, role, truncate=self.truncate)
         self.truncated += sum(text.cut > 0 for text in tokens)
+        has_unknown = role not in self._warned and any(tokenize.unknown_id in text.ids for text in tokens)
+        if has_unknown and (warning := illegible(tokenize, texts, role)):
+            logger.warning("%s", warning)
+            self._warned.add(role)
         return tokens
 
     def _pool(self, tokens: Sequence[Tokens]) -> Tensor:

@@ -59,7 +59,9 @@ def _size(text: Text, features: Tensor) -> int:
 
 
 def write_memory_file(path: Path, entries: dict[Text, Tensor], fingerprint: str) -> None:
-    texts = torch.frombuffer(bytearray(json.dumps(list(entries)).encode()), dtype=torch.uint8)
+    texts = torch.frombuffer(
+        bytearray(json.dumps([text[:3] for text in entries]).encode()), dtype=torch.uint8
+    )
     tensors = {"texts": texts, "features": torch.stack(list(entries.values()))}
     with atomic_path(path) as scratch:
         write_tensors(scratch, tensors, {"format_version": str(FORMAT_VERSION), "model": fingerprint})

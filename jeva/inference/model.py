@@ -12,6 +12,8 @@ from torch import Tensor
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.saved import SavedModel
+from jeva.data.readers.frames import Frame, is_table
+from jeva.data.user_data import load_user_data, user_data_from
 from jeva.decisions import (
     Answer,
     Choice,
@@ -36,7 +38,7 @@ from jeva.model.network import Network
 
 DEFAULT_MEMORY_BYTES = 2**30
 
-Options = Mapping[str, Content | None] | Sequence[str]
+Options = Mapping[str, Content | None] | Sequence[str] | Choice
 
 
 def load_network(saved: SavedModel, device: str | None, dtype: str | None) -> Network:
@@ -63,7 +65,7 @@ class Jeva:
         self.memory = self._predictor.memory
         self.name, self.trained_on = metadata.name, metadata.trained_on
         self.architecture = network.settings.architecture
-        self.questions = metadata.remembered_questions()
+        self.questions, self._reading = metadata.remembered_questions(), metadata.reading
 
     @classmethod
     def from_pretrained(
@@ -84,10 +86,25 @@ class Jeva:
         """Answer `questions` about `state`; by default, those that the model remembers from training."""
         return next(self.predict([{"state": state, "questions": questions}]))
 
-    def predict(self, records: Iterable[Record | Mapping[str, Any] | str]) -> Iterator[Response]:
-        """Answer records or bare texts in batches. Each distinct option is encoded once in the call."""
+    def predict(
+        self,
+        records: Iterable[Record | Mapping[str, Any] | str] | Frame,
+        *,
+        text_column: str | Sequence[str] = (),
+    ) -> Iterator[Response]:
+        """Answer requests, bare texts or a frame's rows, in batches and in their order.
+
+        A frame is read as a table is. Each distinct option is encoded once in the call.
+        """
         if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
             raise JevaError("predict takes a list of requests. For one, call system_one.")
+        if text_column or is_table(records):
+            settings = user_data_from(records, {"text_column": text_column})
+            if settings.holds_no_rows:
+                return iter(())
+            records = load_user_data(
+                settings, questions=self.questions, need_gold=False, usual=self._reading
+            ).records
         return self._answer(records)
 
     def _answer(self, records: Iterable[Record | Mapping[str, Any] | str]) -> Iterator[Response]:
@@ -128,7 +145,8 @@ class Jeva:
             OptionSet(self._choice(options, None), self._network.settings.templates).texts, known
         )
         if path is not None:
-            write_memory_file(Path(path), known, self._vector_fingerprint)
+            parts = {text: features for text, features in known.items() if not text.others}
+            write_memory_file(Path(path), parts, self._vector_fingerprint)
 
     def load_memory(self, path: str | Path) -> None:
         self._require_memory()
@@ -170,14 +188,19 @@ class Jeva:
 
     def _choice(self, options: Options | None, instructions: Content | None) -> Question:
         remembered = next((one for one in (self.questions or {}).values() if isinstance(one, Choice)), None)
-        is_collection = isinstance(options, Iterable) and not isinstance(options, str)
-        if not (is_collection or (options is None and remembered)):
-            raise JevaError("Give options: a list of labels, or a mapping from label to definition.")
-        if remembered:
-            options = remembered.criteria if options is None else options
-            instructions = instructions or remembered.instructions
-        criteria = options if isinstance(options, Mapping) else dict.fromkeys(options or ())
-        return parse_question({"type": "choice", "instructions": instructions, "criteria": criteria})
+        options = remembered if options is None else options
+        if isinstance(options, Choice):
+            fields = dict(options)
+        elif isinstance(options, Iterable) and not isinstance(options, str):
+            fields = {"criteria": options if isinstance(options, Mapping) else dict.fromkeys(options)}
+        else:
+            raise JevaError(
+                "Give options: a list of labels, a mapping from label to definition, or a Choice."
+            )
+        instructions = (
+            instructions or fields.get("instructions") or getattr(remembered, "instructions", instructions)
+        )
+        return parse_question(fields | {"type": "choice", "instructions": instructions})
 
     def _as_record(self, request: Record | Mapping[str, Any] | str) -> Record:
         if isinstance(request, Record):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from scipy.special import expit
 from torch import Tensor
 
@@ -17,6 +18,7 @@ from jeva.decisions.templates import OptionSet, Text
 from jeva.inference.embedder import Embedder
 from jeva.inference.memory import OptionMemory
 from jeva.inference.usage_warnings import UsageWarnings
+from jeva.model.joint import refuse_examples
 from jeva.model.network import Network
 
 BATCH_RECORDS = 64
@@ -95,6 +97,7 @@ class Predictor:
         for index, record in enumerate(records):
             for name, question in record.questions.items():
                 options = OptionSet(question, templates)
+                refuse_examples(options.texts)
                 self._warnings.check(question, options)
                 listed = list(dict.fromkeys(options.slots.values()))
                 state = templates.render_state(record.state, question.type, question.instructions)
@@ -122,8 +125,20 @@ class Predictor:
 
     @torch.inference_mode()
     def encode_options(self, texts: list[Text], known: dict[Text, Tensor]) -> None:
-        """Add to `known` the features of `texts`, from memory or else from the encoder."""
+        """Add to `known` the features of `texts`, from memory or else from the encoder.
+
+        Memory holds an option's examples one by one, so that one more costs one encoding.
+        """
         wanted = [text for text in dict.fromkeys(texts) if text not in known]
+        if averaged := sorted(text for text in wanted if text.others):
+            self.encode_options([part for text in wanted for part in text.parts], known)
+            head = self.embedder.network.head
+            sums = [
+                torch.stack([known[part] for part in text.parts])[:, : head.width].sum(0) for text in averaged
+            ]
+            features = torch.cat(head.option_features(F.normalize(torch.stack(sums), dim=-1)), dim=1)
+            known.update(zip(averaged, features, strict=True))
+            return
         known |= self.memory.recall(wanted)
         if new := sorted(text for text in wanted if text not in known):
             encoded = dict(zip(new, self.embedder.options(new), strict=True))

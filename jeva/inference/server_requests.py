@@ -33,7 +33,7 @@ class Limits:
     body_bytes: int = 8 * 2**20  # both as sent and once decompressed
     body_seconds: float = 30
     questions: int = 256
-    options: int = 2**17  # over all of a request's questions
+    options: int = 2**17  # and their examples, over all of a request's questions
     state_characters: int = 4_000_000  # counted once for each question, as it is tokenised
     queue: int = 64  # requests that are arriving, waiting or being answered
 
@@ -130,8 +130,12 @@ def _read_questions(values: Any, limits: Limits) -> dict[str, Question]:
 
 def _option_count(question: Any) -> int:
     """Taken before validation, whose cost grows with the number of entries."""
-    parts = [question.get("criteria"), question.get("values")] if isinstance(question, dict) else []
-    return max((len(part) for part in parts if isinstance(part, dict | list)), default=0)
+    if not isinstance(question, dict):
+        return 0
+    parts, examples = [question.get("criteria"), question.get("values")], question.get("examples")
+    groups = examples.values() if isinstance(examples, dict) else ()
+    options = max((len(part) for part in parts if isinstance(part, dict | list)), default=0)
+    return options + sum(max(1, len(texts)) if isinstance(texts, list) else 1 for texts in groups)
 
 
 def _check_count(count: int, limit: int, what: str) -> None:

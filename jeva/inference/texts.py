@@ -5,9 +5,10 @@ from pathlib import Path
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel
-from jeva.decisions import Content, Question
+from jeva.decisions import Content, Question, Record
 from jeva.decisions.templates import Templates, Text
 from jeva.model.config import ModelConfig
+from jeva.model.legibility import reading_warnings
 
 
 class TextPreview:
@@ -26,6 +27,9 @@ class TextPreview:
 
     def options(self, question: Question) -> list[tuple[str, int]]:
         return self._measure(self._templates.render_options(question))
+
+    def warnings(self, records: Sequence[Record]) -> list[str]:
+        return reading_warnings(self._tokenize, self._templates, records)
 
     def _measure(self, texts: Sequence[Text]) -> list[tuple[str, int]]:
         return list(zip(map(str, texts), self._tokenize.count(texts), strict=True))

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def option_checksums(options: OptionSet) -> set[int]:
-    return {zlib.crc32(text.body.encode()) for text in options.texts}
+    return {zlib.crc32("\n".join([text.body, *text.others]).encode()) for text in options.texts}
 
 
 class UsageWarnings:

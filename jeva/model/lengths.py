@@ -49,4 +49,5 @@ def _texts(rows: Iterable[Asked], templates: Templates) -> Iterator[tuple[str, R
             yield place, "state", templates.render_state(state, question.type, wording)
         if id(question) not in seen:
             seen.add(id(question))
-            yield from ((place, "option", text) for text in templates.render_options(question))
+            options = templates.render_options(question)
+            yield from ((place, "option", part) for text in options for part in text.parts)

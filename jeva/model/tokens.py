@@ -32,6 +32,10 @@ class TextTokenizer:
         content = [position for position, special in enumerate(probe.special_tokens_mask) if not special]
         self._opening, self._closing = probe.ids[: content[0]], probe.ids[content[-1] + 1 :]
         self.pad_id: int = pretrained.pad_token_id or pretrained.eos_token_id or 0
+        # Byte-level tokenizers know every text, and lend this role to their end mark.
+        self.unknown_id: int | None = (
+            None if pretrained.unk_token == pretrained.eos_token else pretrained.unk_token_id
+        )
         if config.is_joint and not self._closing:  # a marker, without which listed options would run together
             self._closing = [pretrained.eos_token_id or self.pad_id]
 
@@ -75,6 +79,9 @@ class TextTokenizer:
         ends = self._encode([text.after for text in texts])
         marks = len(self._opening) + len(self._closing)
         return [marks + len(start) + len(end) for start, end in zip(starts, ends, strict=True)]
+
+    def body_ids(self, texts: Sequence[Text]) -> list[list[int]]:
+        return self._encode([text.body for text in texts])
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)]

@@ -1,6 +1,7 @@
 """Starting or resuming a run."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 
 from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
+from jeva.data.readers.frames import FRAME_NAME, Frame
 from jeva.data.readers.once import reading_once
 from jeva.errors import JevaError, Stopped
 from jeva.model.backbone import load_config
@@ -30,7 +32,7 @@ from jeva.training.run_folder import RunFolder
 from jeva.training.setup.curriculum import load_hub_tables
 from jeva.training.setup.preparation import Setup, build_network, first_state, prepare
 from jeva.training.setup.recipe import Recipe
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe_files import OWN_DATA_RECIPE, load_recipe
 from jeva.training.setup.resuming import check_same_run
 from jeva.training.step import StepModule
 
@@ -38,13 +40,21 @@ logger = logging.getLogger(__name__)
 
 
 def train(
-    recipe: str | Path, overrides: Mapping[str, Any] | None = None, *, out: str | Path | None = None
+    recipe: str | Path | Frame, overrides: Mapping[str, Any] | None = None, *, out: str | Path | None = None
 ) -> Path:
     """Train a recipe, given by name or path, and return the run's folder. Calling it again resumes.
 
-    `overrides` maps dotted keys to values. After SIGTERM or Ctrl-C, it saves and raises `Stopped`.
+    `overrides` maps dotted keys to values. A frame may stand for `data.file`, or for the recipe,
+    which is then `own-data`. After SIGTERM or Ctrl-C, it saves and raises `Stopped`.
     """
-    loaded = load_recipe(recipe, overrides)
+    overrides = dict(overrides or {})
+    if not isinstance(recipe, str | os.PathLike):
+        recipe, overrides = OWN_DATA_RECIPE, overrides | {"data.file": recipe}
+    frame = overrides.get("data.file")
+    has_frame = not isinstance(frame, str | os.PathLike | None)
+    loaded = load_recipe(os.fspath(recipe), overrides | {"data.file": FRAME_NAME} if has_frame else overrides)
+    if has_frame and loaded.data:
+        loaded = loaded.model_copy(update={"data": loaded.data.holding(frame)})
     folder = loaded.default_folder() if out is None else Path(out)
     run_recipe(loaded, folder)
     return folder

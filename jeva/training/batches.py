@@ -15,7 +15,7 @@ from jeva.data.stages import Stage
 from jeva.decisions.templates import Text
 from jeva.model.chunks import balance
 from jeva.model.encoder import TokenIds
-from jeva.model.joint import Listing
+from jeva.model.joint import Listing, refuse_examples
 from jeva.model.network import Network
 from jeva.model.tokens import Role, TextTokenizer, Tokens
 
@@ -32,6 +32,7 @@ class RankShard(NamedTuple):
     listings: Sequence[Listing] = ()  # for a joint model, as indices into `states + options`
     students: Sequence[TokenIds] = ()  # distilled texts, as the model reads them
     teachers: Sequence[TokenIds] = ()
+    averages: bool = False  # whether any rank has several texts for one column
 
     @property
     def texts(self) -> list[TokenIds]:
@@ -116,15 +117,19 @@ class Batcher:
     ) -> tuple[RankShard, list[int], int]:
         """This rank's shard, which of `states` are in it, and how many texts of all were truncated."""
         state_tokens = self._tokens(states, "state", stage.max_state_tokens if stage else None)
-        option_tokens = self._tokens(options, "option", stage.max_option_tokens if stage else None)
+        parts = [(column, part) for column, text in enumerate(options) for part in text.parts]
+        option_tokens = self._tokens(
+            [part for _, part in parts], "option", stage.max_option_tokens if stage else None
+        )
         owners = balance([len(text.ids) for text in state_tokens + option_tokens], self._ranks)
         my_states = [index for index in range(len(states)) if owners[index] == self._rank]
-        my_options = [index for index in range(len(options)) if owners[len(states) + index] == self._rank]
+        my_options = [index for index in range(len(parts)) if owners[len(states) + index] == self._rank]
         shard = RankShard(
             [state_tokens[index].ids for index in my_states],
             [option_tokens[index].ids for index in my_options],
-            my_options,
+            [parts[index][0] for index in my_options],
             len(options),
+            averages=len(parts) > len(options),
         )
         return shard, my_states, sum(text.cut > 0 for text in state_tokens + option_tokens)
 
@@ -146,6 +151,7 @@ class JointBatcher(Batcher):
     def _deal(self, rows: Sequence[Row], stage: Stage | None) -> Deal:
         states = self._tokens([row.state for row in rows], "state", stage.max_state_tokens if stage else None)
         texts = [row.option_set.texts[slot] for row in rows for slot in row.slots]
+        refuse_examples(texts)
         options = self._tokens(texts, "option", stage.max_option_tokens if stage else None)
         pool_columns = np.split(np.arange(len(options)), np.cumsum([len(row.slots) for row in rows])[:-1])
         lengths = [

@@ -16,6 +16,7 @@ from jeva.errors import JevaError
 from jeva.terminal import console, print_table, printable
 from jeva.training.run_folder import RunFolder
 from jeva.training.setup.recipe import TrackingSettings
+from jeva.training.validation import FEWEST_TO_JUDGE
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +104,9 @@ def print_stage_table(history: Sequence[Validation]) -> None:
             for question, own in questions.items():
                 cells = (_accuracy(column.get("questions", {}).get(question, {})) for column in columns)
                 rows.append([f"  {question}", own["rows"], "", *cells])
-    header = ["task", "rows", "majority", *(validation.label for validation in shown)]
+    few = any(figures["rows"] < FEWEST_TO_JUDGE for figures in history[-1].tasks.values())
+    baseline = "majority or chance" if few else "majority"
+    header = ["task", "rows", baseline, *(validation.label for validation in shown)]
     print_table("Top-1 accuracy on validation rows after each stage, %", header, rows, stderr=True)
 
 

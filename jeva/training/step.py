@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from jeva.errors import JevaError
@@ -132,6 +133,8 @@ class StepModule(nn.Module):
         pooled = self._recall(texts) if recalls else self._encode(texts, shard.listings)
         states, options, students = pooled.split([len(shard.states), len(shard.options), len(shard.students)])
         states, pool = head.project_states(states), self._gather(head.project_options(options), shard)
+        if shard.averages:
+            pool = F.normalize(pool, dim=-1)
         if self._teacher is None or not self.training:
             return _Vectors(states, pool, None, pooled.new_zeros(()))
         with self._casting():
@@ -143,9 +146,9 @@ class StepModule(nn.Module):
             return _Vectors(states, pool, drift, self._teacher.drift(shard.teachers, students).sum())
 
     def _gather(self, mine: Tensor, shard: RankShard) -> Tensor:
-        """Each rank fills its own rows of the pool, so the sum is a gather with gradients."""
+        """Each rank adds its texts to their rows of the pool, so the sum is a gather with gradients."""
         columns = torch.tensor(shard.option_columns, dtype=torch.long, device=mine.device)
-        return self._ranks.sum(mine.new_zeros(shard.pool_size, *mine.shape[1:]).index_copy(0, columns, mine))
+        return self._ranks.sum(mine.new_zeros(shard.pool_size, *mine.shape[1:]).index_add(0, columns, mine))
 
     def _casting(self) -> torch.autocast:
         return torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast)

@@ -29,6 +29,9 @@ class WordPreview:
         text = f"<{render_content(state)}>"
         return text, len(text.split())
 
+    def warnings(self, records):
+        return []
+
     def options(self, question):
         return [(option_text(*option), 1) for option in question.options.items()]
 

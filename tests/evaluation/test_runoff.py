@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 import jeva
 from jeva import Choice, JevaError, Noul, Score
+from jeva.decisions.questions import with_options
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import parse_spec
-from jeva.evaluation.systems import Prediction, Request, System, Unsupported, normalised, with_options
+from jeva.evaluation.systems import Prediction, Request, System, Unsupported, normalised
 
 
 def run(odds, strength=None, position=(1, 1, 1, 1, 1), **settings):

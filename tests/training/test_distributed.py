@@ -25,6 +25,7 @@ SGD = SMALL | {
     "train.kept_chunks": 2,
     "stages.0.none_rate": 0.5,
     "stages.0.draws": 2,
+    "stages.0.example_rate": 0.2,
     "stages.0.blend": 0.7,
     "stages.0.distil": {"sources": ["support"], "texts": 1},  # so one rank has none
     "train.anchor": 0.5,

@@ -31,7 +31,8 @@ def plain_loss(network, row):
         )
 
     head = network.head
-    options = head.project_options(pooled([row.option_set.texts[slot] for slot in row.slots], "option"))
+    parts = (head.project_options(pooled(row.option_set.texts[slot].parts, "option")) for slot in row.slots)
+    options = torch.nn.functional.normalize(torch.stack([vectors.mean(0) for vectors in parts]), dim=-1)
     state = head.project_states(pooled([row.state], "state"))
     decision = head(state, head.option_features(options), torch.ones(1, len(options)))
     targets = Targets(
@@ -53,6 +54,7 @@ def gradients(network, losses):
         {"train.chunk_tokens": 200, "train.kept_chunks": 0},
         {"train.checkpoint_layers": True},
         {"stages.0.draws": 3},
+        {"stages.0.example_rate": 0.5},
         {"model.tuning": "full"},
         {"model.tuning": "frozen"},
         {"model.head.blocks": 0, "model.head.gate": False},
@@ -62,7 +64,8 @@ def gradients(network, losses):
 def test_loss_and_gradients_match_the_plain_loop(overrides):
     module, rows, batcher = build(overrides)
     batch = batcher(rows)
-    assert len(batch.shard.options) < sum(len(row.slots) for row in rows)
+    assert batch.shard.pool_size < sum(len(row.slots) for row in rows)
+    assert batch.shard.averages == ("stages.0.example_rate" in overrides)
     module(batch)  # so that a frozen encoder answers from its cache below
     fast, plain = module(batch).losses, torch.cat([plain_loss(module.network, row) for row in rows])
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
@@ -128,3 +131,13 @@ def test_in_bfloat16_the_head_and_all_trained_weights_stay_float32(tuning):
 def test_ranks_are_balanced_by_tokens():
     lengths = [100, *[10] * 10]
     assert balance(lengths, 2) == [0, *[1] * 10]
+
+
+def test_an_options_examples_are_its_own_rows_and_never_a_row_of_the_step():
+    plan = prepare(load_recipe("tiny-qwen35", {"stages.0.example_rate": 1, "train.batch_size": 64})).plan
+    [task], rows = plan.tasks.values(), [row for row in plan.rows(1, {}) if row.allow_none]
+    question, options = task.records[0].questions["team"], rows[0].option_set
+    for label, slot in options.slots.items():
+        shown = {part.body for part in options.texts[slot].parts} - {question.criteria[label]}
+        assert shown <= set(task.states_by_label(question)[label]) - {row.state.body for row in rows}
+    assert any(text.others for text in options.texts)

@@ -15,10 +15,10 @@ _PROSE_CHARACTERS = 12  # for scripts that put no spaces between words
 
 @dataclass(frozen=True)
 class Columns:
-    """Positions in a row. The keys of `text` are those of an object state."""
+    """Positions in a row. `text` has the keys of an object state, and `labels` the headers."""
 
     text: dict[str, int]
-    label: int | None
+    labels: dict[str, int]
     id: int | None
 
 
@@ -34,11 +34,12 @@ class ColumnFinder:
             for position in self._named({*TEXT_NAMES, *LABEL_NAMES, *ID_NAMES})
         )
 
-    def find(self, text_flags: Sequence[str], label_flag: str | None, *, guess_label: bool) -> Columns:
+    def find(self, text_flags: Sequence[str], label_flags: Sequence[str], *, guess_label: bool) -> Columns:
         """Without `guess_label`, a label column that is not plain to see is left alone."""
-        self.has_known_name |= bool(text_flags or label_flag)
+        self.has_known_name |= bool(text_flags or label_flags)
         text = {name: self._flagged(name, "--text-column") for name in text_flags}
-        label = None if label_flag is None else self._flagged(label_flag, "--label-column")
+        flagged = [self._flagged(name, "--label-column") for name in label_flags]
+        label = next(iter(flagged), None)
         identifier = next((found[0] for name in ID_NAMES if (found := self._named({name}))), None)
         if identifier is not None:
             self.taken.add(identifier)
@@ -49,7 +50,12 @@ class ColumnFinder:
             text = {self.table.columns[position]: position}
         if label is None and guess_label:
             label = self._unnamed_label()
-        columns = Columns(text, label, identifier)
+        positions = flagged or ([] if label is None else [label])
+        columns = Columns(
+            text, {self.table.columns[position]: position for position in positions}, identifier
+        )
+        if len(columns.labels) < len(positions):
+            raise JevaError(f"{self.log.name}: two label columns have one name. Rename one of them.")
         self._describe(columns)
         return columns
 
@@ -151,7 +157,7 @@ class ColumnFinder:
     def _describe(self, columns: Columns) -> None:
         roles = {
             "Text": list(columns.text.values()),
-            "Label": [] if columns.label is None else [columns.label],
+            "Label": list(columns.labels.values()),
             "Id": [] if columns.id is None else [columns.id],
             "Not used": self._unused(),
         }

@@ -1,5 +1,6 @@
 """A table's label cells, as the options of a question and as gold."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -12,8 +13,22 @@ from jeva.errors import JevaError, excerpt, suggestion
 
 SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
 
+TRUTH = {
+    **dict.fromkeys(["true", "yes", "y", "1", "1.0"], "true"),
+    **dict.fromkeys(["false", "no", "n", "0", "0.0"], "false"),
+}
+
 _MOST_SUGGESTIONS = 50  # each searches all the options
-_TRUTH = {"true": "true", "yes": "true", "1": "true", "false": "false", "no": "false", "0": "false"}
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)  # 007 is a code
+
+
+def as_number(label: str) -> float | None:
+    return float(label) if _NUMBER.fullmatch(label) else None
+
+
+def _spelling_key(label: str) -> str:
+    """A frame with a missing value writes 1 as 1.0. Versions such as 1.1 and 1.10 stay apart."""
+    return folded(label.removesuffix(".0") if as_number(label) is not None else label)
 
 
 def labels_in(cell: Any, none_label: str | None) -> tuple[str, ...]:
@@ -39,7 +54,7 @@ def usual_spellings(labels: Iterable[str]) -> list[str]:
     """The distinct labels, less those that are only a rarer spelling of another."""
     usual: dict[str, str] = {}
     for label, _ in Counter(labels).most_common():
-        usual.setdefault(folded(label), label)
+        usual.setdefault(_spelling_key(label), label)
     return list(usual.values())
 
 
@@ -60,10 +75,13 @@ class GoldReader:
         if isinstance(self.question, Choice):
             return {"labels": [self._option(label) for label in labels]}
         if isinstance(self.question, Noul):
-            return {"labels": [_TRUTH.get(label.lower(), label) for label in labels]}
+            return {"labels": [TRUTH.get(label.lower(), label) for label in labels]}
         assert isinstance(self.question, Score)
         if all(label in self.question.criteria for label in labels):
             return {"labels": [self.question.criteria.index(label) for label in labels]}
+        levels = {folded(str(level)): place for place, level in enumerate(self.question.criteria)}
+        if all(as_number(label) is None and folded(label) in levels for label in labels):
+            return {"labels": [levels[folded(label)] for label in labels]}
         try:
             (score,) = map(float, labels)
         except ValueError:
@@ -74,12 +92,12 @@ class GoldReader:
 
     @cached_property
     def _by_spelling(self) -> dict[str, str]:
-        return {folded(option): option for option in self.question.options}
+        return {_spelling_key(option): option for option in self.question.options}
 
     def _option(self, label: str) -> str:
         if label in self.question.options:
             return label
-        if near := self._by_spelling.get(folded(label)):
+        if near := self._by_spelling.get(_spelling_key(label)):
             raise JevaError(
                 f"the label {excerpt(label)} is another spelling of {excerpt(near)}. "
                 "Use that one, or list both in --options"

@@ -1,8 +1,8 @@
 """Options files: a table, a mapping, a list, an MCP tools/list reply or OpenAI function JSON."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from jeva.data.readers.columns import reads_as_prose
 from jeva.data.readers.delimited import names_in_header
@@ -27,32 +27,64 @@ _LABEL_COLUMNS = (
     *("department", "route", "topic", "key", "code", "id"),
 )
 _DEFINITION_COLUMNS = ("definition", "description", "desc", "text", "criteria", "meaning")
+_EXAMPLE_COLUMNS = ("example", "examples", "utterance", "utterances", "query", "request", "message")
 _WRAPPER_KEYS = {"options", "labels", "criteria", "intents", "categories", "classes", "queues", "data"}
 _TOOL_KEYS = {"function", "parameters", "inputSchema", "input_schema"}
 
-# The number of a line or an entry, a label and its definition.
-Entries = list[tuple[int, Any, Any]]
+
+class Entry(NamedTuple):
+    """An option as the file has it, with the number of its line or entry."""
+
+    number: int
+    label: Any
+    definition: Any = None
+    examples: Sequence[Any] = ()
 
 
-def read_options(name: str, encoding: str | None = None) -> dict[str, Content | None]:
-    """Each option's definition, by label. One error lists every bad entry."""
+Entries = list[Entry]
+
+
+class OptionList(NamedTuple):
+    """Both are by label."""
+
+    definitions: dict[str, Content | None]
+    examples: dict[str, list[Content]]
+
+
+def read_options(name: str, encoding: str | None = None) -> OptionList:
+    """One error lists every bad entry."""
     log = ReadLog(display_name(name))
-    entries = _read_entries(name, log, Layout(encoding, expected_names=(_LABEL_COLUMNS, _DEFINITION_COLUMNS)))
+    names = _LABEL_COLUMNS, (*_DEFINITION_COLUMNS, *_EXAMPLE_COLUMNS)
+    entries = _read_entries(name, log, Layout(encoding, expected_names=names))
     if len(entries) > MAX_OPTIONS:
         raise LimitError(f"{log.name} has {len(entries):,} options, and the limit is {MAX_OPTIONS:,}.")
-    options: dict[str, Content | None] = {}
-    for number, name_cell, definition in entries:
-        with log.checking(number):
-            if isinstance(name_cell, dict | list) or not (label := cell_text(name_cell)):
-                raise JevaError("the option has no label")
-            definition = definition if isinstance(definition, dict | list) else cell_text(definition)
-            check_content([label, definition])
-            if options.setdefault(label, definition or None) != (definition or None):
-                raise JevaError(f"{excerpt(label)} is listed again, with another definition")
+    options = OptionList({}, {})
+    for entry in entries:
+        with log.checking(entry.number):
+            _add(entry, options)
     log.raise_problems()
-    if not options:
+    if not options.definitions:
         raise JevaError(f"{log.name} holds no options.")
     return options
+
+
+def _add(entry: Entry, options: OptionList) -> None:
+    if isinstance(entry.label, dict | list) or not (label := cell_text(entry.label)):
+        raise JevaError("the option has no label")
+    definition, *examples = (
+        cell if isinstance(cell, dict | list) else cell_text(cell)
+        for cell in (entry.definition, *entry.examples)
+    )
+    check_content([label, definition, *examples])
+    earlier = options.definitions.get(label)
+    if earlier and definition and earlier != definition:
+        raise JevaError(
+            f"{excerpt(label)} is listed again, with another definition. "
+            "If these are examples, name their column example"
+        )
+    options.definitions[label] = earlier or definition or None
+    if any(examples):
+        options.examples.setdefault(label, []).extend(filter(None, examples))
 
 
 def _read_entries(name: str, log: ReadLog, layout: Layout) -> Entries:
@@ -79,7 +111,7 @@ def _read_entries(name: str, log: ReadLog, layout: Layout) -> Entries:
 def _from_list(labels: list[tuple[int, str]], headings: Collection[str]) -> Entries:
     first = column_key(labels[0][1]) if labels else ""
     has_heading = first in headings or first.removesuffix("s") in headings
-    return [(number, label, None) for number, label in labels[1 if has_heading else 0 :]]
+    return [Entry(number, label) for number, label in labels[1 if has_heading else 0 :]]
 
 
 def _from_grid(grid: Grid, log: ReadLog, layout: Layout) -> Entries:
@@ -110,19 +142,35 @@ def _from_table(table: Table, log: ReadLog) -> Entries:
         for names in (_LABEL_COLUMNS, _DEFINITION_COLUMNS)
     )
     filled = [index for index in range(len(keys)) if any(cell_text(cells[index]) for _, cells in table.rows)]
-    others = [index for index in filled if index not in (label, definition) and keys[index] != "id"]
+    examples = [index for index in filled if keys[index].rstrip(" 0123456789") in _EXAMPLE_COLUMNS]
+    others = [
+        index for index in filled if index not in (label, definition, *examples) and keys[index] != "id"
+    ]
     if label is None and others:
         label = others.pop(0)
         if others and definition is not None:
             raise _unnamed_columns(log)
-    if label is None or (definition is None and len(others) > 1):
+    if label is None or (definition is None and len(others) > 1 and not examples):
         raise _unnamed_columns(log)
-    if definition is None and others:
+    if definition is None and len(others) == 1:
         definition = others[0]
+    labels = [cell_text(cells[label]) for _, cells in table.rows]
+    if definition is not None and keys[definition] == "text" and len(set(labels)) < len(labels):
+        examples.insert(0, definition)  # labelled rows, as for training
+        definition = None
     return [
-        (number, cells[label], None if definition is None else cells[definition])
+        Entry(
+            number,
+            cells[label],
+            None if definition is None else cells[definition],
+            [item for index in examples for item in _as_list(cells[index])],
+        )
         for number, cells in table.rows
     ]
+
+
+def _as_list(cell: Any) -> list[Any]:
+    return cell if isinstance(cell, list) else [cell]
 
 
 def _from_value(value: Any, log: ReadLog) -> Entries:
@@ -142,7 +190,7 @@ def _from_value(value: Any, log: ReadLog) -> Entries:
         elif len(value) == 1 and (key := next(iter(value))) in _WRAPPER_KEYS:
             value = value[key] if isinstance(value[key], dict | list) else value
     if isinstance(value, dict):
-        return [(number, *pair) for number, pair in enumerate(value.items(), start=1)]
+        return [Entry(number, *pair) for number, pair in enumerate(value.items(), start=1)]
     if not isinstance(value, list):
         raise JevaError(f"{log.name}: expected a mapping from label to definition, or a list of options.")
     return _from_items(list(enumerate(value, start=1)), log)
@@ -155,7 +203,9 @@ def _from_items(items: Rows, log: ReadLog) -> Entries:
         keys = [key for _, item in items if isinstance(item, dict) for key in item]
         if not any(column_key(key) in _LABEL_COLUMNS for key in keys) or len(set(keys)) == len(keys) > 1:
             # Bare labels, or YAML's `- label: definition`.
-            return [(n, *item.popitem()) if isinstance(item, dict) else (n, item, None) for n, item in items]
+            return [
+                Entry(n, *item.popitem()) if isinstance(item, dict) else Entry(n, item) for n, item in items
+            ]
     return _from_table(table_from_objects(items, log), log)
 
 
@@ -167,11 +217,11 @@ def _is_tool(item: Any) -> bool:
     return "name" in item and (item.get("type") == "function" or not _TOOL_KEYS.isdisjoint(item))
 
 
-def _tool(number: int, tool: Any) -> tuple[int, Any, Any]:
+def _tool(number: int, tool: Any) -> Entry:
     """Descriptions are written to be read beside the name, and often make little sense without it."""
     if isinstance(tool, dict) and isinstance(tool.get("function"), dict):
         tool = tool["function"]
     if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
-        return number, None, None
+        return Entry(number, None)
     parts = readable(cell_text(tool["name"])), cell_text(tool.get("description"))
-    return number, tool["name"], ": ".join(filter(None, parts))
+    return Entry(number, tool["name"], ": ".join(filter(None, parts)))

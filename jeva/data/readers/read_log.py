@@ -47,6 +47,10 @@ class ReadLog:
     def problems(self) -> list[str]:
         return [printable(f"{self.unit} {number}: {reason}") for number, reason in sorted(self._faults)]
 
+    @property
+    def bad_rows(self) -> set[int]:
+        return {number for number, _ in self._faults}
+
     def forgive_problems(self) -> None:
         for problem in self.problems:
             self.warn(f"Skipped {problem}")

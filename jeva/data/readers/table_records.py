@@ -2,61 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from jeva.data.readers.columns import Columns
-from jeva.data.readers.labels import SPREADSHEET_ERRORS, GoldReader, labels_in, usual_spellings
+from jeva.data.readers.labels import SPREADSHEET_ERRORS, GoldReader, labels_in
 from jeva.data.readers.limits import check_row_length
 from jeva.data.readers.names import cell_text
 from jeva.data.readers.read_log import ReadLog
 from jeva.data.readers.table import Table
-from jeva.decisions import Choice, Content, Question, Record, parse_question
+from jeva.data.readers.table_questions import TableQuestions
+from jeva.decisions import Content, Gold, Question, Record
 from jeva.decisions.content import check_content
+from jeva.decisions.questions import allows_none
 from jeva.errors import JevaError, suggestion
 
-QUESTION_NAME = "label"
-DEFAULT_QUESTION = "Which option fits this request?"
-
-
-@dataclass(frozen=True)
-class TableQuestions:
-    """What each row is asked: a model's own questions, the user's changes to them, or neither."""
-
-    remembered: Mapping[str, Question] | None
-    instructions: str | None
-    options: Mapping[str, Content | None] | None
-    none_label: str | None
-    expects_none_rows: bool
-
-    @property
-    def has_options(self) -> bool:
-        return bool(self.remembered or self.options)
-
-    def questions(self, labels: list[str]) -> Mapping[str, Question]:
-        changes: dict[str, Any] = {} if self.instructions is None else {"instructions": self.instructions}
-        if self.options or not self.remembered:
-            options = self.options or dict.fromkeys(usual_spellings(labels))
-            changes["criteria"] = {key: options[key] for key in sorted(options) if key != self.none_label}
-            if not changes["criteria"]:
-                raise JevaError(
-                    "No row has a label other than none, so there are no options. Pass --options."
-                )
-        if not self.remembered:
-            default = {"type": "choice", "instructions": DEFAULT_QUESTION, "allow_null": True}
-            return {QUESTION_NAME: parse_question(default | changes)}
-        if not changes:
-            return self.remembered
-        name = labelled_question(self.remembered)
-        if name is None or (self.options and not isinstance(self.remembered[name], Choice)):
-            raise JevaError("--options and --question need a model that remembers one choice. Use records.")
-        return {**self.remembered, name: parse_question(dict(self.remembered[name]) | changes)}
-
-
-def labelled_question(questions: Mapping[str, Question]) -> str | None:
-    """The question that a label column answers: the only one, or else the only Choice."""
-    names = [name for name in questions if len(questions) == 1 or isinstance(questions[name], Choice)]
-    return names[0] if len(names) == 1 else None
+# By row number: the right answers that a cell names.
+Labels = dict[int, tuple[str, ...]]
 
 
 def records_from_table(
@@ -64,45 +25,61 @@ def records_from_table(
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
     """Without `check_labels`, a row whose label is blank or unknown is kept, and has no gold."""
     label_faults = log if check_labels else ReadLog(log.name)
-    labels = _read_labels(table, columns, asked.none_label, label_faults)
-    if not labels and not asked.has_options:
+    by_name = asked.goes_by_name(columns.labels)
+    labels = {
+        column: _read_labels(table, position, asked.none_label, label_faults, skip_blanks=by_name)
+        for column, position in columns.labels.items()
+    }
+    if not any(labels.values()) and not asked.has_options:
         if not label_faults.problems or not check_labels:
             raise JevaError(f"{log.name} has no labels to take the options from. Pass --options.")
         return None, []
-    questions = asked.questions([label for row in labels.values() for label in row])
-    name = labelled_question(questions)
-    if name is None and labels and check_labels:
-        raise JevaError(f"{log.name}: one label column cannot answer {', '.join(questions)}. Use records.")
+    seen = {column: [label for row in rows.values() for label in row] for column, rows in labels.items()}
+    questions = asked.questions(seen, log)
 
-    gold = {}
-    if name is not None:
-        gold_reader = GoldReader(questions[name])
-        for number, row_labels in labels.items():
-            with label_faults.checking(number):
-                gold[number] = {name: gold_reader.read(row_labels)}
-    if check_labels and labels and asked.none_label and asked.expects_none_rows and () not in labels.values():
-        known = Counter(label for row in labels.values() for label in row)
+    gold: dict[int, dict[str, Gold]] = {number: {} for number, _ in table.rows}
+    for column, rows in labels.items():
+        name = asked.answered_by(column, questions, by_name=by_name)
+        if name is None:
+            if rows and check_labels:
+                raise JevaError(
+                    f"{log.name}: the column {column!r} answers none of {', '.join(questions)}. "
+                    "Name each label column as its question, or use records."
+                )
+            continue
+        reader = GoldReader(questions[name])
+        for number, row_labels in rows.items():
+            if row_labels or asked.none_label or allows_none(questions[name]) or not by_name:
+                with label_faults.checking(number, column if by_name else None):
+                    gold[number][name] = reader.read(row_labels)
+    has_none = any(() in rows.values() for rows in labels.values())
+    if (
+        check_labels
+        and any(labels.values())
+        and asked.none_label
+        and asked.expects_none_rows
+        and not has_none
+    ):
+        known = Counter(label for column in seen.values() for label in column)
         log.warn(f"No row has the --none-label {asked.none_label!r}. {suggestion(asked.none_label, known)}")
 
-    records = []
+    records, bad_rows = [], log.bad_rows
     for number, cells in table.rows:
         with log.checking(number):
-            record = Record(
-                _state(cells, columns), questions, gold.get(number, {}), _id(cells, columns, number)
-            )
-            if record.gold or columns.label is None or not check_labels:
+            record = Record(_state(cells, columns), questions, gold[number], _id(cells, columns, number))
+            if number not in bad_rows:
                 records.append((number, record))
     return questions, records
 
 
 def _read_labels(
-    table: Table, columns: Columns, none_label: str | None, log: ReadLog
-) -> dict[int, tuple[str, ...]]:
+    table: Table, position: int, none_label: str | None, log: ReadLog, *, skip_blanks: bool
+) -> Labels:
     labels = {}
-    if columns.label is not None:
-        for number, cells in table.rows:
-            with log.checking(number, table.columns[columns.label]):
-                labels[number] = labels_in(cells[columns.label], none_label)
+    for number, cells in table.rows:
+        if not skip_blanks or none_label == "" or cell_text(cells[position]):
+            with log.checking(number, table.columns[position]):
+                labels[number] = labels_in(cells[position], none_label)
     return labels
 
 

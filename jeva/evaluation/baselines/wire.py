@@ -11,9 +11,9 @@ QUESTION_NAME = "question"
 
 
 def to_wire(request: Request, *, with_none: bool = False) -> dict[str, Any]:
-    """`allow_null` and a Score's `values` are extensions, which other models may refuse."""
+    """`allow_null`, `examples` and a Score's `values` are extensions, which other models may refuse."""
     state, question = request
-    fields = question.model_dump(include={"type", "instructions", "criteria"}, exclude_none=True)
+    fields = question.model_dump(include={"type", "instructions", "criteria", "examples"}, exclude_none=True)
     if with_none and allows_none(question):
         fields["allow_null"] = True
     return {"state": state, "questions": {QUESTION_NAME: fields}}

@@ -16,6 +16,7 @@ from jeva.evaluation.suites.order import flip_metrics, in_orders, order_name
 from jeva.evaluation.suites.part import Draw, Part, SampledQuestion, has_right_option
 from jeva.metrics.majority import majority_is_right
 
+MOST_QUESTIONS_APART = 16
 GIVEN = order_name("", 0)
 
 
@@ -24,6 +25,7 @@ class Answers(Part):
 
     options: PositiveInt | None = None
     flip_rows: NonNegativeInt = 0
+    by_question: bool = False
 
     needs: ClassVar[str] = "gold, and a right option where options are drawn"
     headline: ClassVar = ("accuracy", "none_auroc", "latency_ms")
@@ -59,7 +61,22 @@ class Answers(Part):
                 result["flip_rate"] = flip_metrics(graded, settings.orders)["flip_rate"]
             return result | metrics.probability_metrics(outcomes)
 
+        def of_question(graded: SystemOutcomes, name: str) -> Metrics:
+            wanted = [item.name == name for item in items]
+            outcomes = metrics.select(graded.outcomes[GIVEN], wanted)
+            return (
+                of_rows(graded, wanted)
+                | metrics.none_metrics(outcomes)
+                | metrics.probability_metrics(outcomes)
+            )
+
+        names = list(dict.fromkeys(item.name for item in items))
+        apart = names if self.by_question and 1 < len(names) <= MOST_QUESTIONS_APART else []
+
         def measure(graded: SystemOutcomes) -> MetricGroups:
+            return by_type(graded) | {f"question {name}": of_question(graded, name) for name in apart}
+
+        def by_type(graded: SystemOutcomes) -> MetricGroups:
             cost = metrics.cost_metrics(graded, GIVEN)
             if len(set(types)) == 1:
                 return {"": of_type(graded, types[0]) | cost}

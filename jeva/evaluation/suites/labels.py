@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
+from jeva.decisions.questions import examples_of
 from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.experiments import Design
@@ -73,12 +74,15 @@ def _renamed(question: Choice | Noul, condition: str) -> tuple[Choice, dict[str,
         "neither": letters,
     }.get(condition, labels)
     definitions = [None] * len(labels) if condition in WITHOUT_DEFINITIONS else question.options.values()
+    new = dict(zip(labels, names, strict=True))
+    examples = {} if condition in WITHOUT_DEFINITIONS else examples_of(question)
     renamed = Choice(
         instructions=question.instructions,
         criteria=dict(zip(names, definitions, strict=True)),
         allow_null=getattr(question, "allow_null", False),
+        examples={new[label]: texts for label, texts in examples.items()} or None,
     )
-    return renamed, dict(zip(labels, names, strict=True)), dict(zip(names, labels, strict=True))
+    return renamed, new, dict(zip(names, labels, strict=True))
 
 
 def _relabelled(case: Case, condition: str) -> Case:

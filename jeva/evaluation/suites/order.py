@@ -8,6 +8,7 @@ from typing import ClassVar
 from pydantic import Field, PositiveInt
 
 from jeva.decisions import Choice, Gold, Record
+from jeva.decisions.questions import with_options
 from jeva.errors import JevaError
 from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
@@ -24,7 +25,7 @@ from jeva.evaluation.suites.part import (
     options_group,
     reordered,
 )
-from jeva.evaluation.systems import once_per_question, with_options
+from jeva.evaluation.systems import once_per_question
 
 
 def order_name(group: str, number: int) -> str:

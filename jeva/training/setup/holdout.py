@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from jeva.decisions import Choice, Record
+from jeva.decisions.questions import with_options
 from jeva.errors import JevaError
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,6 @@ def choose_unseen(
 def without_options(records: Sequence[Record], unseen: set[str]) -> list[Record]:
     """The same rows, asked without those options."""
     [(name, choice)] = records[0].questions.items()
-    kept = {label: value for label, value in choice.options.items() if label not in unseen}
-    questions = {name: choice.model_copy(update={"criteria": kept})}
+    assert isinstance(choice, Choice)
+    questions = {name: with_options(choice, (label for label in choice.criteria if label not in unseen))}
     return [replace(record, questions=questions) for record in records]

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.data.check import weaknesses
 from jeva.data.schedule import generator
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
 from jeva.decisions import Choice, Question, Record
 from jeva.decisions.content import text_key
+from jeva.decisions.questions import examples_of
 from jeva.errors import JevaError
 from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
 from jeva.training.setup.recipe import OWN_SOURCE, OwnData
@@ -33,6 +35,8 @@ def load_own_tasks(settings: OwnData, start: ModelMetadata, seed: int, most_rows
     data = load_user_data(settings, usual=start.reading)
     data = _continue_asking(data, start.remembered_questions(), settings)
     logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")
+    for warning in weaknesses(data):
+        logger.warning("%s", warning)
 
     unseen: set[str] = set()
     if settings.holdout_options:
@@ -68,6 +72,7 @@ def _continue_asking(
     if not settings.options and not any(now.criteria.values()) and len(new) < len(now.criteria):
         logger.info("Keeping the model's %d options, and adding %d.", len(before.criteria), len(new))
         changes["criteria"] = now.criteria | before.criteria
+        changes["examples"] = {**examples_of(before), **examples_of(now)} or None
     return _ask_instead(data, changes)
 
 

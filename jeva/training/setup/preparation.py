@@ -20,6 +20,7 @@ from jeva.errors import JevaError, raise_problems
 from jeva.model.backbone import empty_backbone, hash_backbone, hash_weights, load_config, resolve_commit
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
+from jeva.model.legibility import reading_warnings
 from jeva.model.network import Network
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
@@ -71,6 +72,8 @@ def _check_retention(recipe: Recipe, config: ModelConfig) -> None:
         raise JevaError(
             "train.anchor needs an option to have a vector of its own, and a joint model's has none."
         )
+    if config.is_joint and any(stage.example_rate for stage in recipe.stages):
+        raise JevaError("A joint model cannot take examples: set each stage's example_rate to 0.")
     if config.tuning == "frozen" and recipe.looks_back:
         logger.warning("The encoder is frozen, so train.anchor, blend and distil do nothing.")
 
@@ -126,6 +129,9 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
             plan, fits_pointwise=lambda text, stage: tokenize.fits(text, "state", stage.max_state_tokens)
         )
     check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
+    if OWN_SOURCE in curriculum.training:
+        for warning in reading_warnings(tokenize, templates, curriculum.training[OWN_SOURCE].records):
+            logger.warning("%s", warning)
     return Setup(recipe, start, curriculum, plan)
 
 

@@ -19,6 +19,7 @@ MAY_CHANGE = (
     "train.checkpoint_layers",
     "data.file",
     "data.options",
+    "data.add_options",
 )
 
 

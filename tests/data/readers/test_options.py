@@ -27,13 +27,13 @@ NESTED = [{"type": "function", "function": tool} for tool in TOOLS]
     ],
 )
 def test_definitions_are_taken_as_given(files, name, content):
-    assert read_options(files.write(name, content)) == DEFINED
+    assert read_options(files.write(name, content)).definitions == DEFINED
 
 
 def test_workbooks_and_parquet(files):
     book = files.xlsx(queues=[["Queue", "Description"], *DEFINED.items()])
-    assert read_options(files.write("o.xlsx", book)) == DEFINED
-    assert read_options(files.write("o.parquet", files.parquet(OBJECTS))) == DEFINED
+    assert read_options(files.write("o.xlsx", book)).definitions == DEFINED
+    assert read_options(files.write("o.parquet", files.parquet(OBJECTS))).definitions == DEFINED
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,9 @@ def test_workbooks_and_parquet(files):
     ],
 )
 def test_plain_lists(files, name, content):
-    assert read_options(files.write(name, content)) == dict.fromkeys(["team", "lost, stolen", "category"])
+    assert read_options(files.write(name, content)).definitions == dict.fromkeys(
+        ["team", "lost, stolen", "category"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,7 @@ def test_plain_lists(files, name, content):
     ],
 )
 def test_a_tool_is_defined_by_its_name_and_description(files, tools):
-    assert read_options(files.write("tools.json", json.dumps(tools))) == {
+    assert read_options(files.write("tools.json", json.dumps(tools))).definitions == {
         "getWeather_v2": "get Weather v2: Today's forecast",
         "PDFReader": "PDF Reader",
     }

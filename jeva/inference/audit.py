@@ -1,0 +1,124 @@
+"""`jeva data audit`: the doubtful labels of a user's file, and the options that are confused most."""
+
+import logging
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.saved import SavedModel
+from jeva.data.tasks import Task
+from jeva.data.user_data import LoadedData
+from jeva.decisions import Content, Question, Score, render_content
+from jeva.decisions.content import text_key
+from jeva.decisions.gold import right_outcomes
+from jeva.decisions.templates import Templates, Text
+from jeva.errors import JevaError
+from jeva.inference.embedder import Embedder
+from jeva.metrics.label_errors import FOLDS, out_of_fold
+from jeva.model.config import ModelConfig
+from jeva.model.hardware import pick_device, pick_dtype
+from jeva.model.network import Network
+
+logger = logging.getLogger(__name__)
+
+TEXTS_AT_ONCE = 4096
+
+
+class Doubt(NamedTuple):
+    """One row's answer to one question. None is the answer none."""
+
+    place: str
+    id: str | int | None
+    state: Content
+    question: str
+    label: str | None
+    suggested: str | None
+    label_probability: float
+    suggested_probability: float
+
+    @property
+    def margin(self) -> float:
+        return self.label_probability - self.suggested_probability
+
+
+def audit(data: LoadedData, encoder: str, device: str | None) -> list[Doubt]:
+    """Every row that can be judged, the most doubtful first."""
+    answers = _single_answers(data)
+    if not answers:
+        raise JevaError(
+            f"Nothing can be audited: that needs {FOLDS} different texts and two labels for a question."
+        )
+    rows = sorted({row for labels in answers.values() for row in labels})
+    vectors = dict(zip(rows, _embed([data.records[row].state for row in rows], encoder, device), strict=True))
+    doubts = []
+    for name, labels in answers.items():
+        classes = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
+        verdicts = out_of_fold(
+            np.array([vectors[row] for row in labels]),
+            np.array([classes[label] for label in labels.values()]),
+            [text_key(data.records[row].state) for row in labels],
+        )
+        names = list(classes)
+        for (row, label), given, rival, chance in zip(labels.items(), *verdicts, strict=True):
+            record = data.records[row]
+            doubts.append(
+                Doubt(data.places[row], record.id, record.state, name, label, names[rival], given, chance)
+            )
+    return sorted(doubts, key=lambda doubt: doubt.margin)
+
+
+def confused_pairs(doubts: list[Doubt]) -> Counter[tuple[str, frozenset[str | None]]]:
+    """By question and pair: the rows that have one label, and for which the other is likelier."""
+    return Counter(
+        (doubt.question, frozenset([doubt.label, doubt.suggested])) for doubt in doubts if doubt.margin < 0
+    )
+
+
+def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
+    """By question and row. A classifier needs one answer a row, and the same options throughout."""
+    answers: dict[str, dict[int, str | None]] = defaultdict(dict)
+    first: dict[str, Question] = {}
+    for row, record in enumerate(data.records):
+        for name, gold in record.gold.items():
+            question = record.questions[name]
+            if (
+                first.setdefault(name, question) in [question]
+                and len(right := right_outcomes(gold, question)) == 1
+            ):
+                is_level = isinstance(question, Score)
+                answers[name][row] = (
+                    render_content(question.options[str(right[0])] or "") if is_level else right[0]
+                )
+    usable = {
+        name: labels
+        for name, labels in answers.items()
+        if len(set(labels.values())) > 1
+        and len({text_key(data.records[row].state) for row in labels}) >= FOLDS
+    }
+    if usable and (left := len(Task("", data.records)) - sum(map(len, usable.values()))):
+        logger.warning(
+            "%d labels are left out: they have several answers, options of their own or too few rows.", left
+        )
+    return usable
+
+
+@torch.inference_mode()
+def _embed(states: list[Content], encoder: str, device: str | None) -> np.ndarray:
+    """By an untrained encoder: one that had seen these labels would repeat their errors."""
+    place = pick_device(device)
+    config = ModelConfig(encoder=encoder, tuning="frozen", templates=Templates(state="{state}"))
+    start = SavedModel(Path(), config, {}, ModelMetadata())
+    network = Network(config, start.load_backbone(pick_dtype("auto", place), place), start.load_tokenizer())
+    embedder, texts = (
+        Embedder(network.eval(), truncate=True),
+        [Text("", render_content(state), "") for state in states],
+    )
+    parts = [embedder.states(texts[at : at + TEXTS_AT_ONCE])[0] for at in range(0, len(texts), TEXTS_AT_ONCE)]
+    if embedder.truncated:
+        logger.warning("%d texts are too long, so they were judged by their beginnings.", embedder.truncated)
+    return F.normalize(torch.cat(parts), dim=-1).cpu().numpy()
