@@ -16,8 +16,10 @@ import jeva
 from jeva.cli.main import build_app
 from jeva.inference.server import build_server, listen
 from jeva.inference.server_requests import Limits
+from jeva.training.api import train
 from jeva.training.setup.recipe_files import load_recipe
 
+TINY = {"model.encoder": "random:qwen3.5-tiny", "train.max_steps": 1, "validation.rows": 20}
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
@@ -50,7 +52,7 @@ def port(tiny_export):
         thread.join()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "own-data.md"])
 def test_the_python_examples_run(page, workplace, request, capsys):
     shutil.copytree("checkpoints/demo/model", "my-model")
     for code in blocks(page, "python"):
@@ -65,6 +67,7 @@ def test_the_python_examples_run(page, workplace, request, capsys):
 
 @pytest.mark.parametrize("page", ["own-data.md", "inference.md"])
 def test_the_walk_throughs_run(page, workplace, jeva_command, monkeypatch):
+    printed = ""
     for words in commands(page):
         if words[0] == "python":
             subprocess.run([sys.executable, ROOT / words[1], *words[2:]], check=True)
@@ -73,10 +76,19 @@ def test_the_walk_throughs_run(page, workplace, jeva_command, monkeypatch):
             monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(words[1].encode())))
         arguments = words[words.index("jeva") + 1 :]
         if arguments[0] == "train":
-            arguments += ["model.encoder=random:qwen3.5-tiny", "train.max_steps=1", "validation.rows=20"]
+            arguments += [f"{key}={value}" for key, value in TINY.items()]
+        if "audit" in arguments:
+            arguments += ["--encoder", TINY["model.encoder"]]
         outcome = jeva_command(*arguments)
         assert outcome.status == 0, outcome.err
-    assert '"answers"' in outcome.out
+        printed += outcome.out
+    assert '"answers"' in printed
+    if page == "own-data.md":  # its Python goes on from these files
+        monkeypatch.setattr(
+            jeva, "train", lambda rows, keys, out: train(rows, keys | TINY, out=out), raising=False
+        )
+        for code in blocks(page, "python"):
+            exec(code, {})
 
 
 def test_every_command_in_the_manual_is_understood():

@@ -74,8 +74,10 @@ def test_a_frame_and_its_file_get_the_same_figures_for_each_question(export):
     figures = []
     for number, rows in enumerate([FRAME, "sheet.csv"]):
         [experiment] = jeva.evaluate(rows, model=export, out=f"out{number}", timed=0, show=False).experiments
-        [system] = experiment.systems.values()
-        figures.append({name: system.metrics[f"question {name}"]["accuracy"] for name in QUESTIONS})
+        [system] = experiment.systems
+        figures.append(
+            {name: experiment.figures[f"question {name}"]["accuracy"][system] for name in QUESTIONS}
+        )
     assert figures[0] == figures[1]
     assert [result.rows for result in figures[0].values()] == [60, 60, 45, 60]
 

@@ -103,6 +103,7 @@ def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage
 def test_two_ranks_train_a_joint_model_as_one_does(reference, tmp_path):
     joint = SGD | {
         "train.anchor": 0,
+        "stages.0.example_rate": 0,
         "model.architecture": "joint",
         "train.batch_size": 1,
         "train.chunk_tokens": 2048,
