@@ -1,13 +1,15 @@
 """The dry run's tokens and memory beside a real run's, on two CPU ranks with long texts.
 
-It needs the deepspeed extra, BANKING77, and about 12 GB of memory.
+    python scripts/check_dry_run.py OUT
+
+It needs the deepspeed extra, BANKING77, and about 12 GB of memory. The same command again resumes.
 """
 
+import argparse
 import json
 import re
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +18,13 @@ from measuring import step_lines, write_records
 from jeva.data.sources import load_source
 from jeva.terminal import print_table
 
+DECODER = ["banking77-smollm2", "model.max_state_tokens=1024", "train.batch_size=4"]
+# Steps, then settings. A dry run samples 24 steps, so only a longer case can miss in its tokens.
 CASES = {
-    "MiniLM, tuned whole": ["banking77", "model.max_state_tokens=512", "train.batch_size=16"],
-    "SmolLM2, LoRA": ["banking77-smollm2", "model.max_state_tokens=1024", "train.batch_size=4"],
-    "The same, layers recomputed": [
-        "banking77-smollm2",
-        "model.max_state_tokens=1024",
-        "train.batch_size=4",
-        "train.checkpoint_layers=true",
-    ],
+    "MiniLM, tuned whole": (30, ["banking77", "model.max_state_tokens=512", "train.batch_size=16"]),
+    "SmolLM2, LoRA": (6, DECODER),
+    "The same, layers recomputed": (6, [*DECODER, "train.checkpoint_layers=true"]),
 }
-STEPS = 30  # more than the dry run samples
 
 
 def write_long_texts(path: Path) -> None:
@@ -37,8 +35,8 @@ def write_long_texts(path: Path) -> None:
     write_records(path, states, list(records[0].questions["intent"].options))
 
 
-def compare(settings: list[str], rows: Path, run: Path) -> list[str]:
-    stage = {"name": "long", "sources": {"data": 1}, "steps": STEPS, "options": [8, 16]}
+def compare(length: int, settings: list[str], rows: Path, run: Path) -> list[str]:
+    stage = {"name": "long", "sources": {"data": 1}, "steps": length, "options": [8, 16]}
     command = [sys.executable, "-m", "jeva", "train", *settings, f"stages=[{json.dumps(stage)}]"]
     command += ["validation.rows=4", "--truncate", "--nproc", "2", "--data", str(rows), "--out", str(run)]
     plan = subprocess.check_output([*command, "--dry-run", "--gpu", "cpu"], text=True)
@@ -57,8 +55,11 @@ def compare(settings: list[str], rows: Path, run: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        write_long_texts(rows := Path(scratch, "rows.jsonl"))
-        table = [[name, *compare(settings, rows, Path(scratch, name))] for name, settings in CASES.items()]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("out", type=Path)
+    out = parser.parse_args().out
+    out.mkdir(parents=True, exist_ok=True)
+    write_long_texts(rows := out / "rows.jsonl")
+    table = [[name, *compare(*case, rows, out / name)] for name, case in CASES.items()]
     header = ["", "tokens, dry", "real", "error", "GiB a rank, dry", "real", "error"]
     print_table("Two ranks on ZeRO-2", header, table)

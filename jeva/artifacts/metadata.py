@@ -26,7 +26,7 @@ class ModelMetadata(BaseModel):
     base_model: str | None = None
     step: int | None = None
     questions: dict[str, Any] | None = None  # asked when a request brings none
-    reading: dict[str, Any] = {}  # the text columns and none label that its table was read with
+    reading: dict[str, Any] = {}  # how its table was read: text columns, none label and `named_columns`
     wordings: list[str] | None = None  # all that a single-question model was trained to answer
     calibration: Calibration | None = None
     trained_on: list[dict[str, Any]] | None = None

@@ -79,7 +79,7 @@ def _load_preview(model: "SavedModel | None", data: "LoadedData") -> "Preview":
     from jeva.inference.texts import TextPreview
 
     # Training on rows that all share one question leaves that question out of the text.
-    return TextPreview(model, reads_question=data.questions is None)
+    return TextPreview(model, reads_question=len(data.questions or ()) != 1)
 
 
 app.command("audit", cls=Command)(audit.run)

@@ -8,7 +8,7 @@ from statistics import median_low
 from typing import Any, Protocol
 
 from jeva.data.user_data import LoadedData, UserData, has_splits, inspect_user_data, load_user_data
-from jeva.decisions import Content, Gold, Question, Record, render_content
+from jeva.decisions import Content, Gold, Question, Record, Score, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.gold import right_outcomes
 from jeva.decisions.questions import option_text
@@ -143,6 +143,9 @@ def _summarise_questions(records: Sequence[Record]) -> dict[str, Any]:
             "without_gold": len(rows) - len(answers),
             "none": answers.count(()),
             "labels": dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))),
+            "levels": dict(first.options)
+            if isinstance(first := rows[0][0], Score) and len(questions) == 1
+            else {},
             "options_without_rows": sorted(options - counts.keys()) if answers else [],
         }
     return summaries

@@ -59,7 +59,10 @@ def _print_questions(questions: dict[str, Any]) -> None:
         [[name, *(summary[key] for key in keys)] for name, summary in questions.items()],
     )
     for name, summary in list(questions.items())[:SHOWN_ITEMS]:
-        lines = [f"{count:>7,}  {label}" for label, count in summary["labels"].items()]
+        lines = [
+            f"{count:>7,}  {summary['levels'].get(label, label)}"
+            for label, count in summary["labels"].items()
+        ]
         if (hidden := len(lines) - 2 * SHOWN_ITEMS) > 1:
             lines[SHOWN_ITEMS:-SHOWN_ITEMS] = [f"{'...':>7}  {hidden:,} more, which --json lists"]
         if lines:

@@ -79,6 +79,9 @@ class UserData(Settings):
     @field_validator("text_column", "kind", "levels", mode="before")
     @classmethod
     def _one_or_several(cls, names: object) -> object:
+        if isinstance(names, Mapping):  # as in {"priority": ["low", "high"]}
+            texts = (value if isinstance(value, list | tuple) else [value] for value in names.values())
+            return [f"{name}={','.join(map(str, text))}" for name, text in zip(names, texts, strict=True)]
         return [names] if isinstance(names, str) else names
 
     @field_validator("delimiter")
@@ -273,6 +276,7 @@ def _ask_table(
     none_label = settings.none_label if is_given else usual.get("none_label")
     asked = TableQuestions(
         questions,
+        bool(usual.get("named_columns")),
         settings.question,
         _read_options(settings.options, settings.encoding, log),
         _read_options(settings.add_options, settings.encoding, log),

@@ -32,7 +32,7 @@ def _check_options(criteria: Any) -> dict[str, Content | None]:
     return dict(criteria)
 
 
-class QuestionError(JevaError, ValidationError):  # type: ignore[misc]
+class QuestionError(JevaError, ValidationError):
     """Programs catch either."""
 
 

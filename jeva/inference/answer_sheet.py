@@ -10,7 +10,7 @@ from jeva.decisions import Answer, ChoiceAnswer, NoulAnswer, Response
 
 
 def write_answers(path: Path, data: LoadedData, responses: Iterable[Response], none_label: str) -> None:
-    """A row that was skipped keeps its place, with no answers."""
+    """A skipped row keeps its place, with no answers, unless its cells could not be told apart."""
     answered = [
         {
             f"{name}_{part}": value

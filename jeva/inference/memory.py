@@ -60,7 +60,8 @@ def _size(text: Text, features: Tensor) -> int:
 
 def write_memory_file(path: Path, entries: dict[Text, Tensor], fingerprint: str) -> None:
     texts = torch.frombuffer(
-        bytearray(json.dumps([text[:3] for text in entries]).encode()), dtype=torch.uint8
+        bytearray(json.dumps([(text.before, text.body, text.after) for text in entries]).encode()),
+        dtype=torch.uint8,
     )
     tensors = {"texts": texts, "features": torch.stack(list(entries.values()))}
     with atomic_path(path) as scratch:

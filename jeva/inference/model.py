@@ -98,7 +98,7 @@ class Jeva:
         """
         if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
             raise JevaError("predict takes a list of requests. For one, call system_one.")
-        if text_column or is_table(records):
+        if text_column or is_table(records, self._reading.get("text_column", ())):
             settings = user_data_from(records, {"text_column": text_column})
             if settings.holds_no_rows:
                 return iter(())

@@ -61,6 +61,7 @@ def test_check_reports_everything(jeva_command, word_preview):
         "without_gold": 0,
         "none": 1,
         "labels": {"billing": 2, "outages": 2},
+        "levels": {},
         "options_without_rows": ["refunds"],
     }
     assert [group["labels"] for group in report["identical_options"]] == [["billing", "refunds"]]

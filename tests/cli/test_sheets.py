@@ -158,3 +158,17 @@ def test_options_that_the_encoder_cannot_read_get_a_warning_everywhere(
         jeva.Jeva.from_pretrained(run).system_one("My bill")
         assert warned(caplog.text)
     assert warned(jeva_command("data", "check", "odd.csv", "--model", run).out)
+
+
+def test_training_on_keeps_every_question_and_a_lone_typed_column_is_found_again(export):
+    later = jeva.train(
+        FRAME[FRAME.team != "login"][["body", "team"]], TINY | {"start_from": str(export)}, out="later"
+    )
+    assert jeva.Jeva.from_pretrained(later).questions == jeva.Jeva.from_pretrained(export).questions
+    lone = jeva.train(FRAME, TINY | {"data.label_column": "stars", "data.kind": "stars=score"}, out="lone")
+    assert jeva.evaluate(FRAME, model=lone, out="out", timed=0, show=False).experiments[0].items == 45
+
+
+def test_a_state_beside_a_text_is_not_read_in_silence(export, caplog):
+    jeva.Jeva.from_pretrained(export).predict([{"body": "My bill", "state": "CA"}])
+    assert "pass text_column" in caplog.text

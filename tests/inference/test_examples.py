@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from pydantic import ValidationError
 
 from jeva import Choice, Jeva, JevaError
+from jeva.data.readers.options import read_options
 from jeva.data.user_data import load_user_data, user_data_from
 from jeva.decisions import parse_question
 from jeva.decisions.questions import with_options
@@ -108,3 +109,16 @@ def test_a_file_adds_options_with_examples(tmp_path, name, text, definition):
     question = load_user_data(settings, questions={"q": QUESTION}, need_gold=False).questions["q"]
     assert question.criteria == CRITERIA | {"refunds": definition}
     assert question.examples == EXAMPLES | {"refunds": ["Money back", "Refund me"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,description,query\na,Repay,SELECT 1\n",
+        "label,example\na,Repay\n",
+        "label,text\na,Repay\na,Repay\n",
+    ],
+)
+def test_one_text_for_each_option_is_its_definition(tmp_path, text):
+    (tmp_path / "o.csv").write_text(text)
+    assert read_options(str(tmp_path / "o.csv")) == ({"a": "Repay"}, {})

@@ -52,7 +52,7 @@ def _by_column(settings: Sequence[str], columns: Collection[str], flag: str) -> 
                 f"{flag}: write the column's name, then =, then the value, and not {excerpt(setting)}."
             )
         if column_key(column) not in known:
-            raise JevaError(f"{flag}: no label column is {excerpt(column)}. {suggestion(column, columns)}")
+            raise JevaError(f"{flag}: no --label-column is {excerpt(column)}. {suggestion(column, columns)}")
         found[known[column_key(column)]] = value
     return found
 
@@ -60,7 +60,7 @@ def _by_column(settings: Sequence[str], columns: Collection[str], flag: str) -> 
 def _question(name: str, values: list[str], kind: str | None, levels: str | None) -> Question:
     if not values:
         raise JevaError("it has no labels.")
-    kind = folded(kind) if kind else "score" if levels is not None else _usual_kind(set(values))
+    kind = folded(kind) if kind else "score" if levels is not None else _usual_kind(values)
     if kind not in KINDS:
         raise JevaError(f"--kind: {excerpt(kind)} is not a type of question. {suggestion(kind, KINDS)}")
     if levels is not None and kind != "score":
@@ -76,24 +76,28 @@ def _question(name: str, values: list[str], kind: str | None, levels: str | None
     return parse_question(fields)
 
 
-def _usual_kind(values: set[str]) -> str:
-    if all(value.lower() in TRUTH for value in values):
+def _usual_kind(values: list[str]) -> str:
+    """A few stray cells do not make a column a choice: they are then reported, by line."""
+    truths = [value for value in values if value.lower() in TRUTH]
+    if len(truths) == len(values) or (len(truths) > 0.9 * len(values) and any(map(str.isalpha, truths))):
         return "noul"
-    return "choice" if None in map(as_number, values) else "score"
+    numbers = sum(as_number(value.replace(",", ".")) is not None for value in values)
+    return "score" if numbers > len(values) / 2 else "choice"
 
 
 def _scale(values: list[str], levels: str | None) -> dict[str, Any]:
     texts = list(set(values)) if levels is None else [cell_text(level) for level in levels.split(",")]
     numbers = [number for text in texts if (number := as_number(text)) is not None]
-    if len(numbers) == len(texts):
-        if len(scale := sorted(set(numbers))) > MOST_LEVELS and levels is None:
+    scale = sorted(set(numbers))
+    if numbers and (levels is None or (len(numbers) == len(texts) and numbers == scale)):
+        if len(scale) > MOST_LEVELS and levels is None:
             raise JevaError(
                 f"its {len(scale):,} different numbers are too many for a scale. "
                 "Name a few with --levels, or pass --kind to make it a choice."
             )
         return {"criteria": list(map(cell_text, scale)), "values": scale}
     if levels is None:
-        raise JevaError("its labels are not all numbers, so give their order with --levels.")
+        raise JevaError("its labels are not plain numbers, so give their order with --levels.")
     if len(set(map(folded, texts)) - {""}) < max(2, len(texts)):
         raise JevaError("--levels takes two or more different levels, lowest first, with commas between.")
     return {"criteria": texts}

@@ -1,12 +1,16 @@
 """Rows that a Python program holds: a pandas frame, a `datasets.Dataset` or a list of dictionaries."""
 
 import json
-from collections.abc import Mapping
+import logging
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from jeva.data.readers.names import TEXT_NAMES, column_key
 from jeva.data.readers.parquet import arrow_rows
 from jeva.data.readers.read_log import Rows
 from jeva.errors import JevaError
+
+logger = logging.getLogger(__name__)
 
 Frame = Any  # naming its kinds would import their libraries
 
@@ -21,13 +25,24 @@ def _is_dataset(value: object) -> bool:
     return hasattr(value, "features") and hasattr(value, "with_format")
 
 
-def is_table(value: Any) -> bool:
-    """As against requests or bare texts. A dictionary with a `state` is a request."""
+def is_table(value: Any, text_columns: Collection[str]) -> bool:
+    """As against requests or bare texts. `text_columns` are those that the model was trained on."""
     if _is_dataset(value):
-        return "state" not in (value.column_names or ["state"])
-    if isinstance(value, list | tuple):
-        return any(isinstance(row, Mapping) and not row.keys() & {"state", "questions"} for row in value[:1])
-    return _is_pandas(value)
+        columns = set(value.column_names or ["state"])
+    elif isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+        columns = set(map(str, value[0]))
+    else:
+        return _is_pandas(value)
+    keys = set(map(column_key, columns))
+    if "questions" in columns:
+        return False
+    if "state" not in columns or (text_columns and keys >= set(map(column_key, text_columns))):
+        return True
+    if keys & TEXT_NAMES:
+        logger.warning(
+            "These rows have a state, so that is what is read. For another column, pass text_column."
+        )
+    return False
 
 
 def read_frame(frame: Frame) -> Rows:
@@ -42,9 +57,18 @@ def read_frame(frame: Frame) -> Rows:
             frame.with_format("arrow").iter(1024), frame.features.to_dict() if frame.features else {}
         )
     elif isinstance(frame, list | tuple):
-        rows = ({str(key): row[key] for key in row} if isinstance(row, Mapping) else row for row in frame)
+        rows = (
+            {str(key): _plain(row[key]) for key in row} if isinstance(row, Mapping) else row for row in frame
+        )
     else:
         raise JevaError(
             f"Expected a path, a pandas frame, a Dataset or a list of rows, not {type(frame).__name__}."
         )
     return list(enumerate(rows, start=1))
+
+
+def _plain(cell: Any) -> Any:
+    """Rows that were taken from a frame may still hold its types."""
+    if type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    return cell.tolist() if hasattr(cell, "tolist") else cell

@@ -19,7 +19,7 @@ TRUTH = {
 }
 
 _MOST_SUGGESTIONS = 50  # each searches all the options
-_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)  # 007 is a code
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d\d?)?", re.ASCII)  # 007 is a code
 
 
 def as_number(label: str) -> float | None:
@@ -61,8 +61,9 @@ def usual_spellings(labels: Iterable[str]) -> list[str]:
 class GoldReader:
     """Checks labels against one question. Rows with the same labels share one Gold."""
 
-    def __init__(self, question: Question) -> None:
-        self.question = question
+    def __init__(self, question: Question, *, named_levels: bool = False) -> None:
+        """With `named_levels`, a number is no answer to a Score that has no values of its own."""
+        self.question, self._named_levels = question, named_levels
         self._gold: dict[tuple[str, ...], Gold] = {}
         self._advice: dict[str, str] = {}
 
@@ -82,6 +83,10 @@ class GoldReader:
         levels = {folded(str(level)): place for place, level in enumerate(self.question.criteria)}
         if all(as_number(label) is None and folded(label) in levels for label in labels):
             return {"labels": [levels[folded(label)] for label in labels]}
+        if self._named_levels and self.question.values is None:
+            raise JevaError(
+                f"{excerpt(', '.join(labels))} is not a level. {suggestion(labels[0][:200], levels)}"
+            )
         try:
             (score,) = map(float, labels)
         except ValueError:

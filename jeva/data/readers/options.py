@@ -11,7 +11,7 @@ from jeva.data.readers.formats import read_file
 from jeva.data.readers.json_rows import (
     read_json_rows,
 )
-from jeva.data.readers.names import cell_text, column_key, readable
+from jeva.data.readers.names import TEXT_NAMES, cell_text, column_key, folded, readable
 from jeva.data.readers.read_log import ReadLog, Rows
 from jeva.data.readers.table import Grid, Layout, Table, find_header, table_from_grid, table_from_objects
 from jeva.data.readers.yaml_text import parse_yaml
@@ -27,7 +27,8 @@ _LABEL_COLUMNS = (
     *("department", "route", "topic", "key", "code", "id"),
 )
 _DEFINITION_COLUMNS = ("definition", "description", "desc", "text", "criteria", "meaning")
-_EXAMPLE_COLUMNS = ("example", "examples", "utterance", "utterances", "query", "request", "message")
+_EXAMPLE_COLUMNS = ("example", "examples")
+_REQUEST_COLUMNS = TEXT_NAMES - {"description"}
 _WRAPPER_KEYS = {"options", "labels", "criteria", "intents", "categories", "classes", "queues", "data"}
 _TOOL_KEYS = {"function", "parameters", "inputSchema", "input_schema"}
 
@@ -58,10 +59,13 @@ def read_options(name: str, encoding: str | None = None) -> OptionList:
     entries = _read_entries(name, log, Layout(encoding, expected_names=names))
     if len(entries) > MAX_OPTIONS:
         raise LimitError(f"{log.name} has {len(entries):,} options, and the limit is {MAX_OPTIONS:,}.")
-    options = OptionList({}, {})
+    options, spellings = OptionList({}, {}), dict[str, str]()
     for entry in entries:
         with log.checking(entry.number):
             _add(entry, options)
+            label = cell_text(entry.label)
+            if entry.examples and (usual := spellings.setdefault(folded(label), label)) != label:
+                raise JevaError(f"{excerpt(label)} is another spelling of {excerpt(usual)}. Use one of them")
     log.raise_problems()
     if not options.definitions:
         raise JevaError(f"{log.name} holds no options.")
@@ -152,10 +156,15 @@ def _from_table(table: Table, log: ReadLog) -> Entries:
             raise _unnamed_columns(log)
     if label is None or (definition is None and len(others) > 1 and not examples):
         raise _unnamed_columns(log)
-    if definition is None and len(others) == 1:
+    if definition is None and others and not examples:
         definition = others[0]
-    labels = [cell_text(cells[label]) for _, cells in table.rows]
-    if definition is not None and keys[definition] == "text" and len(set(labels)) < len(labels):
+    if definition is None and len(examples) == 1 and not _has_several(table, label, examples[0]):
+        definition = examples.pop()
+    elif (
+        definition is not None
+        and keys[definition] in _REQUEST_COLUMNS
+        and _has_several(table, label, definition)
+    ):
         examples.insert(0, definition)  # labelled rows, as for training
         definition = None
     return [
@@ -167,6 +176,15 @@ def _from_table(table: Table, log: ReadLog) -> Entries:
         )
         for number, cells in table.rows
     ]
+
+
+def _has_several(table: Table, label: int, column: int) -> bool:
+    """Whether any label has more than one text in that column."""
+    pairs = {(cell_text(cells[label]), cell_text(cells[column])) for _, cells in table.rows}
+    has_array = any(isinstance(cells[column], list) for _, cells in table.rows)
+    return len(pairs) > len(dict(pairs)) or (
+        has_array and column_key(table.columns[column]) in _EXAMPLE_COLUMNS
+    )
 
 
 def _as_list(cell: Any) -> list[Any]:

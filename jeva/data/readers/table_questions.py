@@ -22,6 +22,7 @@ class TableQuestions:
     """A model's own questions, the user's changes to them, or neither."""
 
     remembered: Mapping[str, Question] | None
+    remembers_columns: bool  # whether those questions were made from label columns, and named after them
     instructions: str | None
     options: OptionList | None
     added_options: OptionList | None
@@ -33,17 +34,26 @@ class TableQuestions:
     def has_options(self) -> bool:
         return bool(self.remembered or self.options)
 
+    @property
+    def is_of_columns(self) -> bool:
+        return self.remembers_columns or not self.remembered
+
     def columns_among(self, headers: Collection[str]) -> list[str]:
-        """Those that are named after a model's several questions, unless one might be there by chance."""
-        known = self.remembered or {}
-        named = [header for header in headers if len(known) > 1 and _named_as(header, known)]
-        return named if len(named) > 1 or labelled_question(known) is None else []
+        """Those that are named after the model's questions, unless one might be there by chance."""
+        named, known = self._named(headers), self.remembered or {}
+        return named if self.remembers_columns or len(named) > 1 or labelled_question(known) is None else []
 
     def goes_by_name(self, columns: Collection[str]) -> bool:
         """Whether each column is the question of its own name. A blank cell then skips that question."""
+        return len(columns) > 1 or bool(self._named(columns) or (self.types and not self.remembered))
+
+    def _named(self, headers: Collection[str]) -> list[str]:
         known = self.remembered or {}
-        is_one_of_several = len(known) > 1 and any(_named_as(column, known) for column in columns)
-        return len(columns) > 1 or is_one_of_several or bool(self.types)
+        return [
+            header
+            for header in headers
+            if (self.remembers_columns or len(known) > 1) and _named_as(header, known)
+        ]
 
     def answered_by(self, column: str, questions: Mapping[str, Question], *, by_name: bool) -> str | None:
         return _named_as(column, questions) if by_name else labelled_question(questions)
@@ -52,7 +62,7 @@ class TableQuestions:
         """`labels` has each label column's values."""
         if self.remembered:
             if self.types:
-                raise JevaError("The model already has its questions. Leave out --kind and --levels.")
+                log.warn("The model already has its questions, so --kind and --levels are not used.")
             questions = self.remembered
         elif self.goes_by_name(labels):
             questions = self.types.questions(labels)
@@ -73,7 +83,8 @@ class TableQuestions:
             changes = {"instructions": self.instructions}
         else:
             raise JevaError(
-                "--options, --add-options and --question need there to be one choice. Use records."
+                "--options, --add-options and --question need exactly one choice among the questions. "
+                "Write the rows as records with `jeva data convert`, and change the questions there."
             )
         return {**questions, str(name): parse_question(dict(question) | changes)}
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from jeva.data.readers.column_questions import describe
 from jeva.data.readers.columns import Columns
 from jeva.data.readers.labels import SPREADSHEET_ERRORS, GoldReader, labels_in
 from jeva.data.readers.limits import check_row_length
@@ -11,7 +12,7 @@ from jeva.data.readers.names import cell_text
 from jeva.data.readers.read_log import ReadLog
 from jeva.data.readers.table import Table
 from jeva.data.readers.table_questions import TableQuestions
-from jeva.decisions import Content, Gold, Question, Record
+from jeva.decisions import Choice, Content, Gold, Question, Record
 from jeva.decisions.content import check_content
 from jeva.decisions.questions import allows_none
 from jeva.errors import JevaError, suggestion
@@ -47,11 +48,18 @@ def records_from_table(
                     "Name each label column as its question, or use records."
                 )
             continue
-        reader = GoldReader(questions[name])
+        question = questions[name]
+        reader = GoldReader(question, named_levels=by_name and asked.is_of_columns)
         for number, row_labels in rows.items():
-            if row_labels or asked.none_label or allows_none(questions[name]) or not by_name:
-                with label_faults.checking(number, column if by_name else None):
+            with label_faults.checking(number, column if by_name else None):
+                if row_labels or allows_none(question) or not by_name:
                     gold[number][name] = reader.read(row_labels)
+                elif (
+                    asked.none_label and asked.none_label in question.options.values()
+                ):  # such as the lowest level, "none"
+                    gold[number][name] = reader.read((str(asked.none_label),))
+        if label_faults.problems and not asked.remembered and not isinstance(question, Choice):
+            log.warn(describe(name, question))
     has_none = any(() in rows.values() for rows in labels.values())
     if (
         check_labels

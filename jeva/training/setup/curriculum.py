@@ -44,6 +44,7 @@ class Curriculum:
     untrained: list[Task]  # sources that are only validated
     cards: list[dict[str, Any]]
     questions: Mapping[str, Question] | None  # those that the model will remember
+    named_columns: bool = False  # whether those are a table's label columns
 
     @property
     def unseen(self) -> list[Task]:
@@ -147,6 +148,7 @@ def load_curriculum(
         for name, source in sources.items()
         if name not in keys
     ]
+    own = None
     if recipe.data is not None:
         own = load_own_tasks(recipe.data, start, recipe.seed, recipe.validation.rows)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
@@ -160,7 +162,15 @@ def load_curriculum(
         if task.without_gold:
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
     questions = _remembered(recipe, training, validation)
-    curriculum = Curriculum(stages, training, validation, untrained, cards, questions)
+    curriculum = Curriculum(
+        stages,
+        training,
+        validation,
+        untrained,
+        cards,
+        questions,
+        bool(own and own.named_columns and questions),
+    )
     for named in (recipe.remember, *recipe.validation.holdout_options):
         if named and source_key(named) not in map(source_key, recipe.sources):
             logger.warning("No stage lists %s, so the settings that name it have no effect.", named)

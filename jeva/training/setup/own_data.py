@@ -11,6 +11,8 @@ import numpy as np
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.check import weaknesses
+from jeva.data.readers.names import column_key
+from jeva.data.readers.table_questions import QUESTION_NAME
 from jeva.data.schedule import generator
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
@@ -29,11 +31,11 @@ UNSEEN_TASK = "unseen options"
 class OwnTasks(NamedTuple):
     training: Task
     validation: list[Task]
+    named_columns: bool  # whether its questions are a table's label columns
 
 
 def load_own_tasks(settings: OwnData, start: ModelMetadata, seed: int, most_rows: int) -> OwnTasks:
-    data = load_user_data(settings, usual=start.reading)
-    data = _continue_asking(data, start.remembered_questions(), settings)
+    data = _load(settings, start)
     logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")
     for warning in weaknesses(data):
         logger.warning("%s", warning)
@@ -55,7 +57,20 @@ def load_own_tasks(settings: OwnData, start: ModelMetadata, seed: int, most_rows
         validation.append(
             _task(UNSEEN_TASK, data, [index for index, hidden in enumerate(is_unseen) if hidden])
         )
-    return OwnTasks(_task(OWN_SOURCE, trainable, [i for i in seen if i not in held_out]), validation)
+    named_columns = data.table is not None and list(data.questions or ()) != [QUESTION_NAME]
+    return OwnTasks(
+        _task(OWN_SOURCE, trainable, [i for i in seen if i not in held_out]), validation, named_columns
+    )
+
+
+def _load(settings: OwnData, start: ModelMetadata) -> LoadedData:
+    """A model of a sheet's columns goes on with its questions, unless another column is named."""
+    remembered = start.remembered_questions()
+    if remembered and start.reading.get("named_columns"):
+        if set(map(column_key, settings.label_columns)) <= set(map(column_key, remembered)):
+            return load_user_data(settings, questions=remembered, usual=start.reading)
+        logger.warning("A label column is new, so the model's questions give way to those of this table.")
+    return _continue_asking(load_user_data(settings, usual=start.reading), remembered, settings)
 
 
 def _continue_asking(

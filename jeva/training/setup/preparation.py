@@ -192,7 +192,8 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
         wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
         trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *(curriculum.cards if learns else [])],
         training_sketch=sketch(states, start.metadata.training_sketch),
-        reading=start.metadata.reading
+        reading={key: value for key, value in start.metadata.reading.items() if key in USUAL_FLAGS}
+        | ({"named_columns": True} if curriculum.named_columns else {})
         | (data.model_dump(include=USUAL_FLAGS, exclude_defaults=True) if data else {}),
         recipe=recipe,
     )

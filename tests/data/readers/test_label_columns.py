@@ -68,6 +68,7 @@ def test_a_type_can_be_changed_and_one_column_stays_a_choice(read):
         ({"kind": "team"}, "then =, then"),
         ({"kind": "team=choise"}, "Did you mean 'choice'"),
         ({"levels": "priority=low,high"}, "line 4: Priority: .*'medium'"),
+        ({"levels": "stars=low,medium,high"}, "line 2: Stars: '1' is not a level"),
         ({"levels": "priority=low,Low"}, "different levels"),
         ({"levels": "stars=1,2"}, "line 3: Stars: .*from 1 to 2"),
     ],
@@ -110,3 +111,20 @@ def test_weak_data_gets_a_warning(labels, texts, message):
     rows = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
     [warning] = weaknesses(inspect_user_data(user_data_from(rows, {})))
     assert message in warning
+
+
+def test_levels_keep_the_users_order_and_may_share_the_none_label(read):
+    text = "text,rank,harm,vip\nA,1,none,none\nB,3,low,yes\n"
+    levels = {"rank": [3, 2, 1], "harm": ["none", "low"]}
+    data = read(text, label_column=["rank", "harm", "vip"], levels=levels, none_label="none")
+    assert golds(data)[0] == {"rank": {"label": "2"}, "harm": {"label": "0"}}
+
+
+@pytest.mark.parametrize(
+    ("cells", "stray"), [(["yes", "N"], "n/a"), (["1", "4"], "-"), (["1", "4"], '"2,5"')]
+)
+def test_a_stray_cell_is_reported_and_does_not_change_the_type(read, caplog, cells, stray):
+    text = "text,team,mark\n" + "".join(f"Row,a,{cell}\n" for cell in [stray, *cells * 10])
+    with pytest.raises(JevaError, match="line 2: mark"):
+        read(text, label_column=["team", "mark"])
+    assert "--kind mark=choice" in caplog.text
