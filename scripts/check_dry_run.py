@@ -24,6 +24,10 @@ CASES = {
     "MiniLM, tuned whole": (30, ["banking77", "model.max_state_tokens=512", "train.batch_size=16"]),
     "SmolLM2, LoRA": (6, DECODER),
     "The same, layers recomputed": (6, [*DECODER, "train.checkpoint_layers=true"]),
+    "MiniLM, LoRA": (
+        6,
+        ["banking77", "model.tuning=lora", "model.encoder_dropout=false", "train.batch_size=24"],
+    ),
 }
 
 

@@ -120,10 +120,11 @@ def run_steps(
     with ranks.together():
         network, base_hash = build_network(setup, ranks.device, zero_stage)
         dtype = pick_dtype(recipe.train.precision, ranks.device)
-        meter = Meter(
-            Footprint(network, recipe, dtype, ranks.count, deepspeed), ranks.device, dtype, ranks.count
+        footprint = Footprint(
+            network, recipe, dtype, ranks.count, deepspeed, on_cpu=ranks.device.type == "cpu"
         )
-        kept_chunks = meter.footprint.kept_chunks(meter.device)
+        meter = Meter(footprint, ranks.device, dtype, ranks.count)
+        kept_chunks = footprint.kept_chunks(meter.device)
         if ranks.is_main and (meter.device.is_gpu or recipe.train.kept_chunks == "auto"):
             logger.info("Texts are %s, and train.kept_chunks is %d.", network.encoder.layout, kept_chunks)
         module = StepModule(

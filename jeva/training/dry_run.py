@@ -54,7 +54,7 @@ def dry_run(recipe: Recipe, out: Path, ranks: int, gpu: str | None, utilisation:
         problems += kernels.version_faults(trains_on_hopper=device.is_hopper)
         network.encoder.layout = _kernel_layout(dtype != torch.float32 and start.config.tuning != "full")
 
-    footprint = Footprint(network, recipe, dtype, ranks, deepspeed)
+    footprint = Footprint(network, recipe, dtype, ranks, deepspeed, on_cpu=not device.is_gpu)
     kept_chunks = footprint.kept_chunks(device)
     memory = footprint.full_step(kept_chunks)
     # On a CPU, this process holds what a rank would before its weights: the libraries and the data.

@@ -13,6 +13,8 @@ from jeva.training.setup.recipe import Recipe
 
 GPU_RUNTIME_BYTES = 2 * GIB  # the CUDA context, NCCL's buffers and the allocator's slack
 KEPT_PER_FEATURE = 2.5  # values saved for the backward pass, for each output feature of a linear layer
+IDLE_HEAP_LAYERS = 8  # measured: a CPU's heap keeps the freed blocks of about so many layers' activations
+ATTENTION_DROPOUT = ("attention_dropout", "attention_probs_dropout_prob", "attn_pdrop")
 PLANNED_SHARE = 0.8  # of a device's memory, under `train.kept_chunks: auto`
 MOST_KEPT_CHUNKS = 1024  # a frozen or tiny encoder would have room for any number
 LAUNCH_SECONDS = 0.002  # the host's time to launch one pass through one layer
@@ -28,13 +30,21 @@ class Footprint:
         dtype: torch.dtype,
         ranks: int,
         deepspeed: dict[str, Any] | None,
+        *,
+        on_cpu: bool = False,
     ) -> None:
         self._recipe, self._ranks, self._config = recipe, ranks, network.settings
         self._zero: dict[str, Any] = deepspeed["zero_optimization"] if deepspeed else {"stage": 0}
         self._value_bytes, backbone = dtype.itemsize, network.encoder.backbone
         shape = backbone.config
         self._layers, self._width = shape.num_hidden_layers, shape.hidden_size
-        self._eager_heads = shape.num_attention_heads if shape._attn_implementation == "eager" else 0
+        # A CPU has no fused attention with dropout, which keeps the weights, the mask and their product.
+        is_eager = shape._attn_implementation == "eager"
+        drops = self._config.encoder_dropout and any(getattr(shape, key, 0) for key in ATTENTION_DROPOUT)
+        self._attention_matrices = shape.num_attention_heads * (
+            3 if drops and (on_cpu or is_eager) else is_eager
+        )
+        self._idle_layers = IDLE_HEAP_LAYERS if on_cpu else 0
 
         self.lora = sum(value.numel() for name, value in backbone.named_parameters() if ".lora_" in name)
         self.base: int = backbone.num_parameters() - self.lora
@@ -88,12 +98,23 @@ class Footprint:
         working = 2 * max(map(self._whole, chunks), default=0) / self._layers  # a layer, and its gradients
         if self._config.tuning == "frozen":
             return working / 2
-        return working + max(
-            [sum(map(self._kept, chunks[recomputed:])), *map(self._kept, chunks[:recomputed])]
+        widest = max((chunk.tokens for chunk in chunks), default=0)
+        idle = (
+            self._idle_layers
+            * widest
+            * self._value_bytes
+            * KEPT_PER_FEATURE
+            * self._linear_outputs
+            / self._layers
+        )
+        return (
+            working
+            + idle
+            + max([sum(map(self._kept, chunks[recomputed:])), *map(self._kept, chunks[:recomputed])])
         )
 
     def _whole(self, chunk: Chunk) -> float:
-        attention = self._layers * self._eager_heads * chunk.width
+        attention = self._layers * self._attention_matrices * chunk.width
         return chunk.tokens * self._value_bytes * (KEPT_PER_FEATURE * self._linear_outputs + attention)
 
     def _kept(self, chunk: Chunk) -> float:
