@@ -67,7 +67,7 @@ def run(
             ),
         ]
         for doubt in judged
-        if doubt.margin < 0
+        if doubt.is_doubtful
     ]
     if out:
         write_sheet(out, header, rows)

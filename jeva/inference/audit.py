@@ -40,10 +40,11 @@ class Doubt(NamedTuple):
     suggested: str | None
     label_probability: float
     suggested_probability: float
+    odds: float  # the ratio of those two
 
     @property
-    def margin(self) -> float:
-        return self.label_probability - self.suggested_probability
+    def is_doubtful(self) -> bool:
+        return self.odds < 1
 
 
 def audit(data: LoadedData, encoder: str, device: str | None) -> list[Doubt]:
@@ -64,18 +65,20 @@ def audit(data: LoadedData, encoder: str, device: str | None) -> list[Doubt]:
             [text_key(data.records[row].state) for row in labels],
         )
         names = list(classes)
-        for (row, label), given, rival, chance in zip(labels.items(), *verdicts, strict=True):
+        for (row, label), given, rival, *figures in zip(
+            labels.items(), *verdicts, verdicts.odds, strict=True
+        ):
             record = data.records[row]
             doubts.append(
-                Doubt(data.places[row], record.id, record.state, name, label, names[rival], given, chance)
+                Doubt(data.places[row], record.id, record.state, name, label, names[rival], given, *figures)
             )
-    return sorted(doubts, key=lambda doubt: doubt.margin)
+    return sorted(doubts, key=lambda doubt: doubt.odds)
 
 
 def confused_pairs(doubts: list[Doubt]) -> Counter[tuple[str, frozenset[str | None]]]:
     """By question and pair: the rows that have one label, and for which the other is likelier."""
     return Counter(
-        (doubt.question, frozenset([doubt.label, doubt.suggested])) for doubt in doubts if doubt.margin < 0
+        (doubt.question, frozenset([doubt.label, doubt.suggested])) for doubt in doubts if doubt.is_doubtful
     )
 
 

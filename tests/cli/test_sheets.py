@@ -122,7 +122,7 @@ def test_wrong_labels_rank_first_even_when_repeated():
     vectors[3], labels = vectors[0], right.copy()
     labels[[0, 3, 40]] = 2
     verdicts = out_of_fold(vectors, labels, [str(0 if row == 3 else row) for row in range(90)])
-    assert set(verdicts.margin.argsort()[:3]) == {0, 3, 40} and (verdicts.margin < 0).sum() == 3
+    assert set(verdicts.odds.argsort()[:3]) == {0, 3, 40} and (verdicts.odds < 1).sum() == 3
     assert list(verdicts.rival[[0, 3, 40]]) == [0, 0, 1]
 
 
