@@ -8,7 +8,7 @@ from typing import Any
 
 from jeva import __version__
 from jeva.data.readers.frames import FRAME_NAME, Frame
-from jeva.data.user_data import user_data_from
+from jeva.data.user_data import UserData, user_data_from
 from jeva.disk import write_text
 from jeva.errors import JevaError
 from jeva.evaluation.answering import prepare, run_systems
@@ -140,7 +140,7 @@ def plan_evaluation(
     chosen = validate(EvalSettings, settings, "evaluation")
     models = [str(path) for path in ([model] if isinstance(model, str | Path) else model or [])]
     entrants = line_up(models, baselines, names, checkpoints=checkpoints)
-    flags = {} if data is None else data if isinstance(data, Mapping) else {"file": data}
+    flags = {} if data is None else dict(data) if isinstance(data, Mapping | UserData) else {"file": data}
     is_named = isinstance(target, str | Path)
     file = None if is_named and data is None else user_data_from(flags.get("file", target), flags)
     target = target if is_named else FRAME_NAME

@@ -205,7 +205,13 @@ def test_an_export_is_graded_on_the_answers_that_it_gives(jeva_command, tiny_exp
         if answer.type == "choice"
     ]
     figures = json.loads((tmp_path / "out/results.json").read_text())["experiments"][0]["figures"]
-    assert list(figures) == ["", "choice", "noul", "score"]
+    assert list(figures) == [
+        "",
+        "choice",
+        "noul",
+        "score",
+        *(f"question {name}" for name in ("team", "angry", "urgency")),
+    ]
     assert figures["choice"]["accuracy"][f"jeva:{tiny_export}"]["value"] == pytest.approx(
         sum(right) / len(right)
     )
