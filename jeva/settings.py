@@ -167,6 +167,12 @@ def data_dir() -> Path | None:
     return Path(folder).expanduser() if folder else None
 
 
+def fetched_model_folder(name: str) -> Path | None:
+    """Where `jeva data fetch` keeps a hub model."""
+    folder = data_dir()
+    return folder / "models" / name if folder else None
+
+
 def import_object(path: str) -> Any:
     """A user's `package.module:name`. As with `python -m`, the working directory is searched too."""
     if "" not in sys.path:

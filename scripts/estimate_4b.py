@@ -141,7 +141,7 @@ def main(folder: Path) -> None:
     setup, chunk_tokens = prepare(recipe), recipe.train.chunk_tokens
     network = empty_network(setup.start, recipe.train, torch.device("cuda"))
     limits = setup.start.config.model_copy(update={"max_state_tokens": 8192})  # the stages cut at 4,096
-    network.tokenize = RememberingTokenizer(
+    network.tokenize = RememberingTokenizer.from_transformers(
         AutoTokenizer.from_pretrained(TOKENIZER), random_config(QWEN_4B), limits
     )
     footprint = Footprint(network, recipe, torch.bfloat16, RANKS, deepspeed_config(recipe, RANKS))

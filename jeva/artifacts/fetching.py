@@ -4,14 +4,15 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from jeva.artifacts import authors, exports
+from jeva.artifacts import authors
+from jeva.artifacts.manifest import MANIFEST
 from jeva.artifacts.opening import download_model, open_model
+from jeva.artifacts.saved import SavedModel
 from jeva.data.sources import load_source
 from jeva.disk import atomic_path, remove
 from jeva.errors import JevaError, raise_problems
-from jeva.model.backbone import fetched_model_folder
 from jeva.model.random_models import RANDOM_PREFIX
-from jeva.settings import data_dir
+from jeva.settings import data_dir, fetched_model_folder
 
 logger = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ def _fetch_model(name: str, revision: str | None) -> None:
             download_model(name, revision, scratch)
             remove(scratch / ".cache")
     logger.info("Model %s is on disk.", name)
-    if (folder / exports.MANIFEST).is_file() or (folder / authors.HEAD).is_file():
-        base = open_model(folder).config  # an adapter needs its base too
-        _fetch_model(base.encoder, base.revision)
+    if (folder / MANIFEST).is_file() or (folder / authors.HEAD).is_file():
+        saved = open_model(folder)
+        if isinstance(saved, SavedModel):  # an adapter needs its base too
+            _fetch_model(saved.config.encoder, saved.config.revision)

@@ -10,7 +10,7 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.model.config import ModelConfig
 
 
-def model_card(config: ModelConfig, metadata: ModelMetadata) -> str:
+def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str | None = None) -> str:
     header: dict[str, object] = {"library_name": "jeva", "tags": ["decision-model", "system-one"]}
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", metadata.base_model or ""):
         header["base_model"] = metadata.base_model
@@ -26,6 +26,10 @@ def model_card(config: ModelConfig, metadata: ModelMetadata) -> str:
         'allow_null=True)\nprint(model.system_one("I was charged twice.", {"team": question}).answers)\n```',
         _calibration(metadata),
     ]
+    if onnx_dtype:
+        sections.append(
+            f"This export is for ONNX Runtime, with its encoder in {onnx_dtype}. It needs no torch."
+        )
     if config.is_joint:
         sections.append(
             "It is a joint model, made as a control: it reads the options in one sequence with the state, "
@@ -52,7 +56,7 @@ def model_card(config: ModelConfig, metadata: ModelMetadata) -> str:
         )
         sections += [
             "## Measured figures",
-            "On validation rows, before merging. These are not test figures.",
+            f"On validation rows, before merging{' and quantising' * (onnx_dtype == 'int8')}. These are not test figures.",
             _table(["Source", "Rows", "Top-1 accuracy", "Majority or chance", "None AUROC"], figures),
         ]
     if metadata.recipe:

@@ -2,19 +2,23 @@
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
-from huggingface_hub import snapshot_download
+from jeva.artifacts.manifest import MANIFEST, read_manifest
+from jeva.artifacts.onnx_exports import OnnxExport, read_onnx_export
+from jeva.errors import JevaError, require_packages
+from jeva.settings import fetched_model_folder
 
-from jeva.artifacts import authors, checkpoints, exports
-from jeva.artifacts.saved import SavedModel
-from jeva.errors import JevaError
-from jeva.model.backbone import fetched_model_folder
+if TYPE_CHECKING:
+    from jeva.artifacts.saved import SavedModel
 
 logger = logging.getLogger(__name__)
 
 OTHER_FORMATS = [
     "*.bin",
-    "*.onnx",
+    "onnx/*",  # and the next two, but not the graphs of our own ONNX exports
+    "model*.onnx",
+    "*_model*.onnx",
     "*.onnx_data",
     "*.h5",
     "*.ot",
@@ -25,10 +29,31 @@ OTHER_FORMATS = [
 ]
 
 
-def open_model(name: str | Path) -> SavedModel:
+OpenedModel: TypeAlias = "SavedModel | OnnxExport"
+
+
+def open_model(name: str | Path) -> OpenedModel:
     """An export, a run, one checkpoint of a run, or a model in the authors' layout."""
     folder = locate(name)
-    if (folder / exports.MANIFEST).is_file():
+    if (folder / MANIFEST).is_file() and (manifest := read_manifest(folder)).onnx:
+        return read_onnx_export(folder, manifest)
+    require_packages(f"{name} is not an ONNX export. Opening it", ["torch"])
+    return _read_torch_model(folder, name)
+
+
+def open_torch_model(name: str | Path) -> "SavedModel":
+    """For training and exporting, which need the weights."""
+    if isinstance(opened := open_model(name), OnnxExport):
+        raise JevaError(
+            f"{name} is an ONNX export, which can only answer. Give the run or export that it came from."
+        )
+    return opened
+
+
+def _read_torch_model(folder: Path, name: str | Path) -> "SavedModel":
+    from jeva.artifacts import authors, checkpoints, exports  # they import torch
+
+    if (folder / MANIFEST).is_file():
         return exports.read_export(folder)
     if (folder / authors.CONFIG).is_file() and (folder / authors.HEAD).is_file():
         return authors.read_authors_model(folder)
@@ -41,7 +66,7 @@ def open_model(name: str | Path) -> SavedModel:
             )
         return newest.as_model()
     raise JevaError(
-        f"{name} holds no Jeva model: it has no {exports.MANIFEST} and no checkpoint. "
+        f"{name} holds no Jeva model: it has no {MANIFEST} and no checkpoint. "
         "`jeva train` and `jeva export` make one."
     )
 
@@ -61,6 +86,9 @@ def locate(name: str | Path) -> Path:
 
 
 def download_model(name: str, revision: str | None = None, folder: Path | None = None) -> Path:
+    require_packages(f"There is no model folder {name}. Looking for it on the hub", ["huggingface_hub"])
+    from huggingface_hub import snapshot_download
+
     try:
         return Path(
             snapshot_download(name, revision=revision, local_dir=folder, ignore_patterns=OTHER_FORMATS)

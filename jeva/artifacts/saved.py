@@ -36,7 +36,7 @@ class SavedModel:
     def text_tokenizer(self) -> TextTokenizer:
         """It needs no weights."""
         shape = load_config(self.config.encoder, self.config.revision)
-        return TextTokenizer(self.load_tokenizer(), shape, self.config)
+        return TextTokenizer.from_transformers(self.load_tokenizer(), shape, self.config)
 
     def load_backbone(self, dtype: torch.dtype, device: torch.device, *, dropout: bool = False) -> Any:
         name, revision = self.config.encoder, self.config.revision

@@ -15,7 +15,7 @@ from jeva.cli.command import Command
 from jeva.errors import JevaError, raise_problems
 
 if TYPE_CHECKING:
-    from jeva.artifacts.saved import SavedModel
+    from jeva.artifacts.opening import OpenedModel
     from jeva.data.check import Preview
     from jeva.data.user_data import LoadedData
 
@@ -75,7 +75,7 @@ def check(
         )
 
 
-def _load_preview(model: "SavedModel | None", data: "LoadedData") -> "Preview":
+def _load_preview(model: "OpenedModel | None", data: "LoadedData") -> "Preview":
     from jeva.inference.texts import TextPreview
 
     # Training on rows that all share one question leaves that question out of the text.

@@ -7,7 +7,9 @@ from jeva.cli.model_flags import Overwrite
 
 
 def run(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or one checkpoint's.")],
+    run: Annotated[
+        str, typer.Argument(metavar="RUN", help="A run's folder, one checkpoint's, or an export.")
+    ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write.")],
     checkpoint: Annotated[
         str | None, typer.Option(metavar="STEP", help="A step, or best. Default: the last.")
@@ -20,8 +22,23 @@ def run(
         bool, typer.Option("--adapter-only", help="Name the base model instead of merging.")
     ] = False,
     overwrite: Overwrite = False,
+    format: Annotated[
+        str, typer.Option(metavar="NAME", help="torch, or onnx, which runs without torch.")
+    ] = "torch",
+    int8: Annotated[
+        bool, typer.Option("--int8", help="With onnx: smaller and faster, and less exact.")
+    ] = False,
 ) -> None:
     """Merge a run's adapter and write a self-contained model."""
     from jeva.inference.export import export
 
-    export(run, out, checkpoint=checkpoint, dtype=dtype, adapter_only=adapter_only, overwrite=overwrite)
+    export(
+        run,
+        out,
+        checkpoint=checkpoint,
+        dtype=dtype,
+        adapter_only=adapter_only,
+        overwrite=overwrite,
+        format=format,
+        int8=int8,
+    )

@@ -31,13 +31,13 @@ def run(
     from jeva.data.sheets import check_destination
     from jeva.inference.answer_sheet import write_answers
     from jeva.inference.files import load_requests
-    from jeva.inference.model import Jeva, load_network
+    from jeva.inference.model import Jeva, load_runtime
 
     if out:
         check_destination(out, file, overwrite=overwrite)
     saved, settings = open_model(model), flags.user_data(file, context)
     data = load_requests(saved, settings, need_gold=False, truncate=truncate)
-    loaded = Jeva(load_network(saved, device, dtype), saved.metadata, truncate=truncate)
+    loaded = Jeva(load_runtime(saved, device, dtype), saved.metadata, truncate=truncate)
     if memory:
         loaded.load_memory(memory)
     responses = loaded.predict(data.records)

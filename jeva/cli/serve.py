@@ -1,12 +1,11 @@
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
-from jeva.errors import JevaError
+from jeva.errors import require_packages
 
-EXTRA_PACKAGES = ["fastapi", "uvicorn", "zstandard"]
+EXTRA_PACKAGES = ["fastapi", "uvicorn", "zstandard", "prometheus_client"]
 
 
 def run(
@@ -19,10 +18,7 @@ def run(
     memory: Memory = None,
 ) -> None:
     """Answer System One requests over HTTP. Set JEVA_API_KEY to require a key."""
-    if missing := [name for name in EXTRA_PACKAGES if find_spec(name) is None]:
-        raise JevaError(
-            f"Serving needs {', '.join(missing)}. Install the extra: pip install '.[serve]' in jeva's folder."
-        )
+    require_packages("Serving", EXTRA_PACKAGES, extra="serve")
     from jeva.inference.model import Jeva
     from jeva.inference.server import key_from_environment, listen, serve
 

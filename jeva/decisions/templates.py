@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from jeva.decisions.content import Content, render_content
 from jeva.decisions.questions import Noul, Question, Score, examples_of, option_text
+from jeva.errors import LimitError
 from jeva.settings import Settings
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -42,6 +43,12 @@ class Text(NamedTuple):
             return self
         first = bodies[0] if instead else self.body
         return self._replace(body=first, others=tuple(body for body in bodies if body != first))
+
+
+def refuse_examples(options: Iterable[Text]) -> None:
+    """For a joint model."""
+    if any(text.others for text in options):
+        raise LimitError("A joint model reads one text for each option, so it cannot take examples.")
 
 
 class Templates(Settings):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from random import Random
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from jeva.evaluation.runoff import K_MIN
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import Spec
 from jeva.evaluation.systems import Prediction, Request, System, normalised
+from jeva.model.clipping import estimate_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -108,12 +109,18 @@ def _count(
 def _stand_in(spec: Spec) -> Tally:
     if spec.kind in ("http", "https"):
         return Tally(lambda text: len(text) // CHARACTERS_A_TOKEN)
+    if spec.kind == "jeva":
+        saved = spec.open()
+        return Tally(saved.text_tokenizer().count_plain, decoupled=not saved.config.is_joint)
     from jeva.model.backbone import load_tokenizer  # it imports torch
 
-    saved = spec.open() if spec.kind == "jeva" else None
-    tokenizer = saved.load_tokenizer() if saved else load_tokenizer(spec.location)
+    tokenizer = load_tokenizer(spec.location)
+
+    def count(text: str) -> int:
+        return len(tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
     return Tally(
-        lambda text: len(tokenizer.encode(text, add_special_tokens=False, verbose=False)),
-        decoupled=not saved.config.is_joint if saved else spec.kind == "embedding",
+        partial(estimate_tokens, count_tokens=count),
+        decoupled=spec.kind == "embedding",
         pairwise=spec.kind in ("cross-encoder", "entailment"),
     )

@@ -2,17 +2,14 @@
 
 import pkgutil
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.opening import OpenedModel, open_model
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation import workarounds, wrappers
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.shortlisting import NOT_DECOUPLED, Shortlist
 from jeva.evaluation.systems import System
-
-if TYPE_CHECKING:
-    from jeva.artifacts.saved import SavedModel
 
 WRAPPERS: dict[str, type[wrappers.Wrapper]] = {
     "listwise": wrappers.Listwise,
@@ -65,10 +62,8 @@ class Spec:
             resolve_commit(self.location, None)
         return shortlister.metadata if shortlister else None
 
-    def open(self) -> "SavedModel":
+    def open(self) -> OpenedModel:
         """The export or run behind a `jeva:` spec."""
-        from jeva.artifacts.opening import open_model  # it imports torch
-
         return open_model(self.location)
 
     def load(self, settings: EvalSettings) -> System:

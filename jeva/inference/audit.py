@@ -19,6 +19,7 @@ from jeva.decisions.gold import right_outcomes
 from jeva.decisions.templates import Templates, Text
 from jeva.errors import JevaError
 from jeva.inference.embedder import Embedder
+from jeva.inference.torch_runtime import TorchRuntime
 from jeva.metrics.label_errors import FOLDS, out_of_fold
 from jeva.model.config import ModelConfig
 from jeva.model.hardware import pick_device, pick_dtype
@@ -118,7 +119,7 @@ def _embed(states: list[Content], encoder: str, device: str | None) -> np.ndarra
     start = SavedModel(Path(), config, {}, ModelMetadata())
     network = Network(config, start.load_backbone(pick_dtype("auto", place), place), start.load_tokenizer())
     embedder, texts = (
-        Embedder(network.eval(), truncate=True),
+        Embedder(TorchRuntime(network.eval()), truncate=True),
         [Text("", render_content(state), "") for state in states],
     )
     parts = [embedder.states(texts[at : at + TEXTS_AT_ONCE])[0] for at in range(0, len(texts), TEXTS_AT_ONCE)]

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import shutil
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,12 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
-from jeva.artifacts import exports
+from jeva.artifacts.manifest import MANIFEST, check_destination
 from jeva.artifacts.metadata import Calibration, ModelMetadata
-from jeva.artifacts.opening import locate
-from jeva.artifacts.saved import SavedModel, read_tensors
+from jeva.artifacts.opening import locate, open_model
+from jeva.artifacts.recalibrating import write_calibrated_copy
 from jeva.data.overlap import NOTABLE_OVERLAP, overlap
 from jeva.data.readers.frames import Frame
 from jeva.data.tasks import Example, Task
@@ -26,7 +24,7 @@ from jeva.decisions.questions import allows_none, with_options
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
 from jeva.inference.files import load_requests
-from jeva.inference.model import load_network
+from jeva.inference.model import load_runtime
 from jeva.inference.predictor import Predictor
 from jeva.inference.usage_warnings import option_checksums
 from jeva.metrics.false_alarms import none_margin, threshold_shift
@@ -77,11 +75,11 @@ def calibrate(
         raise JevaError(f"Name a held-out split of {settings.file} with --split.")
     if not 0 < false_alarm < 1:
         raise JevaError(f"--false-alarm is a share between 0 and 1, such as 0.05, and not {false_alarm:g}.")
-    exports.check_destination(out, overwrite or out.resolve() == Path(model).resolve())
+    check_destination(out, overwrite or out.resolve() == Path(model).resolve())
     folder = locate(model)
-    if not (folder / exports.MANIFEST).is_file():
+    if not (folder / MANIFEST).is_file():
         raise JevaError(f"{model} is not an export. Run `jeva export {model} --out MODEL` first.")
-    saved = exports.read_export(folder)
+    saved = open_model(folder)
     if not saved.config.head.gate:
         raise JevaError(f"{model} has no coverage gate, so it never answers none.")
     rows = load_requests(saved, settings, need_gold=True, truncate=truncate)
@@ -89,9 +87,7 @@ def calibrate(
     fitted, held_out, unanswerable = _split(examples)
     _check_rows(fitted, false_alarm, saved.metadata, settings.file)
 
-    network = load_network(saved, device, dtype)
-    predictor, gate = Predictor(network, truncate=truncate), network.head.coverage
-    assert gate is not None
+    predictor = Predictor(load_runtime(saved, device, dtype), truncate=truncate)
     shift = threshold_shift(_margins(predictor, fitted), false_alarm)
 
     options = [
@@ -107,8 +103,7 @@ def calibrate(
     changes: dict[str, object] = {"calibration": calibration}
     if rows.questions:
         changes["questions"] = Record("", rows.questions).to_dict()["questions"]
-    threshold = (gate.threshold + shift * gate.temperature()).detach()
-    _write_copy(saved, out, saved.metadata.model_copy(update=changes), threshold)
+    write_calibrated_copy(folder, out, saved.metadata.model_copy(update=changes), shift)
 
     groups = held_out, unanswerable, _without_answers(held_out[:REMOVED_ROWS])
     nones = [_margins(predictor, group) <= shift for group in groups]
@@ -182,12 +177,3 @@ def _without_answers(examples: list[Example]) -> list[Example]:
         if wrong := [label for label in question.criteria if label not in right]:
             shortened.append(example._replace(question=with_options(question, wrong)))
     return shortened
-
-
-def _write_copy(saved: SavedModel, out: Path, metadata: ModelMetadata, threshold: Tensor) -> None:
-    head = read_tensors(saved.origin / exports.HEAD) | {"coverage.threshold": threshold}
-    manifest = exports.read_manifest(saved.origin).model_copy(update={"metadata": metadata})
-    with exports.replacing(out) as folder:
-        part = "adapter" if manifest.base_hash else "encoder"
-        shutil.copytree(saved.origin / part, folder / part, copy_function=shutil.copyfile)
-        exports.write_head(folder, manifest, head)

@@ -4,16 +4,17 @@ import gc
 import logging
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from jeva.artifacts import checkpoints
-from jeva.artifacts.exports import check_destination, read_export, replacing, write_export
-from jeva.artifacts.opening import open_model
+from jeva.artifacts.exports import read_export, write_export
+from jeva.artifacts.manifest import check_destination, replacing
+from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
-from jeva.data.synthetic.support import support_records
-from jeva.decisions import Record
-from jeva.errors import JevaError
-from jeva.inference.predictor import Predictor
+from jeva.errors import JevaError, require_packages, suggestion
+from jeva.inference.export_checks import largest_difference, probabilities, require_close, sample_requests
+from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
 from jeva.model.hardware import pick_dtype
 from jeva.model.lora import merge_lora
@@ -22,10 +23,12 @@ from jeva.model.network import Network
 logger = logging.getLogger(__name__)
 
 CPU = torch.device("cpu")
-SAMPLE_ROWS = 4
+FORMATS = ("torch", "onnx")
+ONNX_PACKAGES = ("onnx", "onnx_ir", "onnxscript", "onnxruntime")
 FLOAT32_TOLERANCE = 1e-3  # a hundred times rounding error; past it, something is broken
 HALF_PRECISION_NOTICE = 0.05
 HALF_PRECISION_TOLERANCE = 0.2  # rounding alone has moved a model of the true 4B size by 0.06
+HALF_PRECISION_ADVICE = "Try --dtype float32 or --adapter-only."
 HALF_PRECISION_FROM = 1_000_000_000  # parameters
 
 
@@ -37,14 +40,43 @@ def export(
     dtype: str | None = None,
     adapter_only: bool = False,
     overwrite: bool = False,
+    format: str = "torch",
+    int8: bool = False,
 ) -> float:
     """Export a run's last checkpoint, its "best", or the one at a step.
 
     Returns the largest difference between the export's probabilities and the unmerged model's.
     """
     out = Path(out)
+    _check_format(format, dtype, adapter_only, int8)
     check_destination(out, overwrite)
-    saved = open_model(run if checkpoint is None else _checkpoint_folder(Path(run), str(checkpoint)))
+    saved = open_torch_model(run if checkpoint is None else _checkpoint_folder(Path(run), str(checkpoint)))
+    if format == "onnx":
+        difference = _export_onnx(saved, out, int8)
+    else:
+        difference = _export_torch(saved, out, dtype, adapter_only)
+    if saved.metadata.calibration is None:
+        logger.warning(
+            "This checkpoint is uncalibrated, and the export says so. `jeva calibrate` sets its threshold."
+        )
+    logger.info("Exported to %s. Largest difference from the unmerged model: %.2g.", out, difference)
+    return difference
+
+
+def _check_format(format: str, dtype: str | None, adapter_only: bool, int8: bool) -> None:
+    if format not in FORMATS:
+        raise JevaError(f"There is no export format {format!r}. {suggestion(format, FORMATS)}")
+    if format == "onnx":
+        if adapter_only or dtype not in (None, "float32"):
+            raise JevaError(
+                "An ONNX export is merged, and in float32 or --int8. Leave out --adapter-only and --dtype."
+            )
+        require_packages("An ONNX export", ONNX_PACKAGES, extra="onnx")
+    elif int8:
+        raise JevaError("--int8 needs --format onnx.")
+
+
+def _export_torch(saved: SavedModel, out: Path, dtype: str | None, adapter_only: bool) -> float:
     if adapter_only and (saved.config.tuning != "lora" or Path(saved.config.encoder).is_dir()):
         raise JevaError("An adapter-only export needs a LoRA run whose base model has a hub id.")
     precision = pick_dtype(dtype or _default_dtype(saved), CPU)
@@ -54,9 +86,10 @@ def export(
     if not adapter_only:
         merge_lora(network.encoder.backbone)
     merged = _sample_probabilities(network)
-    _require_close(
-        merged, expected, FLOAT32_TOLERANCE if precision == torch.float32 else HALF_PRECISION_TOLERANCE
-    )
+    if precision == torch.float32:
+        require_close(merged, expected, FLOAT32_TOLERANCE)
+    else:
+        require_close(merged, expected, HALF_PRECISION_TOLERANCE, HALF_PRECISION_ADVICE)
     with replacing(out) as folder:
         write_export(
             folder, network, saved.metadata, adapter_base_hash=_base_hash(saved) if adapter_only else None
@@ -64,25 +97,25 @@ def export(
         del network
         gc.collect()  # two copies of a large encoder may not fit
         written = _sample_probabilities(read_export(folder).build(precision, CPU))
-        _require_close(written, merged, FLOAT32_TOLERANCE)  # writing rounds nothing, in any dtype
+        require_close(written, merged, FLOAT32_TOLERANCE)  # writing rounds nothing, in any dtype
 
-    difference = float((written - expected).abs().max())
-    if difference > HALF_PRECISION_NOTICE:
-        logger.warning("Rounding moved the answers noticeably. Try --dtype float32 or --adapter-only.")
-    if saved.metadata.calibration is None:
-        logger.warning(
-            "This checkpoint is uncalibrated, and the export says so. `jeva calibrate` sets its threshold."
-        )
-    logger.info("Exported to %s. Largest difference from the unmerged model: %.2g.", out, difference)
+    if (difference := largest_difference(written, expected)) > HALF_PRECISION_NOTICE:
+        logger.warning("Rounding moved the answers noticeably. %s", HALF_PRECISION_ADVICE)
     return difference
 
 
-def _require_close(found: torch.Tensor, expected: torch.Tensor, tolerance: float) -> None:
-    if not (difference := float((found - expected).abs().max())) <= tolerance:
-        advice = " Try --dtype float32 or --adapter-only." if tolerance > FLOAT32_TOLERANCE else ""
-        raise JevaError(
-            f"The export's answers differ from the run's by {difference:.2g}, so it was not kept.{advice}"
-        )
+def _export_onnx(saved: SavedModel, out: Path, int8: bool) -> float:
+    from jeva.artifacts.onnx_graphs import check_exportable  # these need the extra
+    from jeva.inference.export_onnx import write_checked
+
+    check_exportable(saved.config)
+    network = saved.build(torch.float32, CPU)
+    expected = _sample_probabilities(network)
+    merge_lora(network.encoder.backbone)
+    require_close(_sample_probabilities(network), expected, FLOAT32_TOLERANCE)
+    logger.info("Tracing the model for ONNX.")
+    with replacing(out) as folder:
+        return largest_difference(write_checked(folder, network, saved.metadata, int8=int8), expected)
 
 
 def _checkpoint_folder(run: Path, which: str) -> Path:
@@ -105,17 +138,5 @@ def _base_hash(saved: SavedModel) -> str:
     return saved.base_hash or hash_backbone(saved.load_backbone(torch.bfloat16, CPU))
 
 
-def _sample_probabilities(network: Network) -> torch.Tensor:
-    # Without their wording, because a question is never cut and may not fit a short limit.
-    samples = support_records("validation", SAMPLE_ROWS)
-    questions = {
-        name: one.model_copy(update={"instructions": None}) for name, one in samples[0].questions.items()
-    }
-    predictor = Predictor(network, truncate=True)
-    probabilities = [
-        probability
-        for _, outputs in predictor(Record(sample.state, questions) for sample in samples)
-        for output in outputs.values()
-        for probability in (*output.shares, output.null_probability)
-    ]
-    return torch.tensor(probabilities, dtype=torch.float64)
+def _sample_probabilities(network: Network) -> np.ndarray:
+    return probabilities(TorchRuntime(network), sample_requests())

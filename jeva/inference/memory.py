@@ -6,15 +6,15 @@ import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import torch
+import numpy as np
 from cachetools import LRUCache
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
+from safetensors.numpy import save_file
 
-from jeva.artifacts.saved import write_tensors
 from jeva.decisions.templates import Text
 from jeva.disk import atomic_path, check_format_version
 from jeva.errors import JevaError
+from jeva.inference.runtime import Runtime, Vectors
 
 FORMAT_VERSION = 1
 ENTRY_OVERHEAD = 700  # bytes of a tensor object, a key and a place in the table
@@ -26,7 +26,7 @@ class OptionMemory:
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         self.hits = self.misses = 0
-        self._entries: LRUCache[Text, tuple[Text, Tensor]] = LRUCache(max_bytes, lambda entry: _size(*entry))
+        self._entries: LRUCache[Text, tuple[Text, Vectors]] = LRUCache(max_bytes, lambda entry: _size(*entry))
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -36,47 +36,47 @@ class OptionMemory:
     def bytes(self) -> int:
         return int(self._entries.currsize)
 
-    def recall(self, texts: Sequence[Text]) -> dict[Text, Tensor]:
+    def recall(self, texts: Sequence[Text]) -> dict[Text, Vectors]:
         with self._lock:
             found = dict(self._entries[text] for text in texts if text in self._entries)
             self.hits += len(found)
             self.misses += len(texts) - len(found)
         return found
 
-    def store(self, entries: Iterable[tuple[Text, Tensor]]) -> None:
+    def store(self, entries: Iterable[tuple[Text, Vectors]]) -> None:
         with self._lock:
             for text, features in entries:
                 if text not in self._entries and _size(text, features) <= self.max_bytes:
-                    self._entries[text] = text, features.clone()  # a view would keep its whole batch alive
+                    self._entries[text] = text, features
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
 
 
-def _size(text: Text, features: Tensor) -> int:
+def _size(text: Text, features: Vectors) -> int:
     return features.nbytes + sys.getsizeof(text.body) + ENTRY_OVERHEAD
 
 
-def write_memory_file(path: Path, entries: dict[Text, Tensor], fingerprint: str) -> None:
-    texts = torch.frombuffer(
-        bytearray(json.dumps([(text.before, text.body, text.after) for text in entries]).encode()),
-        dtype=torch.uint8,
-    )
-    tensors = {"texts": texts, "features": torch.stack(list(entries.values()))}
+def write_memory_file(path: Path, entries: dict[Text, Vectors], fingerprint: str, runtime: Runtime) -> None:
+    texts = json.dumps([(text.before, text.body, text.after) for text in entries]).encode()
+    arrays = {"texts": np.frombuffer(texts, np.uint8), "features": runtime.to_numpy(list(entries.values()))}
     with atomic_path(path) as scratch:
-        write_tensors(scratch, tensors, {"format_version": str(FORMAT_VERSION), "model": fingerprint})
+        try:
+            save_file(arrays, scratch, {"format_version": str(FORMAT_VERSION), "model": fingerprint})
+        except SafetensorError as error:  # how it reports a full disk
+            raise OSError(str(error)) from error
 
 
-def load_memory_file(path: Path, memory: OptionMemory, fingerprint: str, device: torch.device) -> None:
+def load_memory_file(path: Path, memory: OptionMemory, fingerprint: str, runtime: Runtime) -> None:
     try:
-        with safe_open(path, "pt") as file:
+        with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             check_format_version(int(metadata.get("format_version", 0)), FORMAT_VERSION, path)
             if metadata.get("model") != fingerprint:
                 raise JevaError(f"{path} was made by another model, template or dtype. Precompute it again.")
-            texts = [Text(*parts) for parts in json.loads(file.get_tensor("texts").numpy().tobytes())]
-            entries = list(zip(texts, file.get_tensor("features").to(device), strict=True))
+            texts = [Text(*parts) for parts in json.loads(file.get_tensor("texts").tobytes())]
+            entries = list(zip(texts, runtime.from_numpy(file.get_tensor("features")), strict=True))
     except JevaError:
         raise
     except (OSError, ValueError, SafetensorError) as error:

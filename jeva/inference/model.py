@@ -6,12 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import torch
-from torch import Tensor
-
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.opening import open_model
-from jeva.artifacts.saved import SavedModel
+from jeva.artifacts.onnx_exports import OnnxExport
+from jeva.artifacts.opening import OpenedModel, open_model
 from jeva.data.readers.frames import Frame, is_table
 from jeva.data.user_data import load_user_data, user_data_from
 from jeva.decisions import (
@@ -28,25 +25,26 @@ from jeva.decisions import (
 )
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
-from jeva.errors import JevaError
+from jeva.errors import JevaError, require_packages
 from jeva.inference.memory import load_memory_file, write_memory_file
 from jeva.inference.predictor import Predictor
-from jeva.model.backbone import hash_weights
-from jeva.model.hardware import pick_device, pick_dtype
-from jeva.model.lora import merge_lora
-from jeva.model.network import Network
+from jeva.inference.runtime import Runtime, Vectors
 
 DEFAULT_MEMORY_BYTES = 2**30
 
 Options = Mapping[str, Content | None] | Sequence[str] | Choice
 
 
-def load_network(saved: SavedModel, device: str | None, dtype: str | None) -> Network:
-    place = pick_device(device)
-    network = saved.build(pick_dtype(dtype or saved.dtype, place), place)
-    if network.encoder.backbone.dtype == torch.float32:  # in half precision, merging rounds updates away
-        merge_lora(network.encoder.backbone)
-    return network
+def load_runtime(saved: OpenedModel, device: str | None, dtype: str | None) -> Runtime:
+    """Each is imported on use, since an install may have only one of their libraries."""
+    if isinstance(saved, OnnxExport):
+        require_packages("An ONNX export", ["onnxruntime"], extra="onnx")
+        from jeva.inference.onnx_runtime import OnnxRuntime
+
+        return OnnxRuntime(saved, device, dtype)
+    from jeva.inference.torch_runtime import TorchRuntime
+
+    return TorchRuntime.load(saved, device, dtype)
 
 
 class Jeva:
@@ -54,17 +52,17 @@ class Jeva:
 
     def __init__(
         self,
-        network: Network,
+        runtime: Runtime,
         metadata: ModelMetadata,
         *,
         truncate: bool = False,
         memory_bytes: int = DEFAULT_MEMORY_BYTES,
     ) -> None:
-        self._network = network.eval()
-        self._predictor = Predictor(network, truncate=truncate, memory_bytes=memory_bytes, metadata=metadata)
+        self._runtime = runtime
+        self._predictor = Predictor(runtime, truncate=truncate, memory_bytes=memory_bytes, metadata=metadata)
         self.memory = self._predictor.memory
         self.name, self.trained_on = metadata.name, metadata.trained_on
-        self.architecture = network.settings.architecture
+        self.architecture = runtime.config.architecture
         self.questions, self._reading = metadata.remembered_questions(), metadata.reading
 
     @classmethod
@@ -79,8 +77,9 @@ class Jeva:
     ) -> Self:
         """Load an export, a run or the authors' checkpoint, by default in the dtype that it was saved in."""
         saved = open_model(path_or_hub_id)
-        network = load_network(saved, device, dtype)
-        return cls(network, saved.metadata, truncate=truncate, memory_bytes=memory_bytes)
+        return cls(
+            load_runtime(saved, device, dtype), saved.metadata, truncate=truncate, memory_bytes=memory_bytes
+        )
 
     def system_one(self, state: Content, questions: Mapping[str, Any] | None = None) -> Response:
         """Answer `questions` about `state`; by default, those that the model remembers from training."""
@@ -140,22 +139,22 @@ class Jeva:
     def precompute(self, options: Options | None = None, *, path: str | Path | None = None) -> None:
         """Encode a Choice's options into memory now and, given a `path`, into a file for `load_memory`."""
         self._require_memory()
-        known: dict[Text, Tensor] = {}
+        known: dict[Text, Vectors] = {}
         self._predictor.encode_options(
-            OptionSet(self._choice(options, None), self._network.settings.templates).texts, known
+            OptionSet(self._choice(options, None), self._runtime.config.templates).texts, known
         )
         if path is not None:
             parts = {text: features for text, features in known.items() if not text.others}
-            write_memory_file(Path(path), parts, self._vector_fingerprint)
+            write_memory_file(Path(path), parts, self._vector_fingerprint, self._runtime)
 
     def load_memory(self, path: str | Path) -> None:
         self._require_memory()
-        load_memory_file(Path(path), self.memory, self._vector_fingerprint, self._network.device)
+        load_memory_file(Path(path), self.memory, self._vector_fingerprint, self._runtime)
 
     @property
-    def dtype(self) -> torch.dtype:
-        """The encoder's. The head is always float32."""
-        return self._network.encoder.backbone.dtype
+    def dtype(self) -> Any:
+        """The encoder's: a torch dtype, or a NumPy one for an ONNX export. The head is always float32."""
+        return self._runtime.dtype
 
     @property
     def truncated(self) -> int:
@@ -165,18 +164,18 @@ class Jeva:
     @cached_property
     def fingerprint(self) -> str:
         """Differs between any two models that could answer differently, and survives moving the folder."""
-        if self._network.settings.templates.noul_criteria:
+        if self._runtime.config.templates.noul_criteria:
             return self._vector_fingerprint
         return hashlib.sha256(f"{self._vector_fingerprint} bare Nouls".encode()).hexdigest()[:32]
 
     @cached_property
     def _vector_fingerprint(self) -> str:
         """Option memory is keyed by text, so it does not depend on which texts a Noul is given."""
-        config = self._network.settings
+        config = self._runtime.config
         settings = config.pooling, config.head.heads, config.head.unit_state, config.head.min_temperature
         texts = config.templates.state, config.templates.option, config.templates.option_style
-        limits = sorted(self._network.tokenize.limits.items())
-        identity = repr((settings, texts, limits, hash_weights(self._network.named_parameters())))
+        limits = sorted(self._runtime.tokenize.limits.items())
+        identity = repr((settings, texts, limits, self._runtime.hash_weights()))
         identity += " joint" * config.is_joint
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
 

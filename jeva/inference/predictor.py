@@ -2,24 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from scipy.special import expit
-from torch import Tensor
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.decisions import Question, Record
-from jeva.decisions.templates import OptionSet, Text
+from jeva.decisions import Record
+from jeva.decisions.templates import OptionSet, Text, refuse_examples
 from jeva.inference.embedder import Embedder
 from jeva.inference.memory import OptionMemory
+from jeva.inference.runtime import Runtime, Vectors
 from jeva.inference.usage_warnings import UsageWarnings
-from jeva.model.joint import refuse_examples
-from jeva.model.network import Network
 
 BATCH_RECORDS = 64
 
@@ -33,7 +28,14 @@ class QuestionOutput(NamedTuple):
 
     @property
     def null_probability(self) -> float:
-        return float(expit(-self.coverage_logit))
+        return (1 - math.tanh(self.coverage_logit / 2)) / 2
+
+
+class _Asker(NamedTuple):
+    record: int
+    name: str
+    state: Text
+    options: OptionSet
 
 
 class Predictor:
@@ -41,58 +43,62 @@ class Predictor:
 
     def __init__(
         self,
-        network: Network,
+        runtime: Runtime,
         *,
         truncate: bool,
         memory_bytes: int = 0,
         metadata: ModelMetadata | None = None,
     ) -> None:
         """With `metadata`, it warns of requests that the model was not made for."""
-        self.embedder, self.memory = Embedder(network, truncate), OptionMemory(memory_bytes)
+        self.runtime = runtime
+        self.embedder, self.memory = Embedder(runtime, truncate), OptionMemory(memory_bytes)
         self._warnings = UsageWarnings(metadata or ModelMetadata())
 
     def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, QuestionOutput]]]:
         waiting = iter(records)
-        known: dict[Text, Tensor] = {}  # outlives the memory's bound, so that no option is encoded twice
+        known: dict[Text, Vectors] = {}  # outlives the memory's bound, so that no option is encoded twice
         while batch := list(islice(waiting, BATCH_RECORDS)):
-            is_joint = self.embedder.network.settings.is_joint
+            is_joint = self.runtime.config.is_joint
             outputs = self._predict_jointly(batch) if is_joint else self._predict_batch(batch, known)
             yield from zip(batch, outputs, strict=True)
 
-    @torch.inference_mode()
     def _predict_batch(
-        self, records: list[Record], known: dict[Text, Tensor]
+        self, records: list[Record], known: dict[Text, Vectors]
     ) -> list[dict[str, QuestionOutput]]:
-        templates, head = self.embedder.network.settings.templates, self.embedder.network.head
-        questions: dict[int, Question] = {}
-        askers: dict[int, list[tuple[int, str, Text]]] = defaultdict(list)
-        for index, record in enumerate(records):
-            for name, question in record.questions.items():
-                questions[id(question)] = question
-                text = templates.render_state(record.state, question.type, question.instructions)
-                askers[id(question)].append((index, name, text))
-
-        # Texts are sorted before they are batched, so the order they came in cannot reach the arithmetic.
-        texts = sorted({text for group in askers.values() for _, _, text in group})
-        row_of = {text: row for row, text in enumerate(texts)}
-        states, lengths = self.embedder.states(texts)
+        templates = self.runtime.config.templates
+        questions = {id(one): one for record in records for one in record.questions.values()}
         option_sets = {key: OptionSet(question, templates) for key, question in questions.items()}
         self.encode_options([text for options in option_sets.values() for text in options.texts], known)
 
-        outputs: list[dict[str, QuestionOutput]] = [{} for _ in records]
+        askers: dict[int, list[_Asker]] = defaultdict(list)
+        for index, record in enumerate(records):
+            for name, question in record.questions.items():
+                text = templates.render_state(record.state, question.type, question.instructions)
+                askers[id(question)].append(_Asker(index, name, text, option_sets[id(question)]))
+        # Texts are sorted before they are batched, so the order they came in cannot reach the arithmetic.
+        texts = sorted({asker.state for group in askers.values() for asker in group})
+        row_of = {text: row for row, text in enumerate(texts)}
+        states, lengths = self.embedder.states(texts)
+
+        # Requests that were parsed apart often have the same options, and then they share a call of the head.
+        sharing: dict[Hashable, list[_Asker]] = defaultdict(list)
         for key, options in option_sets.items():
             self._warnings.check(questions[key], options)
-            rows = [row_of[text] for _, _, text in askers[key]]
-            features = torch.stack([known[text] for text in options.texts]).split(head.width, dim=1)
-            decided = self._decide(states[rows], list(features), options)
-            for (index, name, _), row, (shares, coverage) in zip(askers[key], rows, decided, strict=True):
-                outputs[index][name] = QuestionOutput(shares, coverage, lengths[row])
+            sharing[tuple(options.texts), options.counts.tobytes()] += askers[key]
+
+        outputs: list[dict[str, QuestionOutput]] = [{} for _ in records]
+        for group in sharing.values():
+            rows, options = sorted({row_of[asker.state] for asker in group}), group[0].options
+            features = [known[text] for text in options.texts]
+            decided = dict(zip(rows, self._decide(states[rows], features, options), strict=True))
+            for index, name, state, own in group:
+                shares, coverage = decided[row := row_of[state]]
+                outputs[index][name] = QuestionOutput(_by_label(shares, own), coverage, lengths[row])
         return outputs
 
-    @torch.inference_mode()
     def _predict_jointly(self, records: list[Record]) -> list[dict[str, QuestionOutput]]:
         """Options are read in the order given, so here that order can change the answer."""
-        templates, head = self.embedder.network.settings.templates, self.embedder.network.head
+        templates = self.runtime.config.templates
         places, asked = [], []
         for index, record in enumerate(records):
             for name, question in record.questions.items():
@@ -105,26 +111,24 @@ class Predictor:
                 asked.append((state, [options.texts[slot] for slot in listed]))
 
         outputs: list[dict[str, QuestionOutput]] = [{} for _ in records]
-        for (index, name, options, by_slot), (states, vectors, tokens) in zip(
+        for (index, name, options, by_slot), (states, features, tokens) in zip(
             places, self.embedder.jointly(asked), strict=True
         ):
-            ((shares, coverage),) = self._decide(states, head.option_features(vectors[by_slot]), options)
-            outputs[index][name] = QuestionOutput(shares, coverage, tokens)
+            ((shares, coverage),) = self._decide(states, [features[place] for place in by_slot], options)
+            outputs[index][name] = QuestionOutput(_by_label(shares, options), coverage, tokens)
         return outputs
 
     def _decide(
-        self, states: Tensor, features: list[Tensor], options: OptionSet
-    ) -> list[tuple[list[float], float]]:
-        """For each state, its shares by label and its coverage logit."""
-        counts = states.new_tensor(options.counts)
-        decision = self.embedder.network.head(states, features, counts.expand(len(states), -1))
-        shares = (decision.log_shares.double().softmax(-1) / counts)[:, list(options.slots.values())]
-        logits = decision.coverage_logits
+        self, states: Vectors, features: list[Vectors], options: OptionSet
+    ) -> list[tuple[np.ndarray, float]]:
+        """For each state: the share of one label with each text, and the coverage logit."""
+        log_shares, logits = self.runtime.decide(states, features, options.counts)
+        shares = np.exp(log_shares, dtype=np.float64)
+        shares /= shares.sum(-1, keepdims=True) * options.counts
         coverage = [math.inf] * len(states) if logits is None else logits.tolist()
-        return list(zip(shares.tolist(), coverage, strict=True))
+        return list(zip(shares, coverage, strict=True))
 
-    @torch.inference_mode()
-    def encode_options(self, texts: list[Text], known: dict[Text, Tensor]) -> None:
+    def encode_options(self, texts: list[Text], known: dict[Text, Vectors]) -> None:
         """Add to `known` the features of `texts`, from memory or else from the encoder.
 
         Memory holds an option's examples one by one, so that one more costs one encoding.
@@ -132,11 +136,7 @@ class Predictor:
         wanted = [text for text in dict.fromkeys(texts) if text not in known]
         if averaged := sorted(text for text in wanted if text.others):
             self.encode_options([part for text in wanted for part in text.parts], known)
-            head = self.embedder.network.head
-            sums = [
-                torch.stack([known[part] for part in text.parts])[:, : head.width].sum(0) for text in averaged
-            ]
-            features = torch.cat(head.option_features(F.normalize(torch.stack(sums), dim=-1)), dim=1)
+            features = self.runtime.averaged([[known[part] for part in text.parts] for text in averaged])
             known.update(zip(averaged, features, strict=True))
             return
         known |= self.memory.recall(wanted)
@@ -144,3 +144,7 @@ class Predictor:
             encoded = dict(zip(new, self.embedder.options(new), strict=True))
             self.memory.store(encoded.items())
             known |= encoded
+
+
+def _by_label(shares: np.ndarray, options: OptionSet) -> list[float]:
+    return shares[list(options.slots.values())].tolist()

@@ -1,4 +1,4 @@
-"""The System One endpoint. One thread runs the model, and requests queue for it in order of arrival."""
+"""The System One endpoint. One thread runs the model, and requests queue for it."""
 
 import asyncio
 import hmac
@@ -7,20 +7,33 @@ import json
 import logging
 import os
 import socket
+import traceback
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-import torch
 import uvicorn
 from fastapi import FastAPI, Request, Response
+from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from jeva.errors import JevaError, LimitError
+from jeva.decisions import Record
+from jeva.errors import JevaError
+from jeva.inference.failures import is_out_of_memory, isolating_failures
 from jeva.inference.model import Jeva
-from jeva.inference.server_requests import NO_IMAGES, Limits, Refusal, check_body_size, read_request, refusing
+from jeva.inference.server_metrics import ServerMetrics
+from jeva.inference.server_queue import BatchingQueue, nobody_listens
+from jeva.inference.server_requests import (
+    NO_IMAGES,
+    Limits,
+    Refusal,
+    check_body_size,
+    read_request,
+    refusal_of,
+    unpack,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +48,8 @@ class Routes:
     def __init__(self, model: Jeva, key: str | None, limits: Limits) -> None:
         self._model, self._key, self._limits = model, key, limits
         self._started = date.today().isoformat()
-        self._worker = ThreadPoolExecutor(1, thread_name_prefix="jeva-model")
-        self._turn = asyncio.Lock()
-        self._queued = 0
+        self._queue, self._queued = BatchingQueue(self._answer_batch), 0
+        self._metrics = ServerMetrics(model, lambda: self._queued)
 
     async def health(self) -> Response:
         return _reply({"status": "ok", "queued": self._queued})
@@ -47,7 +59,25 @@ class Routes:
         card = {"name": self._model.name, "description": "A Jeva model", "release_date": self._started}
         return _reply({"models": [card]})
 
+    async def metrics(self, request: Request) -> Response:
+        self._check_key(request)
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        return Response(
+            encode(self._metrics.registry), headers={"Content-Type": content_type, **_request_id()}
+        )
+
     async def system_one(self, request: Request) -> Response:
+        with self._metrics.seconds.time():
+            try:
+                response = await self._answer(request)
+            except Refusal as refusal:
+                response = _refuse(refusal)
+            except ClientDisconnect:
+                response = nobody_listens()
+        self._metrics.requests.labels(response.status_code).inc()
+        return response
+
+    async def _answer(self, request: Request) -> Response:
         self._check_key(request)
         if request.headers.get("Content-Type", "").lower().startswith("multipart/"):
             raise Refusal(422, "unsupported", NO_IMAGES, "assets")
@@ -55,14 +85,10 @@ class Routes:
             raise Refusal(429, "rate_limit_error", "The queue is full. Try again shortly.")
         self._queued += 1  # before the body is read, so that the queue bounds memory too
         try:
-            body = await self._receive(request)
-            async with self._turn:
-                if await request.is_disconnected():
-                    raise ClientDisconnect
-                encoding = request.headers.get("Content-Encoding", "")
-                return await asyncio.wrap_future(self._worker.submit(self._answer, body, encoding))
-        except ClientDisconnect:
-            return Response(status_code=400)  # nobody is left to read it
+            encoding = request.headers.get("Content-Encoding", "")
+            return await self._queue.submit(
+                request, unpack(await self._receive(request), encoding, self._limits)
+            )
         finally:
             self._queued -= 1
 
@@ -85,24 +111,47 @@ class Routes:
             raise Refusal(408, "timeout_error", message) from None
         return bytes(body)
 
-    def _answer(self, body: bytes, encoding: str) -> Response:
+    def _answer_batch(self, bodies: Sequence[bytes]) -> list[Response]:
+        self._metrics.batch_size.observe(len(bodies))
+        read = [self._read(body) for body in bodies]
+        records = [record for record in read if isinstance(record, Record)]
+        answers = iter(isolating_failures(self._predict, records, _explain))
+        return [next(answers) if isinstance(outcome, Record) else outcome for outcome in read]
+
+    def _read(self, body: bytes) -> Record | Response:
         try:
-            record = read_request(body, encoding, self._limits)
-            cut_before = self._model.truncated
-            with refusing():
-                try:
-                    [response] = self._model.predict([record])
-                except torch.OutOfMemoryError:
-                    raise LimitError("The request does not fit in the device's memory. Split it.") from None
-        except Refusal as refusal:  # raised through a future, it would keep the body alive in a cycle
-            return _refuse(refusal)
+            return read_request(body, self._limits)
+        except Exception as error:
+            return _explain(error)
+
+    def _predict(self, records: Sequence[Record]) -> list[Response]:
+        cut_before = self._model.truncated
+        responses = [_reply(response.model_dump()) for response in self._model.predict(records)]
         if cut := self._model.truncated - cut_before:
-            logger.warning("%d texts of a request were truncated.", cut)
-        return _reply(response.model_dump())
+            logger.warning("%d texts were truncated.", cut)
+        return responses
+
+
+def _explain(error: Exception) -> Response:
+    """The response to one request that failed."""
+    if isinstance(error, Refusal):
+        return _refuse(error)
+    if isinstance(error, JevaError):
+        return _refuse(refusal_of(error))
+    if is_out_of_memory(error):
+        return _refuse(
+            Refusal(400, "limit_error", "The request does not fit in the device's memory. Split it.")
+        )
+    logger.error("A request failed: %s", "".join(traceback.format_exception(error)))
+    return _refuse(Refusal(500, "server_error", "The server failed. Its log has the reason."))
+
+
+def _request_id() -> dict[str, str]:
+    return {"x-typesafe-request-id": uuid.uuid4().hex}
 
 
 def _reply(content: Any, status: int = 200) -> Response:
-    headers = {"x-typesafe-request-id": uuid.uuid4().hex, **HEADERS_BY_STATUS.get(status, {})}
+    headers = _request_id() | HEADERS_BY_STATUS.get(status, {})
     # Escaped to ASCII, because an error may quote half of a surrogate pair.
     return Response(json.dumps(content, allow_nan=False), status, headers, "application/json")
 
@@ -112,14 +161,12 @@ def _refuse(refusal: Refusal) -> Response:
 
 
 async def _on_error(request: Request, error: Exception) -> Response:
-    if isinstance(error, Refusal):
-        return _refuse(error)
     if isinstance(error, HTTPException):
-        routes = "The routes are POST /v1/systemone, GET /v1/models and GET /health."
+        routes = "The routes are POST /v1/systemone, GET /v1/models, GET /health and GET /metrics."
         response = _refuse(Refusal(error.status_code, "route_error", f"{error.detail}. {routes}"))
         response.headers.update(error.headers or {})
         return response
-    return _refuse(Refusal(500, "server_error", "The server failed. Its log has the reason."))
+    return _explain(error)
 
 
 def build_server(model: Jeva, key: str | None, limits: Limits) -> uvicorn.Server:
@@ -128,6 +175,7 @@ def build_server(model: Jeva, key: str | None, limits: Limits) -> uvicorn.Server
     handlers: dict[Any, Any] = dict.fromkeys([Refusal, HTTPException, Exception], _on_error)
     app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=handlers)
     app.get("/health")(routes.health)
+    app.get("/metrics")(routes.metrics)
     app.get("/v1/models")(routes.models)
     app.post("/v1/systemone")(routes.system_one)
     return uvicorn.Server(

@@ -48,16 +48,20 @@ class Refusal(Exception):
         self.detail = [fault] if status == 422 else {"error_type": kind, "message": message}
 
 
+def refusal_of(error: JevaError, *location: str) -> Refusal:
+    """For an error about the field at `location`."""
+    if isinstance(error, LimitError):
+        prefix = f"{'.'.join(location)}: " if location else ""
+        return Refusal(400, "limit_error", f"{prefix}{error}")
+    return Refusal(422, "value_error", str(error), *location)
+
+
 @contextmanager
-def refusing(*location: str) -> Iterator[None]:
-    """Turn a JevaError about the field at `location` into its response."""
+def _refusing(*location: str) -> Iterator[None]:
     try:
         yield
-    except LimitError as error:
-        prefix = f"{'.'.join(location)}: " if location else ""
-        raise Refusal(400, "limit_error", f"{prefix}{error}") from None
     except JevaError as error:
-        raise Refusal(422, "value_error", str(error), *location) from None
+        raise refusal_of(error, *location) from None
 
 
 def check_body_size(size: int, limits: Limits) -> None:
@@ -66,9 +70,9 @@ def check_body_size(size: int, limits: Limits) -> None:
         raise Refusal(413, "limit_error", message)
 
 
-def read_request(body: bytes, encoding: str, limits: Limits) -> Record:
+def read_request(body: bytes, limits: Limits) -> Record:
     """Fields that the protocol does not define are ignored, so a line of a record file is a request too."""
-    values = _parse_json(_unpack(body, encoding, limits))
+    values = _parse_json(body)
     if not isinstance(values, dict):
         raise Refusal(422, "value_error", "expected an object with a model, a state and questions")
     if values.get("assets"):
@@ -80,14 +84,14 @@ def read_request(body: bytes, encoding: str, limits: Limits) -> Record:
             raise Refusal(422, "missing", "this field is required", name)
 
     questions = _read_questions(values["questions"], limits)
-    with refusing("state"):
+    with _refusing("state"):
         state = check_content(values["state"])
         characters = len(render_content(state)) * len(questions)
         _check_count(characters, limits.state_characters, "characters, counted once for each question")
     return Record(state, questions)
 
 
-def _unpack(body: bytes, encoding: str, limits: Limits) -> bytes:
+def unpack(body: bytes, encoding: str, limits: Limits) -> bytes:
     encoding = encoding.strip().lower() or "identity"
     if encoding not in UNPACKERS:
         message = f"Content-Encoding {excerpt(encoding)} is not supported. Use zstd, gzip or none."
@@ -111,7 +115,7 @@ def _parse_json(body: bytes) -> Any:
 
 
 def _read_questions(values: Any, limits: Limits) -> dict[str, Question]:
-    with refusing("questions"):
+    with _refusing("questions"):
         if not isinstance(values, dict) or not values:
             raise JevaError("expected an object with at least one question, keyed by name")
         _check_count(len(values), limits.questions, "questions")
@@ -119,7 +123,7 @@ def _read_questions(values: Any, limits: Limits) -> dict[str, Question]:
         check_content(list(values))
     questions = {}
     for name, question in values.items():
-        with refusing("questions", name):
+        with _refusing("questions", name):
             if isinstance(question, dict):
                 _check_count(len(question), MAX_QUESTION_FIELDS, "fields")
                 if question.get("type") == "box":

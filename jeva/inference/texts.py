@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.saved import SavedModel
+from jeva.artifacts.opening import OpenedModel
 from jeva.decisions import Content, Question, Record
 from jeva.decisions.templates import Templates, Text
 from jeva.model.config import ModelConfig
@@ -14,8 +14,10 @@ from jeva.model.legibility import reading_warnings
 class TextPreview:
     """Without a model, it shows the default encoder, which may leave the question out."""
 
-    def __init__(self, model: SavedModel | None, *, reads_question: bool = True) -> None:
+    def __init__(self, model: "OpenedModel | None", *, reads_question: bool = True) -> None:
         if model is None:
+            from jeva.artifacts.saved import SavedModel  # it imports torch
+
             config = ModelConfig() if reads_question else ModelConfig(templates=Templates(state="{state}"))
             model = SavedModel(Path(), config, {}, ModelMetadata())
         self._templates, self._tokenize = model.config.templates, model.text_tokenizer()

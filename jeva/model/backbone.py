@@ -15,34 +15,39 @@ from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTo
 from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import cached_file, extract_commit_hash
 
-from jeva.errors import JevaError
+from jeva.errors import JevaError, damaged_file
 from jeva.model import kernels
 from jeva.model.random_models import RANDOM_PREFIX, byte_tokenizer, random_config, random_model
-from jeva.settings import data_dir
+from jeva.settings import fetched_model_folder
 
 T5_FAMILY = ("t5", "mt5", "umt5")  # of these, the encoder alone is loaded
 TEXT_STACK_KEYS = {r"^language_model\.": ""}  # as `AutoModel` saves Qwen3.5, beside its vision tower
-
-
-def fetched_model_folder(name: str) -> Path | None:
-    """Where `jeva data fetch` keeps a hub model."""
-    folder = data_dir()
-    return folder / "models" / name if folder else None
 
 
 @contextmanager
 def loading_model(name: str) -> Iterator[str]:
     fetched = fetched_model_folder(name)
     is_fetched = fetched is not None and fetched.is_dir() and not Path(name).is_dir()
+    location = str(fetched) if is_fetched else name
     try:
-        yield str(fetched) if is_fetched else name
+        yield location
     except JevaError:
         raise
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        raise JevaError(
-            f"Cannot load the model {name!r}: {str(error).strip().splitlines()[0]} "
-            "Give a folder or a hub id; for an offline machine, run `jeva data fetch` first."
-        ) from error
+        fault = f"Cannot load the model {name!r}: {str(error).strip().splitlines()[0]}"
+        if not (folder := Path(location)).is_dir():
+            fault += " Give a folder or a hub id; for an offline machine, run `jeva data fetch` first."
+        else:  # the libraries do not say which file they could not read
+            _check_whole(sorted([*folder.glob("*.json"), *folder.glob("*.safetensors")]))
+        raise JevaError(fault) from error
+
+
+def _check_whole(files: Iterable[Path]) -> None:
+    for file in files:
+        try:
+            json.loads(file.read_bytes()) if file.suffix == ".json" else safe_open(file, "pt")
+        except (OSError, ValueError, SafetensorError) as error:
+            raise damaged_file(file, error) from None
 
 
 def load_config(name: str, revision: str | None = None) -> Any:
@@ -121,11 +126,7 @@ def check_weight_files(name: str) -> None:
             ]
     if not files and not any(folder.glob("*.bin")):
         raise JevaError(f"{folder} has no weights. Copy the whole folder.")
-    for file in files:
-        try:
-            safe_open(file, "pt")
-        except (OSError, SafetensorError) as error:
-            raise JevaError(f"Cannot read {file}: {error}") from None
+    _check_whole(files)
 
 
 def without_dropout(config: Any) -> None:

@@ -172,18 +172,24 @@ class TextEncoder(nn.Module):
         member = (
             segment_ids[:, None, :] == torch.arange(segment_count, device=segment_ids.device)[:, None]
         )  # [R, texts, T]
-        if self.pooling != "mean":
-            place = member.cumsum(-1)
-            member &= place == (1 if self.pooling == "cls" else place[..., -1:])
-        # A product and not a scatter, because a GPU's scatter adds in no fixed order.
         with torch.autocast(hidden.device.type, enabled=False):
-            pooled = (member.float() @ hidden.float()) / member.sum(-1, keepdim=True).clamp(min=1)
+            pooled = pool(hidden, member, self.pooling)
         taken = [
             row * segment_count + segment
             for row, texts in enumerate(chunk.rows)
             for segment in range(len(texts))
         ]
         return pooled.flatten(0, 1)[taken]
+
+
+def pool(hidden: Tensor, member: Tensor, pooling: Pooling) -> Tensor:
+    """[R, texts, E] in float32, where `member` [R, texts, T] marks each text's tokens."""
+    if pooling != "mean":
+        place = member.long().cumsum(-1)
+        member = member & (place == (1 if pooling == "cls" else place[..., -1:]))
+    weights = member.float()
+    # A product and not a scatter, because a GPU's scatter adds in no fixed order.
+    return (weights @ hidden.float()) / weights.sum(-1, keepdim=True).clamp(min=1)
 
 
 def _packed_inputs(segment_ids: Tensor, positions: Tensor, lengths: Sequence[int]) -> dict[str, Any]:

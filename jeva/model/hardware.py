@@ -28,6 +28,13 @@ def pick_dtype(name: str | None, device: torch.device) -> torch.dtype:
     return DTYPES[name]
 
 
+def describe_hardware(device: torch.device, dtype: torch.dtype) -> str:
+    precision = str(dtype).removeprefix("torch.")
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)}, {precision}"
+    return f"{platform.machine()} {device.type}, threads: {torch.get_num_threads()}, {precision}"
+
+
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Without native instructions, bfloat16 is emulated and slower than float32."""
     if device.type == "cuda":

@@ -3,11 +3,9 @@
 Only the encoder's input differs. Each text is still pooled over its own tokens, and the same head decides.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from jeva.decisions.templates import Text
-from jeva.errors import LimitError
 from jeva.model.chunks import Chunk
 from jeva.model.encoder import TextEncoder, TokenIds
 
@@ -51,8 +49,3 @@ def _groups(options: Sequence[int], texts: Sequence[TokenIds], room: int) -> Ite
         group.append(option)
         used += len(texts[option])
     yield group
-
-
-def refuse_examples(options: Iterable[Text]) -> None:
-    if any(text.others for text in options):
-        raise LimitError("A joint model reads one text for each option, so it cannot take examples.")

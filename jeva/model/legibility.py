@@ -18,7 +18,7 @@ def illegible(tokenize: TextTokenizer, texts: Sequence[Text], role: Role) -> str
         return None
     distinct = list({text.body: text for text in texts}.values())
     distinct = distinct if role == "option" else distinct[:: 1 + len(distinct) // MOST_CHECKED]
-    ids = tokenize.body_ids(distinct)
+    ids = tokenize.body_ids(distinct, role)
     faulty = [
         (text.body, tuple(own)) for text, own in zip(distinct, ids, strict=True) if tokenize.unknown_id in own
     ]

@@ -20,8 +20,8 @@ class Network(nn.Module):
 
     def __init__(self, config: ModelConfig, backbone: Any, tokenizer: Any, *, lean_lora: bool = True) -> None:
         super().__init__()
-        self.settings = config
-        self.tokenize = TextTokenizer(tokenizer, backbone.config, config)
+        self.settings, self.pretrained_tokenizer = config, tokenizer
+        self.tokenize = TextTokenizer.from_transformers(tokenizer, backbone.config, config)
         backbone.requires_grad_(config.tuning == "full")
         if config.tuning == "lora":
             add_lora(backbone, config.lora, lean=lean_lora)

@@ -1,13 +1,18 @@
 """From rendered texts to token ids, within a model's length limits."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple, Self
 
+from pydantic import BaseModel
 from tokenizers import Tokenizer
 
 from jeva.decisions.templates import Text
 from jeva.errors import JevaError, LimitError, excerpt
+from jeva.model.clipping import EXACT_COUNT, clip, estimate_tokens, unread_tokens
 from jeva.model.config import ModelConfig
+
+BATCH_CHARACTERS = 2**16  # tokenised at once, so that a refusal comes before the rest is read
 
 Role = Literal["state", "option"]
 
@@ -17,29 +22,38 @@ class Tokens(NamedTuple):
 
     ids: tuple[int, ...]
     shared: int  # this many leading ids do not depend on the text after the body
-    cut: int  # this many were removed from the end of the body
+    cut: bool  # whether the end of the body was removed
+
+
+class TokenizerTraits(BaseModel):
+    """What transformers knows of a tokenizer and its encoder, beyond `tokenizer.json`."""
+
+    pad_id: int
+    end_id: int
+    unknown_id: int | None
+    max_tokens: int
+
+
+class _Encoded(NamedTuple):
+    ids: list[int]
+    unread: int  # an estimate of the tokens that were clipped off
 
 
 class TextTokenizer:
     """The text after the body is tokenised apart, so a state has the same ids under every question."""
 
-    def __init__(self, pretrained: Any, encoder_config: Any, config: ModelConfig) -> None:
-        self.pretrained = pretrained
-        self._backend = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
+    def __init__(self, tokenizer_json: str, traits: TokenizerTraits, config: ModelConfig) -> None:
+        self.traits, self.pad_id, self.unknown_id = traits, traits.pad_id, traits.unknown_id
+        self._backend = Tokenizer.from_str(tokenizer_json)
         self._backend.no_truncation()  # some tokenizer files ask for these, silently
         self._backend.no_padding()
         probe = self._backend.encode("a")
         content = [position for position, special in enumerate(probe.special_tokens_mask) if not special]
         self._opening, self._closing = probe.ids[: content[0]], probe.ids[content[-1] + 1 :]
-        self.pad_id: int = pretrained.pad_token_id or pretrained.eos_token_id or 0
-        # Byte-level tokenizers know every text, and lend this role to their end mark.
-        self.unknown_id: int | None = (
-            None if pretrained.unk_token == pretrained.eos_token else pretrained.unk_token_id
-        )
         if config.is_joint and not self._closing:  # a marker, without which listed options would run together
-            self._closing = [pretrained.eos_token_id or self.pad_id]
+            self._closing = [traits.end_id]
 
-        readable = min(pretrained.model_max_length, getattr(encoder_config, "max_position_embeddings", 2**20))
+        readable = traits.max_tokens
         if config.is_joint:  # any state must fit beside any one option
             readable //= 2
         self.limits = {
@@ -52,21 +66,41 @@ class TextTokenizer:
                 raise JevaError(f"model.max_{role}_tokens is {limit}, but {reader} reads only {readable}.")
         self.window = sum(self.limits.values())  # the longest sequence of a joint model
 
+    @classmethod
+    def from_transformers(cls, pretrained: Any, encoder_config: Any, config: ModelConfig) -> Self:
+        pad_id = pretrained.pad_token_id or pretrained.eos_token_id or 0
+        traits = TokenizerTraits(
+            pad_id=pad_id,
+            end_id=pretrained.eos_token_id or pad_id,
+            # Byte-level tokenizers know every text, and lend this role to their end mark.
+            unknown_id=None if pretrained.unk_token == pretrained.eos_token else pretrained.unk_token_id,
+            max_tokens=min(
+                pretrained.model_max_length, getattr(encoder_config, "max_position_embeddings", 2**20)
+            ),
+        )
+        return cls(pretrained.backend_tokenizer.to_str(), traits, config)
+
+    def to_json(self) -> str:
+        return self._backend.to_str()
+
     def __call__(
         self, texts: Sequence[Text], role: Role, *, truncate: bool = False, limit: int | None = None
     ) -> list[Tokens]:
         """`limit` may tighten the model's own."""
         limit = min(limit or self.limits[role], self.limits[role])
-        endings = list({text.after for text in texts})
-        ending_ids = dict(zip(endings, self._encode(endings), strict=True))
+        encode_alone = cache(lambda part: next(self._encode([part], limit)))
+        beginnings = self._encode((text.before + text.body for text in texts), limit)
         tokenized = []
-        for text, ids in zip(texts, self._encode([text.before + text.body for text in texts]), strict=True):
-            start, end = self._opening + ids, ending_ids[text.after] + self._closing
+        for text, beginning in zip(texts, beginnings, strict=True):
+            ending = encode_alone(text.after)
+            start, end = self._opening + beginning.ids, ending.ids + self._closing
             excess = max(0, len(start) + len(end) - limit)
             if excess:
-                self._check_can_cut(text, role, len(ids), limit, excess, truncate)
+                can_cut = len(beginning.ids) - excess > len(encode_alone(text.before).ids)
+                if not (truncate and can_cut):
+                    raise _too_long(text, role, limit, excess, beginning.unread + ending.unread, can_cut)
                 start = start[:-excess]
-            tokenized.append(Tokens(tuple(start + end) or (self.pad_id,), len(start), excess))
+            tokenized.append(Tokens(tuple(start + end) or (self.pad_id,), len(start), excess > 0))
         return tokenized
 
     def fits(self, text: Text, role: Role, limit: int | None = None) -> bool:
@@ -75,24 +109,55 @@ class TextTokenizer:
 
     def count(self, texts: Sequence[Text]) -> list[int]:
         """Lengths in tokens, before any truncation."""
-        starts = self._encode([text.before + text.body for text in texts])
-        ends = self._encode([text.after for text in texts])
+        limit = max(EXACT_COUNT, *self.limits.values())
+        starts = self._encode((text.before + text.body for text in texts), limit)
+        ends = self._encode((text.after for text in texts), limit)
         marks = len(self._opening) + len(self._closing)
-        return [marks + len(start) + len(end) for start, end in zip(starts, ends, strict=True)]
+        return [
+            marks + sum(len(part.ids) + part.unread for part in parts)
+            for parts in zip(starts, ends, strict=True)
+        ]
 
-    def body_ids(self, texts: Sequence[Text]) -> list[list[int]]:
-        return self._encode([text.body for text in texts])
+    def count_plain(self, text: str) -> int:
+        """Without special tokens."""
+        return estimate_tokens(text, self._count_whole)
 
-    def _encode(self, texts: list[str]) -> list[list[int]]:
+    def body_ids(self, texts: Sequence[Text], role: Role) -> list[list[int]]:
+        """As far as the model reads."""
+        limit = self.limits[role]
+        return [body.ids[:limit] for body in self._encode((text.body for text in texts), limit)]
+
+    def _encode(self, texts: Iterable[str], limit: int) -> Iterator[_Encoded]:
+        for batch in _batches(texts):
+            clipped = [clip(text, limit, self._count_whole) for text in batch]
+            for text, read, ids in zip(batch, clipped, self._ids(clipped), strict=True):
+                yield _Encoded(ids, unread_tokens(text, read, len(ids)))
+
+    def _count_whole(self, text: str) -> int:
+        return len(self._ids([text])[0])
+
+    def _ids(self, texts: list[str]) -> list[list[int]]:
         return [encoding.ids for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)]
 
-    def _check_can_cut(
-        self, text: Text, role: Role, length: int, limit: int, excess: int, truncate: bool
-    ) -> None:
-        fault = f"the {role} {excerpt(text.body)} takes {limit + excess:,} tokens, and the limit is {limit:,}"
-        if length - excess <= len(self._encode([text.before])[0]):
-            raise LimitError(
-                f"{fault}. The question or template alone fills that, and is never cut: shorten it."
-            )
-        if not truncate:
-            raise LimitError(f"{fault}. Shorten it, or ask for truncation (--truncate).")
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch, characters = [], 0
+    for text in texts:
+        batch.append(text)
+        characters += len(text)
+        if characters >= BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    yield batch
+
+
+def _too_long(text: Text, role: Role, limit: int, excess: int, unread: int, can_cut: bool) -> LimitError:
+    length = f"about {round(limit + excess + unread, -2):,}" if unread else f"{limit + excess:,}"
+    advice = (
+        "Shorten it, or ask for truncation (--truncate)."
+        if can_cut
+        else "The question or template alone fills that, and is never cut: shorten it."
+    )
+    return LimitError(
+        f"the {role} {excerpt(text.body)} takes {length} tokens, and the limit is {limit:,}. {advice}"
+    )

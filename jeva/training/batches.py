@@ -12,10 +12,10 @@ import numpy as np
 from jeva.data.plan import Distilled
 from jeva.data.sampling import Row
 from jeva.data.stages import Stage
-from jeva.decisions.templates import Text
+from jeva.decisions.templates import Text, refuse_examples
 from jeva.model.chunks import balance
 from jeva.model.encoder import TokenIds
-from jeva.model.joint import Listing, refuse_examples
+from jeva.model.joint import Listing
 from jeva.model.network import Network
 from jeva.model.tokens import Role, TextTokenizer, Tokens
 
@@ -131,7 +131,7 @@ class Batcher:
             len(options),
             averages=len(parts) > len(options),
         )
-        return shard, my_states, sum(text.cut > 0 for text in state_tokens + option_tokens)
+        return shard, my_states, sum(text.cut for text in state_tokens + option_tokens)
 
     def _tokens(self, texts: list[Text], role: Role, limit: int | None) -> list[Tokens]:
         if self._cached_tokens > TOKEN_CACHE_SIZE:
@@ -175,7 +175,7 @@ class JointBatcher(Batcher):
             listings,
         )
         state_of = {position: place for place, position in enumerate(mine)}
-        return Deal(shard, state_of, pool_columns, sum(text.cut > 0 for text in states + options))
+        return Deal(shard, state_of, pool_columns, sum(text.cut for text in states + options))
 
 
 def batcher_for(network: Network, rank: int, ranks: int) -> Batcher:

@@ -14,6 +14,7 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.model_card import model_card
 from jeva.artifacts.opening import open_model
 from jeva.inference import export as exporting
+from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.config import ModelConfig
 from jeva.model.random_models import random_model
 
@@ -31,7 +32,7 @@ def shares(model):
 
 def unmerged(run):
     saved = open_model(run)
-    return Jeva(saved.build(torch.float32, torch.device("cpu")), saved.metadata)
+    return Jeva(TorchRuntime(saved.build(torch.float32, torch.device("cpu"))), saved.metadata)
 
 
 def test_the_merged_export_answers_as_the_trained_model_does(tiny_run, moved):
@@ -123,7 +124,7 @@ def test_a_missing_tokenizer_is_an_error(moved):
 
 
 def test_a_newer_format_is_an_error(moved):
-    (moved / "jeva.json").write_text('{"format_version": 2}')
+    (moved / "jeva.json").write_text('{"format_version": 3}')
     with pytest.raises(JevaError, match="Upgrade jeva"):
         Jeva.from_pretrained(moved)
 

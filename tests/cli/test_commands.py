@@ -207,7 +207,7 @@ def test_fetch_makes_a_run_work_without_the_hub(jeva_command, tiny_export, tmp_p
     def download(name, revision, local_dir, **_):
         return shutil.copytree(tiny_export / "encoder", local_dir)
 
-    monkeypatch.setattr("jeva.artifacts.opening.snapshot_download", download)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
     monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
     (tmp_path / "r.yaml").write_text("extends: tiny-qwen35\nmodel: {encoder: someone/tiny}")
     assert jeva_command("data", "fetch", tmp_path / "r.yaml").status == 0

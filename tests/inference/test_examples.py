@@ -44,10 +44,10 @@ def test_an_options_vector_is_the_mean_of_its_texts_and_the_label_is_not_read(ti
         ["login"],
     ]
     predictor.encode_options(texts, known)
-    width = predictor.embedder.network.head.width
+    width = predictor.runtime.network.head.width
     with torch.inference_mode():
         for text in texts:
-            alone = torch.cat([predictor.embedder.options([part])[:, :width] for part in text.parts])
+            alone = torch.stack([predictor.embedder.options([part])[0][:width] for part in text.parts])
             torch.testing.assert_close(known[text][:width], F.normalize(alone.mean(0), dim=0))
 
 

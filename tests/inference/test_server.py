@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from jeva import Jeva
 from jeva.inference.server import address_of, build_server, listen
-from jeva.inference.server_requests import Limits, Refusal, read_request
+from jeva.inference.server_requests import Limits, Refusal, unpack
 
 ROUTE = "/v1/systemone"
 STATE = "I was charged twice."
@@ -165,7 +165,7 @@ def test_a_bomb_is_not_inflated(encoding):
     bomb = PACKERS[encoding](b" " * 2**25)
     tracemalloc.start()
     with pytest.raises(Refusal) as refused:
-        read_request(bomb, encoding, Limits(body_bytes=2**16))
+        unpack(bomb, encoding, Limits(body_bytes=2**16))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert refused.value.status == 413
@@ -313,7 +313,7 @@ def test_concurrent_clients_get_their_own_answers(client, model):
 def test_truncation_is_logged(start, tiny_export, caplog):
     client = start(Jeva.from_pretrained(tiny_export, device="cpu", truncate=True))
     assert post(client, request("word " * 2000, {"q": NOUL})).status_code == 200
-    assert "1 texts of a request were truncated" in caplog.text
+    assert "1 texts were truncated" in caplog.text
 
 
 def test_eval_through_the_endpoint_equals_eval_in_process(client, tiny_export, jeva_command, tmp_path):

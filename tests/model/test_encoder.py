@@ -178,12 +178,14 @@ def test_the_text_stack_loads_alone_from_a_multimodal_checkpoint(tmp_path):
 
 def test_truncation_is_asked_for_counted_and_spares_the_question():
     pretrained = byte_tokenizer()
-    tokenize = TextTokenizer(pretrained, random_config(QWEN), ModelConfig(max_state_tokens=12))
+    tokenize = TextTokenizer.from_transformers(
+        pretrained, random_config(QWEN), ModelConfig(max_state_tokens=12)
+    )
     text = Text("S:", "0123456789", "|Why?")
     with pytest.raises(LimitError, match="takes 17 tokens, and the limit is 12"):
         tokenize([text], "state")
     [tokens] = tokenize([text], "state", truncate=True)
-    assert (pretrained.decode(tokens.ids), tokens.cut) == ("S:01234|Why?", 5)
+    assert (pretrained.decode(tokens.ids), tokens.cut) == ("S:01234|Why?", True)
     with pytest.raises(LimitError, match="never cut"):
         tokenize([text._replace(after="a long question")], "state", truncate=True)
 

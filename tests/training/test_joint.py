@@ -17,6 +17,7 @@ from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.specs import parse_spec
 from jeva.evaluation.systems import Prediction, Request, System
 from jeva.evaluation.wrappers import Pointwise
+from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.joint import Listing, plan_sequences
 from jeva.training.batches import JointBatcher
 from jeva.training.distributed.ranks import Ranks
@@ -81,7 +82,7 @@ def test_training_scores_what_inference_answers_in_the_same_order(encoder):
     rows = setup.plan.rows(1, {})
     batch = JointBatcher(network.tokenize)(rows)
     scores = StepModule(network, setup.recipe.train, Ranks())(batch).scores / network.head.temperature()
-    model, shuffled = Jeva(network, setup.start.metadata, truncate=True), 0
+    model, shuffled = Jeva(TorchRuntime(network.eval()), setup.start.metadata, truncate=True), 0
     for row, listing, columns, row_scores in zip(
         rows, batch.shard.listings, batch.row_columns, scores, strict=True
     ):
@@ -89,7 +90,10 @@ def test_training_scores_what_inference_answers_in_the_same_order(encoder):
         shuffled += order.tolist() != sorted(order)
         texts = [row.option_set.texts[slot] for slot in row.slots[order]]
         ((state, options, _),) = model._predictor.embedder.jointly([(row.state, texts)])
-        decision = network.head(state, network.head.option_features(options), torch.ones(1, len(texts)))
+        with torch.no_grad():
+            decision = network.head(
+                state, list(torch.stack(options).split(network.head.width, 1)), torch.ones(1, len(texts))
+            )
         torch.testing.assert_close(
             row_scores[columns].softmax(0)[order], decision.log_shares[0].exp(), atol=1e-4, rtol=1e-4
         )
@@ -98,7 +102,10 @@ def test_training_scores_what_inference_answers_in_the_same_order(encoder):
 
 def test_each_label_gets_the_share_of_its_own_place(joint_model):
     model = Jeva.from_pretrained(joint_model)
-    network, question = model._network, Choice(instructions="Who?", criteria=dict(reversed(TEAMS.items())))
+    network, question = (
+        model._runtime.network,
+        Choice(instructions="Who?", criteria=dict(reversed(TEAMS.items()))),
+    )
     templates = network.settings.templates
     tokens = network.tokenize([templates.render_state("Late", "choice", "Who?")], "state")
     tokens += network.tokenize(templates.render_options(question)[:3], "option")

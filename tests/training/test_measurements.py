@@ -11,6 +11,7 @@ from jeva.data.tasks import Task
 from jeva.decisions import Gold, Record
 from jeva.decisions.templates import Templates
 from jeva.inference.embedder import Embedder
+from jeva.inference.torch_runtime import TorchRuntime
 from jeva.training.batches import Batcher
 from jeva.training.costs.footprint import Footprint
 from jeva.training.distributed.engine import Engine
@@ -81,7 +82,7 @@ def started():
 
 def test_mining_finds_the_best_wrong_options_by_brute_force(started):
     setup, network, *parts = started({"stages.0.mined_options": 2, "train.max_steps": 3})
-    plan, embedder = setup.plan, Embedder(network, truncate=False)
+    plan, embedder = setup.plan, Embedder(TorchRuntime(network), truncate=False)
     mined = mine(plan.schedule.spans[0], plan, Scorer(*parts), setup.recipe.mining)["support"]
     task = plan.tasks["support"]
     assert (
@@ -95,7 +96,7 @@ def test_mining_finds_the_best_wrong_options_by_brute_force(started):
         text = plan.templates.render_state(example.state, "choice", example.question.instructions)
         with torch.no_grad():
             state = embedder.states([text])[0][0]
-            scores = [float(embedder.options([option])[0, : len(state)] @ state) for option in options.texts]
+            scores = [float(embedder.options([option])[0][: len(state)] @ state) for option in options.texts]
         wrong = set(range(len(options))) - set(target_slots(example, options))
         assert slots.tolist() == sorted(wrong, key=lambda slot: -scores[slot])[:2]
 

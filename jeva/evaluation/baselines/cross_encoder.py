@@ -10,9 +10,9 @@ from jeva.decisions import Content, render_content
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError
 from jeva.evaluation.baselines.pretrained import (
+    clipped,
     context_length,
     count_truncated,
-    describe_hardware,
     load_pretrained,
     model_fingerprint,
     padded_batches,
@@ -20,6 +20,7 @@ from jeva.evaluation.baselines.pretrained import (
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Prediction, Request, System
 from jeva.model.backbone import load_tokenizer
+from jeva.model.hardware import describe_hardware
 
 
 class CrossEncoder(System):
@@ -51,10 +52,11 @@ class CrossEncoder(System):
     def read(self, state: Content, texts: list[str]) -> torch.Tensor:
         """[texts, classes]: the logits of the state paired with each text."""
         distinct = sorted(set(texts))  # the same batches, and so the same rounding, in any order
-        states = [render_content(state)] * len(distinct)
-        encoded = self.tokenizer(
-            states, distinct, truncation=True, max_length=context_length(self.model, self.tokenizer)
+        limit = context_length(self.model, self.tokenizer)
+        premise, *others = (
+            clipped(self.tokenizer, text, limit) for text in [render_content(state), *distinct]
         )
+        encoded = self.tokenizer([premise] * len(others), others, truncation=True, max_length=limit)
         self._truncated += count_truncated(encoded)
         by_text: dict[str, torch.Tensor] = {}
         for positions, batch in padded_batches(self.tokenizer, encoded, self.model.device):

@@ -14,9 +14,9 @@ from jeva.decisions import render_content
 from jeva.decisions.questions import option_text
 from jeva.evaluation.baselines.pretrained import (
     TOKENS_AT_ONCE,
+    clipped,
     context_length,
     count_truncated,
-    describe_hardware,
     model_fingerprint,
     placement,
 )
@@ -32,6 +32,7 @@ from jeva.model.backbone import (
     without_pooler,
 )
 from jeva.model.encoder import TextEncoder
+from jeva.model.hardware import describe_hardware
 from jeva.model.random_models import RANDOM_PREFIX
 from jeva.model.tokens import Role
 
@@ -73,6 +74,7 @@ class Embedding(System):
     def _encode(self, texts: list[str], role: Role) -> list[np.ndarray]:
         if not texts:
             return []
+        texts = [clipped(self.tokenizer, text, self.max_tokens) for text in texts]
         vectors = self._pool([text or " " for text in texts], role)  # an empty text may have no token to pool
         return list(torch.nn.functional.normalize(vectors.float()).cpu().numpy())
 

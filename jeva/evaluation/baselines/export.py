@@ -2,15 +2,22 @@
 
 from collections.abc import Sequence
 
-import torch
-
+from jeva.artifacts.opening import open_model
 from jeva.decisions import Record
 from jeva.errors import JevaError
-from jeva.evaluation.baselines.pretrained import describe_hardware, placement
 from jeva.evaluation.baselines.wire import QUESTION_NAME, from_wire
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.systems import Failed, Prediction, Reply, Request, System, Unsupported, digest
-from jeva.inference.model import Jeva
+from jeva.evaluation.systems import (
+    Failed,
+    Reply,
+    Request,
+    System,
+    Unanswered,
+    Unsupported,
+    digest,
+)
+from jeva.inference.failures import is_out_of_memory, isolating_failures
+from jeva.inference.model import Jeva, load_runtime
 
 
 class Export(System):
@@ -23,25 +30,14 @@ class Export(System):
         self.trained_on, self.decoupled = model.trained_on, model.architecture == "decoupled"
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
-        try:
-            return [*self._predict(requests)]
-        except (Unsupported, Failed) as problem:
-            if len(requests) == 1:
-                return [problem.with_traceback(None)]
-        middle = len(requests) // 2  # one request that cannot be answered must not cost the others theirs
-        return self.answer(requests[:middle]) + self.answer(requests[middle:])
+        return isolating_failures(self._predict, requests, _unanswered)
 
-    def _predict(self, requests: Sequence[Request]) -> list[Prediction]:
+    def _predict(self, requests: Sequence[Request]) -> list[Reply]:
         records = [Record(state, {QUESTION_NAME: question}) for state, question in requests]
-        try:
-            return [
-                from_wire(request.question, vars(response.answers[QUESTION_NAME]))
-                for request, response in zip(requests, self.model.predict(records), strict=True)
-            ]
-        except JevaError as error:
-            raise Unsupported(str(error)) from None
-        except torch.OutOfMemoryError:
-            raise Failed("out of memory") from None
+        return [
+            from_wire(request.question, vars(response.answers[QUESTION_NAME]))
+            for request, response in zip(requests, self.model.predict(records), strict=True)
+        ]
 
     def forget_options(self) -> None:
         self.model.memory.clear()
@@ -51,10 +47,19 @@ class Export(System):
         return encodings | {"truncated": self.model.truncated}
 
 
+def _unanswered(error: Exception) -> Reply:
+    if isinstance(error, Unanswered):
+        return error.with_traceback(None)
+    if isinstance(error, JevaError):
+        return Unsupported(str(error))
+    if is_out_of_memory(error):
+        return Failed("out of memory")
+    raise error
+
+
 def load(location: str, settings: EvalSettings) -> Export:
-    model = Jeva.from_pretrained(
-        location, device=settings.device, dtype=settings.dtype, truncate=settings.truncate
-    )
-    device, _ = placement(settings)
-    hardware = describe_hardware(device, model.dtype)
-    return Export(model, digest([model.fingerprint, device.type, settings.truncate]), hardware)
+    saved = open_model(location)
+    runtime = load_runtime(saved, settings.device, settings.dtype)
+    model = Jeva(runtime, saved.metadata, truncate=settings.truncate)
+    fingerprint = digest([model.fingerprint, runtime.device_type, settings.truncate])
+    return Export(model, fingerprint, runtime.describe_hardware())

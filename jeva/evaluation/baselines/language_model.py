@@ -15,16 +15,17 @@ from jeva.decisions import Noul, render_content
 from jeva.decisions.prompts import shown_option
 from jeva.evaluation.baselines.pretrained import (
     context_length,
-    describe_hardware,
     length_sorted_chunks,
     load_pretrained,
     model_fingerprint,
     padded_batches,
     placement,
+    refuse_if_huge,
 )
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Failed, Prediction, Reply, Request, System, Unsupported
 from jeva.model.backbone import load_tokenizer, loading_model
+from jeva.model.hardware import describe_hardware
 from jeva.model.kernels import check_versions
 from jeva.model.random_models import RANDOM_PREFIX, random_model
 
@@ -102,6 +103,7 @@ class LanguageModel(System):
         return Prompt(tokens, words)
 
     def _tokenise(self, message: str, answer_start: str) -> list[int]:
+        refuse_if_huge(self.tokenizer, message, self._context)
         if not self.tokenizer.chat_template:
             return self.tokenizer.encode(f"{message}\nAnswer:")
         chat = self.tokenizer.apply_chat_template(

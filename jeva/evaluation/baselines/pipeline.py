@@ -7,17 +7,19 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, pipeline
 from transformers.models.auto.modeling_auto import MODEL_FOR_DECISION_MAPPING
 
+from jeva.decisions import render_content
 from jeva.evaluation.baselines.pretrained import (
     context_length,
-    describe_hardware,
     load_pretrained,
     model_fingerprint,
     placement,
+    refuse_if_huge,
 )
 from jeva.evaluation.baselines.wire import QUESTION_NAME, from_wire, to_wire
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems import Failed, Prediction, Request, System, Unsupported
 from jeva.model.backbone import loading_model
+from jeva.model.hardware import describe_hardware
 
 
 class DecisionPipeline(System):
@@ -28,6 +30,9 @@ class DecisionPipeline(System):
         self._context = context_length(decide.model, decide.tokenizer)
 
     def decide(self, request: Request) -> Prediction:
+        state, question = request
+        for content in filter(None, [state, question.instructions, *question.options.values()]):
+            refuse_if_huge(self._pipeline.tokenizer, render_content(content), self._context)
         try:
             # Stage by stage, because the pipeline does not check the length itself.
             inputs = self._pipeline.preprocess(to_wire(request))

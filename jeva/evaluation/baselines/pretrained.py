@@ -1,15 +1,15 @@
 """What the baselines that run a transformers model have in common."""
 
-import platform
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.systems import digest
+from jeva.evaluation.systems import Unsupported, digest
 from jeva.model.backbone import check_weight_names, hash_weights, loading_model
 from jeva.model.chunks import plan_chunks
+from jeva.model.clipping import clip
 from jeva.model.hardware import pick_device, pick_dtype
 
 TOKENS_AT_ONCE = 8192
@@ -35,16 +35,22 @@ def model_fingerprint(model: Any, tokenizer: Any, *settings: Any) -> str:
     return digest([weights, model.config.to_json_string(), vocabulary, model.device.type, *settings])
 
 
-def describe_hardware(device: torch.device, dtype: torch.dtype) -> str:
-    precision = str(dtype).removeprefix("torch.")
-    if device.type == "cuda":
-        return f"{torch.cuda.get_device_name(device)}, {precision}"
-    return f"{platform.machine()} {device.type}, threads: {torch.get_num_threads()}, {precision}"
-
-
 def context_length(model: Any, tokenizer: Any) -> int:
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
     return min(tokenizer.model_max_length, positions or tokenizer.model_max_length)
+
+
+def clipped(tokenizer: Any, text: str, limit: int) -> str:
+    """transformers tokenises all of a text before it truncates, so it is given only a little too much."""
+    return clip(
+        text, limit, lambda part: len(tokenizer.encode(part, add_special_tokens=False, verbose=False))
+    )
+
+
+def refuse_if_huge(tokenizer: Any, text: str, context: int) -> None:
+    """Before a prompt that holds `text` is tokenised whole."""
+    if len(clipped(tokenizer, text, context)) < len(text):
+        raise Unsupported(f"a text of {len(text):,} characters, and a context of {context:,} tokens")
 
 
 def length_sorted_chunks(lengths: Sequence[int]) -> list[list[int]]:

@@ -9,7 +9,7 @@ from accelerate import init_empty_weights
 
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.opening import open_model
+from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.overlap import sketch
 from jeva.data.plan import BatchPlan
@@ -49,7 +49,7 @@ def starting_point(recipe: Recipe) -> SavedModel:
         return SavedModel(
             Path(), recipe.model, {}, ModelMetadata(base_model=recipe.model.encoder, trained_on=[])
         )
-    saved = open_model(recipe.start_from)
+    saved = open_torch_model(recipe.start_from)
     changes = {
         key: getattr(recipe.model, key)
         for key in ("max_state_tokens", "max_option_tokens")

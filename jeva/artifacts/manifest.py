@@ -1,0 +1,102 @@
+"""What every export folder has: `jeva.json`, a model card, and rules for replacing it. It needs no torch."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from jeva import __version__
+from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
+from jeva.artifacts.model_card import model_card
+from jeva.disk import atomic_path, read_versioned_json, to_json
+from jeva.errors import JevaError
+from jeva.model.config import ModelConfig
+from jeva.model.tokens import TokenizerTraits
+from jeva.settings import validate
+
+TORCH_FORMAT_VERSION = 1
+ONNX_FORMAT_VERSION = 2  # so that a release that knows only torch exports asks for an upgrade
+
+MANIFEST = "jeva.json"
+HEAD = "head.safetensors"
+HEAD_GRAPH = "head.onnx"
+FEATURES_GRAPH = "option-features.onnx"
+_OUR_ENTRIES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH, "README.md", "encoder", "adapter")
+
+
+class OnnxSection(BaseModel):
+    """What an ONNX export needs beside its graphs."""
+
+    tokenizer: TokenizerTraits
+    coverage_shift: float = 0  # taken off the coverage logit, so that calibration rewrites no graph
+
+
+class Manifest(BaseModel):
+    """What `jeva.json` holds."""
+
+    model_config = STORED_BY_ALIAS
+
+    format_version: int = TORCH_FORMAT_VERSION
+    written_by: str = f"jeva {__version__}"
+    model: ModelConfig
+    dtype: str
+    base_hash: str | None = None  # of the encoder that an adapter-only export needs
+    onnx: OnnxSection | None = Field(default=None, exclude_if=lambda section: section is None)
+    metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / MANIFEST).is_file():
+        raise JevaError(
+            f"{folder} exists and is not an export, so it will not be replaced. Choose another --out."
+        )
+    if not overwrite:
+        raise JevaError(f"{folder} already holds an export. Choose another --out, or pass --overwrite.")
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yield a new folder that takes `folder`'s place whole, with any files that a user keeps there."""
+    with atomic_path(folder) as scratch:
+        scratch.mkdir()
+        yield scratch
+        if folder.is_dir():
+            shutil.copytree(
+                folder,
+                scratch,
+                symlinks=True,
+                ignore=lambda parent, _: _OUR_ENTRIES if Path(parent) == folder else (),
+                dirs_exist_ok=True,
+            )
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """With the model card that follows from it."""
+    known = manifest.metadata.model_dump()
+    metadata = ModelMetadata(**known | {key: _without_paths(known[key]) for key in _PATH_HOLDERS})
+    manifest = manifest.model_copy(update={"metadata": metadata})
+    (folder / MANIFEST).write_text(to_json(manifest.model_dump(mode="json")), encoding="utf-8")
+    card = model_card(manifest.model, metadata, onnx_dtype=manifest.dtype if manifest.onnx else None)
+    (folder / "README.md").write_text(card, encoding="utf-8")
+
+
+_PATH_HOLDERS = {"base_model", "recipe", "trained_on", "validation"}
+
+
+def _without_paths(value: Any) -> Any:
+    """An export travels, and the folders of the machine that made it are nobody's business."""
+    if isinstance(value, dict):
+        return {_without_paths(key): _without_paths(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_paths(item) for item in value]
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    return validate(Manifest, read_versioned_json(path, ONNX_FORMAT_VERSION), str(path))

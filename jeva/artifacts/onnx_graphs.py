@@ -1,0 +1,155 @@
+"""Tracing a merged network into the three graphs of an ONNX export."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+from torch import Tensor, nn
+
+from jeva.artifacts.manifest import (
+    FEATURES_GRAPH,
+    HEAD_GRAPH,
+    ONNX_FORMAT_VERSION,
+    Manifest,
+    OnnxSection,
+    write_manifest,
+)
+from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.onnx_exports import ENCODER_GRAPH, TOKENIZER
+from jeva.errors import JevaError
+from jeva.model.backbone import load_config
+from jeva.model.config import ModelConfig
+from jeva.model.encoder import pool
+from jeva.model.head import DecisionHead
+from jeva.model.network import Network
+
+BERT_LIKE = ("bert", "camembert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta")
+LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen3")
+EXPORTABLE = (*BERT_LIKE, "modernbert", *LLAMA_LIKE)
+OPSET = 20
+
+
+def check_exportable(config: ModelConfig) -> None:
+    if config.is_joint:
+        raise JevaError("A joint model cannot be exported to ONNX. Export it without --format onnx.")
+    if (kind := load_config(config.encoder, config.revision).model_type) not in EXPORTABLE:
+        raise JevaError(
+            f"This model's encoder is a {kind}, and ONNX exports are made of these: {', '.join(EXPORTABLE)}. "
+            "Export it without --format onnx."
+        )
+
+
+class _Encoder(nn.Module):
+    """From right-padded texts, one a row, to their vectors [N, D] as states and as options."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.backbone, self.head = network.encoder.backbone, network.head
+        self.pooling, self.is_causal = network.encoder.pooling, network.encoder.is_causal
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
+        options = {"use_cache": False} if self.is_causal else {}
+        hidden = self.backbone(
+            input_ids=input_ids, attention_mask=attention_mask, **options
+        ).last_hidden_state
+        pooled = pool(hidden, attention_mask[:, None].bool(), self.pooling)[:, 0]
+        return self.head.project_states(pooled), self.head.project_options(pooled)
+
+
+class _Features(nn.Module):
+    """From options' vectors, or sums of their examples' vectors, to their features side by side."""
+
+    def __init__(self, head: DecisionHead) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, options: Tensor) -> Tensor:
+        return torch.cat(self.head.option_features(F.normalize(options, dim=-1)), dim=1)
+
+
+class _Head(nn.Module):
+    """Several states against one set of options."""
+
+    def __init__(self, head: DecisionHead) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, states: Tensor, features: Tensor, counts: Tensor) -> tuple[Tensor, ...]:
+        decision = self.head(states, list(features.split(self.head.width, dim=1)), counts[None])
+        return tuple(part for part in (decision.log_shares, decision.coverage_logits) if part is not None)
+
+
+def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -> None:
+    """In float32. The network must be merged."""
+    head = network.head
+    network.encoder.backbone.set_attn_implementation("eager")  # the fused kind traces into a slower graph
+    ids, vectors = torch.ones(2, 3, dtype=torch.long), torch.ones(5, head.width)
+    texts = {0: "texts", 1: "tokens"}
+    (folder / ENCODER_GRAPH).parent.mkdir()
+    _trace(
+        _Encoder(network),
+        {"input_ids": (ids, texts), "attention_mask": (ids.clone(), texts)},
+        ["states", "options"],
+        folder / ENCODER_GRAPH,
+    )
+    _trace(_Features(head), {"options": (vectors, {0: "options"})}, ["features"], folder / FEATURES_GRAPH)
+    _trace(
+        _Head(head),
+        {
+            "states": (torch.ones(2, head.width), {0: "states"}),
+            "features": (_Features(head)(vectors).detach(), {0: "options"}),
+            "counts": (torch.ones(len(vectors)), {0: "options"}),
+        },
+        ["log_shares", "coverage_logits"] if head.coverage else ["log_shares"],
+        folder / HEAD_GRAPH,
+    )
+    (folder / TOKENIZER).write_text(network.tokenize.to_json(), encoding="utf-8")
+    manifest = Manifest(
+        format_version=ONNX_FORMAT_VERSION,
+        model=network.settings.model_copy(
+            update={"encoder": "encoder", "revision": None, "tuning": "frozen"}
+        ),
+        dtype="float32",
+        onnx=OnnxSection(tokenizer=network.tokenize.traits),
+        metadata=metadata,
+    )
+    write_manifest(folder, manifest)
+
+
+def _trace(
+    module: nn.Module, inputs: dict[str, tuple[Tensor, dict[int, str]]], outputs: list[str], path: Path
+) -> None:
+    """Each input is an example, with the names of the axes whose size may vary."""
+    examples, axes = zip(*inputs.values(), strict=True)
+    with without_chatter():
+        program: Any = torch.onnx.export(
+            module.eval(),
+            examples,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=axes,
+            opset_version=OPSET,
+            verbose=False,
+        )
+        ClearMetadataAndDocStringPass()(program.model)  # its stack traces hold this machine's paths
+        program.save(path, external_data=False)  # weights past 2 GB still get a file of their own
+
+
+@contextmanager
+def without_chatter() -> Iterator[None]:
+    """The exporter and the quantisers log what no user can act on, some of it to the root logger."""
+    level, placeholder = logging.root.manager.disable, logging.NullHandler()
+    logging.disable(logging.WARNING)
+    logging.root.addHandler(placeholder)  # or they would give it a handler, which would outlive them
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.root.removeHandler(placeholder)
+        logging.disable(level)

@@ -1,0 +1,56 @@
+"""The sample requests on which an export must answer as the model that it came from."""
+
+import numpy as np
+
+from jeva.data.synthetic.support import support_records
+from jeva.decisions import Choice, Record
+from jeva.errors import JevaError
+from jeva.inference.predictor import Predictor
+from jeva.inference.runtime import Runtime
+
+SAMPLE_ROWS = 4
+MANY_OPTIONS = 40
+LONG_STATE_ROWS = 20  # past ModernBERT's attention window
+
+
+def sample_requests() -> list[Record]:
+    # Without their wording, because a question is never cut and may not fit a short limit.
+    samples = support_records("validation", SAMPLE_ROWS)
+    questions = {
+        name: one.model_copy(update={"instructions": None}) for name, one in samples[0].questions.items()
+    }
+    return [Record(sample.state, questions) for sample in samples]
+
+
+def requests_of_other_sizes() -> list[Record]:
+    """A traced graph may hold only for sizes like those that it was traced with."""
+    texts = sample_texts()
+    return [
+        Record(state, {"q": Choice(criteria=dict.fromkeys(texts[:count]), allow_null=True)})
+        for state, count in [(" ".join(texts[:LONG_STATE_ROWS]), MANY_OPTIONS), ("a", 1)]
+    ]
+
+
+def sample_texts() -> list[str]:
+    return [str(sample.state) for sample in support_records("validation", MANY_OPTIONS)]
+
+
+def probabilities(runtime: Runtime, requests: list[Record]) -> np.ndarray:
+    return np.array(
+        [
+            probability
+            for _, outputs in Predictor(runtime, truncate=True)(requests)
+            for output in outputs.values()
+            for probability in (*output.shares, output.null_probability)
+        ]
+    )
+
+
+def largest_difference(found: np.ndarray, expected: np.ndarray) -> float:
+    return float(np.abs(found - expected).max())
+
+
+def require_close(found: np.ndarray, expected: np.ndarray, tolerance: float, advice: str = "") -> None:
+    if not (difference := largest_difference(found, expected)) <= tolerance:
+        fault = f"The export's answers differ from the run's by {difference:.2g}, so it was not kept."
+        raise JevaError(f"{fault} {advice}".strip())

@@ -1,0 +1,115 @@
+"""Inference with ONNX Runtime, on the CPU and without torch."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from jeva.artifacts.manifest import FEATURES_GRAPH, HEAD_GRAPH
+from jeva.artifacts.onnx_exports import ENCODER_GRAPH, OnnxExport
+from jeva.errors import JevaError, damaged_file
+from jeva.inference.runtime import HeadOutput, Runtime
+from jeva.model.chunks import plan_chunks
+from jeva.model.tokens import Role, Tokens
+
+CHUNK_TOKENS = 512  # larger calls are no faster, and the session keeps the memory of its largest
+
+
+class OnnxRuntime(Runtime):
+    device_type = "cpu"
+
+    def __init__(self, export: OnnxExport, device: str | None = None, dtype: str | None = None) -> None:
+        if device not in (None, "auto", "cpu"):
+            raise JevaError(
+                f"{export.origin} is an ONNX export, which runs on the CPU and not on {device!r}."
+            )
+        if dtype not in (None, "auto", export.dtype):
+            raise JevaError(
+                f"{export.origin} is an ONNX export in {export.dtype}, so it cannot run in {dtype!r}."
+            )
+        self.config, self.tokenize, self.dtype = (
+            export.config,
+            export.text_tokenizer(),
+            np.dtype(export.dtype),
+        )
+        self._export, self._threads = export, _thread_count()
+        self._encoder = _session(export.origin / ENCODER_GRAPH, self._threads)
+        # One thread each, or their idle pools would spin against the encoder's.
+        self._features = _session(export.origin / FEATURES_GRAPH, 1)
+        self._head = _session(export.origin / HEAD_GRAPH, 1)
+        self._width: int = self._features.get_inputs()[0].shape[1]
+
+    def states(self, tokens: Sequence[Tokens]) -> np.ndarray:
+        return self._encode(tokens, "state")
+
+    def options(self, tokens: Sequence[Tokens]) -> list[np.ndarray]:
+        return self._features_of(self._encode(tokens, "option"))
+
+    def averaged(self, groups: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        return self._features_of(np.stack([np.stack(group)[:, : self._width].sum(0) for group in groups]))
+
+    def decide(self, states: np.ndarray, features: Sequence[np.ndarray], counts: np.ndarray) -> HeadOutput:
+        inputs = {"states": states, "features": np.array(features), "counts": counts.astype(np.float32)}
+        log_shares, *coverage = self._head.run(None, inputs)
+        return HeadOutput(log_shares, coverage[0] - self._export.onnx.coverage_shift if coverage else None)
+
+    def to_numpy(self, features: Sequence[np.ndarray]) -> np.ndarray:
+        return np.array(features)
+
+    def from_numpy(self, features: np.ndarray) -> list[np.ndarray]:
+        return [row.copy() for row in features]
+
+    def hash_weights(self) -> str:
+        digest = hashlib.sha256(repr(self._export.onnx.coverage_shift).encode())
+        for graph in (ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH):
+            for path in sorted(
+                self._export.origin.glob(f"{graph}*")
+            ):  # a large graph's weights lie beside it
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    def describe_hardware(self) -> str:
+        return f"{platform.machine()} cpu, threads: {self._threads}, ONNX Runtime, {self.dtype}"
+
+    def _encode(self, tokens: Sequence[Tokens], role: Role) -> np.ndarray:
+        lengths = [len(text.ids) for text in tokens]
+        # In int8 a call's activations share one scale, so a text's neighbours would change its vector.
+        budget = 1 if self.dtype == np.int8 else CHUNK_TOKENS
+        vectors = np.empty((len(tokens), self._width), np.float32)
+        for chunk in plan_chunks(lengths, budget, share_rows=False, max_width=1):
+            indices = [index for (index,) in chunk.rows]
+            ids = np.full((len(indices), chunk.width), self.tokenize.pad_id, np.int64)
+            mask = np.zeros_like(ids)
+            for row, index in enumerate(indices):
+                ids[row, : lengths[index]], mask[row, : lengths[index]] = tokens[index].ids, 1
+            (vectors[indices],) = self._encoder.run([f"{role}s"], {"input_ids": ids, "attention_mask": mask})
+        return vectors
+
+    def _features_of(self, vectors: np.ndarray) -> list[np.ndarray]:
+        batches = np.split(vectors, range(CHUNK_TOKENS, len(vectors), CHUNK_TOKENS))
+        return [
+            row for batch in batches for row in self.from_numpy(*self._features.run(None, {"options": batch}))
+        ]
+
+
+def _thread_count() -> int:
+    """ONNX Runtime reads neither the variable that torch does, nor the cores that a process is bound to."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # errors are raised, so they need not be printed too
+    options.add_session_config_entry("session.x64quantprecision", "1")  # int8 sums overflow without VNNI
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors have no common base
+        raise damaged_file(path, error) from None

@@ -1,0 +1,113 @@
+"""Inference with torch, on any device."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from jeva.artifacts.saved import SavedModel
+from jeva.inference.runtime import HeadOutput, Runtime
+from jeva.model.backbone import hash_weights
+from jeva.model.hardware import describe_hardware, pick_device, pick_dtype
+from jeva.model.joint import Listing, plan_sequences
+from jeva.model.lora import merge_lora
+from jeva.model.network import Network
+from jeva.model.tokens import Tokens
+
+CHUNK_TOKENS = {"cpu": 2048, "cuda": 16384}
+MIN_SHARED_TOKENS = 32  # a shorter state is cheaper to read again than to cache
+MAX_FAN_OUT = 16  # each continuation holds a copy of the cache
+
+
+class TorchRuntime(Runtime):
+    def __init__(self, network: Network) -> None:
+        self.network, self.config, self.tokenize = network, network.settings, network.tokenize
+        self.dtype, self.device_type = network.encoder.backbone.dtype, network.device.type
+        self._budget = CHUNK_TOKENS.get(self.device_type, CHUNK_TOKENS["cpu"])
+
+    @classmethod
+    def load(cls, saved: SavedModel, device: str | None, dtype: str | None) -> Self:
+        place = pick_device(device)
+        network = saved.build(pick_dtype(dtype or saved.dtype, place), place)
+        if network.encoder.backbone.dtype == torch.float32:  # in half precision, merging rounds updates away
+            merge_lora(network.encoder.backbone)
+        return cls(network.eval())
+
+    @torch.inference_mode()
+    def states(self, tokens: Sequence[Tokens]) -> Tensor:
+        """A causal encoder reads a state once for all its questions."""
+        encoder = self.network.encoder
+        by_prefix = defaultdict(list)
+        if encoder.is_causal and encoder.pooling == "last":
+            for index, (ids, shared, _) in enumerate(tokens):
+                if MIN_SHARED_TOKENS <= shared < len(ids):
+                    by_prefix[ids[:shared]].append(index)
+
+        pooled = torch.empty(len(tokens), encoder.width, device=self.network.device)
+        alone = set(range(len(tokens)))
+        for prefix, indices in by_prefix.items():
+            if len(indices) > 1:
+                endings = [tokens[index].ids[len(prefix) :] for index in indices]
+                pooled[indices] = encoder.encode_continuations(prefix, endings, MAX_FAN_OUT)
+                alone -= set(indices)
+        if alone:
+            pooled[sorted(alone)] = self._pool([tokens[index] for index in sorted(alone)])
+        return self.network.head.project_states(pooled)
+
+    @torch.inference_mode()
+    def options(self, tokens: Sequence[Tokens]) -> list[Tensor]:
+        return self._features(self.network.head.project_options(self._pool(tokens)))
+
+    @torch.inference_mode()
+    def averaged(self, groups: Sequence[Sequence[Tensor]]) -> list[Tensor]:
+        sums = [torch.stack(list(group))[:, : self.network.head.width].sum(0) for group in groups]
+        return self._features(F.normalize(torch.stack(sums), dim=-1))
+
+    @torch.inference_mode()
+    def decide(self, states: Tensor, features: Sequence[Tensor], counts: np.ndarray) -> HeadOutput:
+        head = self.network.head
+        parts = torch.stack(list(features)).split(head.width, dim=1)
+        decision = head(states, list(parts), states.new_tensor(counts).expand(len(states), -1))
+        coverage = decision.coverage_logits
+        return HeadOutput(
+            decision.log_shares.numpy(force=True), None if coverage is None else coverage.numpy(force=True)
+        )
+
+    @torch.inference_mode()
+    def jointly(self, asked: Sequence[tuple[Tokens, Sequence[Tokens]]]) -> list[tuple[Tensor, list[Tensor]]]:
+        texts, listings = [state.ids for state, _ in asked], []
+        for index, (_, options) in enumerate(asked):
+            listings.append(Listing(index, range(len(texts), len(texts) + len(options))))
+            texts += [option.ids for option in options]
+        encoder, head = self.network.encoder, self.network.head
+        pooled = encoder(*plan_sequences(encoder, texts, listings, self._budget, self.tokenize.window))
+        return [
+            (
+                head.project_states(pooled[[state]]),
+                self._features(head.project_options(pooled[list(options)])),
+            )
+            for state, options in listings
+        ]
+
+    def to_numpy(self, features: Sequence[Tensor]) -> np.ndarray:
+        return torch.stack(list(features)).numpy(force=True)
+
+    def from_numpy(self, features: np.ndarray) -> list[Tensor]:
+        return [row.clone() for row in torch.from_numpy(features).to(self.network.device)]
+
+    def hash_weights(self) -> str:
+        return hash_weights(self.network.named_parameters())
+
+    def describe_hardware(self) -> str:
+        return describe_hardware(self.network.device, self.dtype)
+
+    def _pool(self, tokens: Sequence[Tokens]) -> Tensor:
+        ids = [text.ids for text in tokens]
+        return self.network.encoder(ids, self.network.encoder.plan(ids, self._budget))
+
+    def _features(self, vectors: Tensor) -> list[Tensor]:
+        return [row.clone() for row in torch.cat(self.network.head.option_features(vectors), dim=1)]
