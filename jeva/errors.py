@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -51,12 +50,3 @@ def excerpt(text: str, length: int = 60) -> str:
 def damaged_file(path: Path, error: Exception) -> JevaError:
     reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
     return JevaError(f"Cannot read {path}: {reason.rstrip('.')}. Copy the whole folder again.")
-
-
-def require_packages(purpose: str, packages: Iterable[str], extra: str | None = None) -> None:
-    """`extra` is the one that brings them, if a plain install does not."""
-    if missing := [name for name in packages if find_spec(name) is None]:
-        remedy = (
-            f"Install the extra: pip install '.[{extra}]'" if extra else "Install all of jeva: pip install ."
-        )
-        raise JevaError(f"{purpose} needs {', '.join(missing)}. {remedy} in jeva's folder.")

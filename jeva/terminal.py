@@ -1,6 +1,8 @@
 """Tables and progress bars. Users' text is shown as text, never read as markup or escape codes."""
 
+import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -11,6 +13,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def discard_output() -> None:
+    """Once standard output has failed, or Python would complain when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def console(*, stderr: bool = False) -> Console:

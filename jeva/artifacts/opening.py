@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from jeva.artifacts.manifest import MANIFEST, read_manifest
 from jeva.artifacts.onnx_exports import OnnxExport, read_onnx_export
-from jeva.errors import JevaError, require_packages
+from jeva.errors import JevaError
+from jeva.packages import require_packages
 from jeva.settings import fetched_model_folder
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """`jeva data`: see how a file is read, or print it as records."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable
 from functools import partial
@@ -13,6 +12,7 @@ from jeva.cli import audit, check_sources, fetch
 from jeva.cli import data_flags as flags
 from jeva.cli.command import Command
 from jeva.errors import JevaError, raise_problems
+from jeva.terminal import discard_output
 
 if TYPE_CHECKING:
     from jeva.artifacts.opening import OpenedModel
@@ -109,5 +109,5 @@ def _write_lines(lines: Iterable[str]) -> None:
         for line in lines:
             sys.stdout.buffer.write(line.encode(errors="backslashreplace") + b"\n")
         sys.stdout.buffer.flush()
-    except BrokenPipeError:  # `head` has what it wants; Python would complain when it flushes at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # `head` has what it wants
+        discard_output()

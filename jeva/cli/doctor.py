@@ -2,6 +2,7 @@ import os
 import platform
 
 from jeva import __version__
+from jeva.packages import installed
 from jeva.terminal import print_table
 
 PACKAGES = [
@@ -13,22 +14,31 @@ PACKAGES = [
     "deepspeed",
     "wandb",
     "fastapi",
+    "onnxruntime",
     "triton",
 ]
 
 
 def run() -> None:
     """Report versions, devices and kernels."""
-    import torch
-
-    from jeva.model import hardware, kernels
-
     versions = [("jeva", __version__), ("python", platform.python_version())]
     print_table(
         "Versions",
         ["package", "version"],
-        versions + [(name, kernels.installed(name) or "not installed") for name in PACKAGES],
+        versions + [(name, installed(name) or "not installed") for name in PACKAGES],
     )
+    if installed("torch"):
+        _report_devices()
+    else:
+        print("\nWithout torch, only ONNX exports can be opened.")
+    if installed("jeva-model"):
+        print("WARNING: the authors' jeva-model package also installs `import jeva`. Uninstall one.")
+
+
+def _report_devices() -> None:
+    import torch
+
+    from jeva.model import hardware, kernels
 
     devices = [("cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use")]
     for index in range(torch.cuda.device_count()):
@@ -39,7 +49,7 @@ def run() -> None:
 
     found = []
     for kernel in kernels.KERNELS:
-        version = kernels.installed(kernel.package)
+        version = installed(kernel.package)
         status = (
             "works" if kernel.works() else "installed, but fails to import" if version else "not installed"
         )
@@ -49,5 +59,3 @@ def run() -> None:
 
     for fault in kernels.version_faults(trains_on_hopper=True):
         print(f"WARNING: {fault}")
-    if kernels.installed("jeva-model"):
-        print("WARNING: the authors' jeva-model package also installs `import jeva`. Uninstall one.")

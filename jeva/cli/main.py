@@ -1,5 +1,6 @@
 """The `jeva` command. A verb's module defines `run`, or `app` when it has verbs of its own."""
 
+import errno
 import io
 import logging
 import os
@@ -11,9 +12,11 @@ import typer
 
 from jeva.cli.command import Command
 from jeva.errors import EchoedError, JevaError
-from jeva.terminal import printable
+from jeva.packages import missing_packages
+from jeva.terminal import discard_output, printable
 
 VERBS = ["quickstart", "train", "export", "predict", "eval", "calibrate", "data", "serve", "doctor"]
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def build_app() -> typer.Typer:
@@ -42,11 +45,35 @@ def main(arguments: list[str] | None = None) -> None:
     # The deepspeed launcher puts this flag before the verb. It also sets LOCAL_RANK, which we read.
     arguments = [argument for argument in arguments if not argument.startswith("--local_rank=")]
     try:
-        build_app()(arguments, prog_name="jeva", obj=arguments)
+        _run(arguments)
     except JevaError as error:
         if not isinstance(error, EchoedError):
             print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+
+
+def _run(arguments: list[str]) -> None:
+    try:
+        try:
+            build_app()(arguments, prog_name="jeva", obj=arguments)
+        finally:
+            _flush_output()
+    except ModuleNotFoundError as error:  # the install for ONNX exports leaves most libraries out
+        raise missing_packages("This", [(error.name or "a library").partition(".")[0]]) from None
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise JevaError(f"Cannot write {error.filename or 'the output'}: {error.strerror}.") from None
+
+
+def _flush_output() -> None:
+    """Now, because a failure at exit would come as a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        discard_output()
+        if not isinstance(error, BrokenPipeError):
+            raise
 
 
 class _StandardError(logging.Handler):

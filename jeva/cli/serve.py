@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
-from jeva.errors import require_packages
+from jeva.packages import require_packages
 
 EXTRA_PACKAGES = ["fastapi", "uvicorn", "zstandard", "prometheus_client"]
 

@@ -12,13 +12,14 @@ from jeva.artifacts.exports import read_export, write_export
 from jeva.artifacts.manifest import check_destination, replacing
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
-from jeva.errors import JevaError, require_packages, suggestion
+from jeva.errors import JevaError, suggestion
 from jeva.inference.export_checks import largest_difference, probabilities, require_close, sample_requests
 from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
 from jeva.model.hardware import pick_dtype
 from jeva.model.lora import merge_lora
 from jeva.model.network import Network
+from jeva.packages import require_packages
 
 logger = logging.getLogger(__name__)
 

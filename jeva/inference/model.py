@@ -25,10 +25,11 @@ from jeva.decisions import (
 )
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
-from jeva.errors import JevaError, require_packages
+from jeva.errors import JevaError
 from jeva.inference.memory import load_memory_file, write_memory_file
 from jeva.inference.predictor import Predictor
 from jeva.inference.runtime import Runtime, Vectors
+from jeva.packages import require_packages
 
 DEFAULT_MEMORY_BYTES = 2**30
 

@@ -28,7 +28,8 @@ class QuestionOutput(NamedTuple):
 
     @property
     def null_probability(self) -> float:
-        return (1 - math.tanh(self.coverage_logit / 2)) / 2
+        odds = math.exp(-abs(self.coverage_logit))  # of the less likely side, so it cannot overflow
+        return (odds if self.coverage_logit > 0 else 1) / (1 + odds)
 
 
 class _Asker(NamedTuple):

@@ -1,13 +1,14 @@
 """The optional GPU kernels of Qwen3.5: which of them work, and which versions compute wrongly."""
 
 import logging
-from importlib import import_module, metadata
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import torch
 from packaging.version import Version
 
 from jeva.errors import raise_problems
+from jeva.packages import installed
 
 logger = logging.getLogger(__name__)
 
@@ -55,13 +56,6 @@ def can_pack(config: Any, device: torch.device) -> bool:
 def most_texts(config: Any) -> int:
     """For one call of the DeltaNet kernels. A power of two, as every row count is."""
     return 2 ** ((MAX_GRID // getattr(config, "linear_num_value_heads", 1)).bit_length() - 1)
-
-
-def installed(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
 
 
 def version_faults(*, trains_on_hopper: bool) -> list[str]:

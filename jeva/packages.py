@@ -1,0 +1,26 @@
+"""Which libraries are installed. The install for ONNX exports leaves most of them out."""
+
+from collections.abc import Iterable
+from importlib import metadata
+from importlib.util import find_spec
+
+from jeva.errors import JevaError
+
+
+def installed(package: str) -> str | None:
+    """Its version."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def missing_packages(purpose: str, packages: Iterable[str], extra: str | None = None) -> JevaError:
+    """`extra` is the one that brings them, if a plain install does not."""
+    remedy = f"Install the extra: pip install '.[{extra}]'" if extra else "Install all of jeva: pip install ."
+    return JevaError(f"{purpose} needs {', '.join(packages)}. {remedy} in jeva's folder.")
+
+
+def require_packages(purpose: str, packages: Iterable[str], extra: str | None = None) -> None:
+    if missing := [name for name in packages if find_spec(name) is None]:
+        raise missing_packages(purpose, missing, extra)
