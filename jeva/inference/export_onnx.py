@@ -39,11 +39,11 @@ def write_checked(folder: Path, network: Network, metadata: ModelMetadata, *, in
     write_onnx_export(folder, network, metadata)
     require_close(probabilities(_load(folder), requests), expected, TOLERANCE)
     if int8:
-        _quantize(folder)
+        quantize_export(folder)
     return probabilities(_load(folder), sample_requests())
 
 
-def _quantize(folder: Path) -> None:
+def quantize_export(folder: Path) -> None:
     """Judged by vectors, since probabilities near 0 and 1 would hide the damage."""
     expected, graph = _sample_vectors(folder), folder / ENCODER_GRAPH
     write_manifest(folder, read_manifest(folder).model_copy(update={"dtype": "int8"}))

@@ -161,3 +161,16 @@ def test_check_reads_a_table_as_the_model_was_trained_to(jeva_command, tmp_path)
     assert jeva_command("train", "--data", table, *flags, "train.max_steps=0", "--out", run).status == 0
     report = json.loads(jeva_command("data", "check", table, "--model", run, "--json").out)
     assert report["problems"] == [] and "Text: 'subject'." in report["notes"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's full device")
+@pytest.mark.parametrize("rows", [2, 2000])  # a short output fails only when it is flushed
+def test_a_full_disk_under_standard_output_is_one_error_line(tmp_path, rows):
+    (tmp_path / "rows.csv").write_text(
+        "text,label\n" + "".join(f"row {n},{'ab'[n % 2]}\n" for n in range(rows))
+    )
+    command = [sys.executable, "-m", "jeva", "data", "convert", tmp_path / "rows.csv"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("error:") and "No space left" in done.stderr

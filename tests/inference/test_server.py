@@ -15,9 +15,11 @@ import typesafe_sdk as sdk
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
 
 from jeva import Jeva
 from jeva.inference.server import address_of, build_server, listen
+from jeva.inference.server_queue import BATCH_BYTES
 from jeva.inference.server_requests import Limits, Refusal, unpack
 
 ROUTE = "/v1/systemone"
@@ -67,10 +69,10 @@ class Gated:
     truncated = 0
 
     def __init__(self, model):
-        self.model, self.opened, self.states = model, threading.Event(), []
+        self.model, self.memory, self.opened, self.batches = model, model.memory, threading.Event(), []
 
     def predict(self, records):
-        self.states.append(records[0].state)
+        self.batches.append([record.state for record in records])
         assert self.opened.wait(60)
         return self.model.predict(records)
 
@@ -145,7 +147,8 @@ def test_the_key_guards_everything_but_health(start):
     client = start(key="secret")
     for header in [b"", b"Bearer", b"Bearer secre", b"Bearer secret2", b"Basic secret", b"Bearer \xff"]:
         headers = {"Authorization": header} if header else {}
-        for response in (client.post(ROUTE, headers=headers), client.get("/v1/models", headers=headers)):
+        for method, route in [("POST", ROUTE), ("GET", "/v1/models"), ("GET", "/metrics")]:
+            response = client.request(method, route, headers=headers)
             assert response.status_code == 401
             assert response.json()["detail"]["error_type"] == "authentication_error"
     assert client.post(ROUTE, content=request(), headers={"Authorization": "Bearer secret"}).is_success
@@ -275,7 +278,7 @@ def test_a_busy_server_reports_health_refuses_more_and_skips_clients_that_left(s
     client = start(gated, queue=2)
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(post, client, request("first"))
-        while not gated.states and not first.done():
+        while not gated.batches and not first.done():
             time.sleep(0.01)
         with send_part(client, request("left"), len(request("left"))):
             wait_for_queue(client, 2)
@@ -285,7 +288,7 @@ def test_a_busy_server_reports_health_refuses_more_and_skips_clients_that_left(s
     assert first.result().status_code == 200
     wait_for_queue(client, 0)
     assert post(client, request("later")).status_code == 200
-    assert gated.states == ["first", "later"]
+    assert gated.batches == [["first"], ["later"]]
 
 
 def test_an_unfinished_body_frees_its_place(start, client, caplog):
@@ -308,6 +311,76 @@ def test_concurrent_clients_get_their_own_answers(client, model):
     for state, response in zip(states, responses[::2], strict=True):
         expected = model.system_one(state, {"q": CHOICE}).answers["q"].probabilities
         assert response.json()["answers"][state]["probabilities"] == pytest.approx(expected, abs=1e-5)
+
+
+def behind_a_busy_model(client, gated, bodies):
+    """The responses to `bodies`, which all arrive in order while the model works on another request."""
+    with ThreadPoolExecutor(1 + len(bodies)) as pool:
+        waiting = []
+        for body in [request("first"), *bodies]:
+            waiting.append(pool.submit(post, client, body))
+            wait_for_queue(client, len(waiting))
+        gated.opened.set()
+    return [future.result() for future in waiting[1:]]
+
+
+def test_requests_that_wait_share_one_call_and_keep_their_own_answers(start, model):
+    reordered = CHOICE | {"criteria": dict(reversed(CHOICE["criteria"].items()))}
+    renamed = CHOICE | {"criteria": {"money": "Charges", "outages": None}}
+    asked = [("a", CHOICE), ("a", reordered), ("b c", renamed), ("d", SCORE), ("d", NOUL)]
+    gated = Gated(model)
+    responses = behind_a_busy_model(start(gated), gated, [request(state, {"q": one}) for state, one in asked])
+    assert gated.batches == [["first"], [state for state, _ in asked]]
+    for (state, question), response in zip(asked, responses, strict=True):
+        found, expected = response.json(), model.system_one(state, {"q": question}).model_dump()
+        field = "noul" if question is NOUL else "probabilities"
+        assert found["answers"]["q"][field] == pytest.approx(expected["answers"]["q"][field], abs=1e-5)
+        assert found["usage"] == expected["usage"]
+
+
+def test_a_bad_request_in_a_batch_fails_alone(start, model):
+    bodies = [
+        request("a"),
+        request("word " * 2000),
+        b"{",
+        asking(CHOICE, criteria={"a": "!" * 9000}),
+        request("b"),
+    ]
+    gated = Gated(model)
+    responses = behind_a_busy_model(start(gated), gated, bodies)
+    assert [response.status_code for response in responses] == [200, 400, 422, 400, 200]
+    assert "the state" in responses[1].text and "the option" in responses[3].text
+    expected = model.system_one("b", QUESTIONS).answers["angry"].noul
+    assert responses[4].json()["answers"]["angry"]["noul"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_large_request_is_answered_apart(start, model):
+    gated = Gated(model)
+    behind_a_busy_model(
+        start(gated), gated, [request("a"), request("large").ljust(BATCH_BYTES), request("b")]
+    )
+    assert sorted(gated.batches) == [["a"], ["b"], ["first"], ["large"]]
+
+
+def test_metrics_count_requests_and_batches(start, model):
+    gated = Gated(model)
+    client = start(gated)
+    behind_a_busy_model(client, gated, [request(), request(), b"{"])
+    found = {
+        (sample.name, *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(client.get("/metrics").text)
+        for sample in family.samples
+    }
+    expected = {
+        ("jeva_requests_total", "200"): 3,
+        ("jeva_requests_total", "422"): 1,
+        ("jeva_request_duration_seconds_count",): 4,
+        ("jeva_batch_size_count",): 2,
+        ("jeva_batch_size_sum",): 4,
+        ("jeva_queued_requests",): 0,
+        ("jeva_option_memory_bytes",): model.memory.bytes,
+    }
+    assert {key: found[key] for key in expected} == expected
 
 
 def test_truncation_is_logged(start, tiny_export, caplog):
