@@ -1,8 +1,10 @@
 """What option memory and a shared state save, timing whole `system_one` calls in float32.
 
     python scripts/benchmark_inference.py QUICKSTART_MODEL [SMOLLM2_MODEL]
+    python scripts/benchmark_inference.py BANKING77_MODEL --deployment FOLDER
 
-Given the second, it goes on to long documents, a shared state and 100,000 options. That model must read
+--deployment compares ONNX exports, the install without torch and the server instead.
+Given a second model, it goes on to long documents, a shared state and 100,000 options. That model must read
 its question and 2,048-token options; docs/speed.md says how to make one.
 The long documents are QMSum's, from JEVA_DATA_DIR.
 """
@@ -13,6 +15,7 @@ from itertools import islice, product
 from pathlib import Path
 from statistics import median
 
+import deployment
 from measuring import MIB, seconds
 
 from jeva import Jeva
@@ -104,17 +107,24 @@ RATIOS = [
     ("5 questions", "1 question"),
 ]
 
+
+def report(figures: dict[str, float], ratios: list[tuple[str, str]], unit: str = "") -> None:
+    print_table("Figures", ["", unit], [[name, f"{value:,.2f}"] for name, value in figures.items()])
+    rows = [[a, b, f"{figures[a] / figures[b]:.3g}"] for a, b in ratios if a in figures]
+    print_table("Ratios", ["", "over", "ratio"], rows)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("quickstart_model")
+    parser.add_argument("model")
     parser.add_argument("smollm2_model", nargs="?")
+    parser.add_argument("--deployment", type=Path, metavar="FOLDER", help="for its exports and installs")
     arguments = parser.parse_args()
-    times = option_sets(arguments.quickstart_model)
-    if arguments.smollm2_model:
-        times |= decoder(arguments.smollm2_model) | hundred_thousand(arguments.quickstart_model)
-    print_table("Times", ["", "ms"], [[name, f"{1000 * value:,.1f}"] for name, value in times.items()])
-    print_table(
-        "Ratios",
-        ["", "over", "ratio"],
-        [[a, b, f"{times[a] / times[b]:.2f}"] for a, b in RATIOS if a in times],
-    )
+    if arguments.deployment:
+        figures = deployment.measure(Path(arguments.model).resolve(), arguments.deployment.resolve())
+        report(figures, deployment.RATIOS)
+    else:
+        times = option_sets(arguments.model)
+        if arguments.smollm2_model:
+            times |= decoder(arguments.smollm2_model) | hundred_thousand(arguments.model)
+        report({name: 1000 * value for name, value in times.items()}, RATIOS, unit="ms")

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx
@@ -94,10 +95,15 @@ def send(client: httpx.Client, case: Case) -> tuple[int, bool]:
 
 
 @contextmanager
-def running_server(model: str) -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "jeva", "serve", model, "--port", "0", "--dtype", "float32"]
+def running_server(
+    model: str | Path,
+    *flags: str,
+    python: str | Path = sys.executable,
+    variables: dict[str, str] | None = None,
+) -> Iterator[tuple[str, psutil.Process]]:
+    command = [python, "-P", "-m", "jeva", "serve", model, "--port", "0", *flags]
     environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
-    server = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+    server = subprocess.Popen(command, env=environment | (variables or {}), stderr=subprocess.PIPE, text=True)
     assert server.stderr
     try:
         for line in server.stderr:
@@ -116,6 +122,7 @@ def running_server(model: str) -> Iterator[tuple[str, psutil.Process]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="an export's or a run's folder")
+    parser.add_argument("--dtype", default="float32", help="int8 for an export in int8")
     parser.add_argument("--clients", type=int, default=32)
     parser.add_argument("--rounds", type=int, default=8, help="memory is read after each; at least 3")
     parser.add_argument("--requests", type=int, default=400, help="in each round")
@@ -123,12 +130,16 @@ def main() -> None:
     if arguments.rounds < 3 or min(arguments.clients, arguments.requests) < 1:
         parser.error("it takes at least 3 rounds, 1 client and 1 request")
 
-    model, draw, bad = Jeva.from_pretrained(arguments.model, dtype="float32"), random.Random(0), bad_cases()
+    model, draw, bad = (
+        Jeva.from_pretrained(arguments.model, dtype=arguments.dtype),
+        random.Random(0),
+        bad_cases(),
+    )
     statuses: Counter[int] = Counter()
     rows, resident, mismatches = [], [], 0
     connections = httpx.Limits(max_connections=None, max_keepalive_connections=None)
     with (
-        running_server(arguments.model) as (address, server),
+        running_server(arguments.model, "--dtype", arguments.dtype) as (address, server),
         httpx.Client(base_url=address, timeout=300, limits=connections, trust_env=False) as client,
         ThreadPoolExecutor(arguments.clients) as clients,
     ):

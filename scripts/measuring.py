@@ -22,13 +22,13 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def memory(field: str = "VmHWM") -> int:
+def memory(field: str = "VmHWM", process: int | str = "self") -> int:
     """Bytes of resident memory: VmHWM is the peak, and VmRSS the present."""
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0])
 
 
-def forget_peak_memory() -> None:
-    Path("/proc/self/clear_refs").write_text("5")
+def forget_peak_memory(process: int | str = "self") -> None:
+    Path(f"/proc/{process}/clear_refs").write_text("5")
 
 
 def seconds(action: Callable[[], Any]) -> float:

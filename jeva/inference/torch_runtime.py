@@ -107,7 +107,7 @@ class TorchRuntime(Runtime):
 
     def _pool(self, tokens: Sequence[Tokens]) -> Tensor:
         ids = [text.ids for text in tokens]
-        return self.network.encoder(ids, self.network.encoder.plan(ids, self._budget))
+        return self.network.encoder(ids, self.network.encoder.plan_tightly(ids, self._budget))
 
     def _features(self, vectors: Tensor) -> list[Tensor]:
         return [row.clone() for row in torch.cat(self.network.head.option_features(vectors), dim=1)]

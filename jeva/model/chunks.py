@@ -109,6 +109,12 @@ def plan_packed(lengths: Sequence[int], budget: int, *, max_texts: int) -> list[
         calls = min(len(lengths), calls + 1 + calls // 16)
 
 
+def plan_even_rows(lengths: Sequence[int], max_width: int) -> Chunk:
+    """One call whose shared rows are about equally full."""
+    rows = plan_packed(lengths, min(SHARED_WIDTH, max_width), max_texts=len(lengths))
+    return Chunk([row.rows[0] for row in rows], max(row.width for row in rows))
+
+
 def balance(lengths: Sequence[int], owners: int) -> list[int]:
     """An owner for each text: longest first, each to the one with the fewest tokens so far."""
     chosen = [0] * len(lengths)

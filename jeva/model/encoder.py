@@ -12,7 +12,15 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from jeva.model import kernels
-from jeva.model.chunks import Chunk, Layout, plan_buckets, plan_chunks, plan_packed, power_of_two
+from jeva.model.chunks import (
+    Chunk,
+    Layout,
+    plan_buckets,
+    plan_chunks,
+    plan_even_rows,
+    plan_packed,
+    power_of_two,
+)
 from jeva.model.config import Pooling
 from jeva.model.hardware import release_freed_memory
 
@@ -82,6 +90,14 @@ class TextEncoder(nn.Module):
         if self.layout == "masked":
             return plan_chunks(lengths, budget, share_rows=True, max_width=self._max_width)
         return self.plan_rows(lengths, budget)
+
+    def plan_tightly(self, texts: Sequence[TokenIds], budget: int) -> list[Chunk]:
+        """For a server's batch of a few short texts, where padding can be half of the work."""
+        usual, lengths = self.plan(texts, budget), [len(ids) for ids in texts]
+        if self.layout != "masked" or not 0 < sum(lengths) <= budget:
+            return usual
+        even = plan_even_rows(lengths, self._max_width)
+        return [even] if even.tokens <= min(budget, sum(chunk.tokens for chunk in usual)) else usual
 
     def plan_rows(self, lengths: Sequence[int], budget: int) -> list[Chunk]:
         """With one sequence a row."""

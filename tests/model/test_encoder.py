@@ -50,7 +50,13 @@ def alone(model, ids, pooling):
 def test_a_vector_does_not_depend_on_the_batch_padding_or_packing(kind, texts, pooling, budget, attention):
     encoder = TextEncoder(backbone(kind, attention), pooling, pad_id=1)
     expected = torch.stack([alone(encoder.backbone, ids, pooling) for ids in texts])
-    torch.testing.assert_close(encoder(texts, encoder.plan(texts, budget)), expected, atol=1e-5, rtol=1e-5)
+    for plan in (encoder.plan, encoder.plan_tightly):
+        torch.testing.assert_close(encoder(texts, plan(texts, budget)), expected, atol=1e-5, rtol=1e-5)
+
+
+def test_a_few_texts_that_cannot_pair_up_in_a_narrow_row_are_not_padded():
+    encoder, texts = TextEncoder(backbone("bert"), "mean", pad_id=1), [(5,) * 17] * 16
+    assert [chunk.tokens for chunk in encoder.plan_tightly(texts, 2048)] == [16 * 17]
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "qwen"])
