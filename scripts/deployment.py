@@ -22,7 +22,6 @@ from measuring import forget_peak_memory, memory
 
 import jeva
 from jeva.data.sources import load_source
-from jeva.decisions import Record
 from jeva.decisions.questions import with_options
 
 ROUNDS = 5  # the contenders take turns, so that a slow spell of the machine reaches them all
@@ -48,8 +47,8 @@ def sixteen_option_requests() -> list[list[dict[str, Any]]]:
     """A list for each round. No text comes twice."""
     records = random.Random(0).sample(load_source("banking77").records("test"), ROUNDS * TEXTS_A_ROUND)
     question = records[0].questions["intent"].model_copy(update={"allow_null": True})
-    questions = {"q": with_options(question, list(question.options)[:16])}
-    requests = [Record(record.state, questions).to_dict() for record in records]
+    sixteen = with_options(question, list(question.options)[:16]).model_dump(exclude_none=True)
+    requests = [{"state": record.state, "questions": {"q": sixteen}} for record in records]
     return [requests[start::ROUNDS] for start in range(ROUNDS)]
 
 
