@@ -1,12 +1,15 @@
 """The part of the inference benchmark that compares ONNX exports, installs and servers. It needs Linux."""
 
+import cProfile
 import http.client
 import json
 import os
+import pstats
 import random
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -78,6 +81,27 @@ def warm_requests(contenders: dict[str, tuple[Install, str, list[str]]]) -> dict
             for name, worker in workers.items():
                 times[name] += timed(worker, requests)
     return {f"warm request, {name} (ms)": 1000 * median(seconds) for name, seconds in times.items()}
+
+
+def torch_profile(export: Path) -> dict[str, float]:
+    """cProfile slows Python and not the arithmetic, so it overstates all but the linear layers."""
+    model, requests = jeva.Jeva.from_pretrained(export, device="cpu"), sixteen_option_requests()[0]
+    model.system_one(**requests[0])
+    with cProfile.Profile() as profile:
+        for request in requests:
+            model.system_one(**request)
+    spent = Counter()
+    for (_, _, function), (*_, seconds, _) in pstats.Stats(profile).stats.items():
+        spent[function] += seconds
+    parts = {
+        "encoder": "_encode_chunk",
+        "linear layers": "<built-in method torch._C._nn.linear>",
+        "head": "decide",
+    }
+    return {
+        f"share of a torch request, {part} (%)": 100 * spent[function] / spent["system_one"]
+        for part, function in parts.items()
+    }
 
 
 class Server(NamedTuple):
@@ -184,6 +208,7 @@ def measure(export: Path, folder: Path) -> dict[str, float]:
             "sentence-transformers int8": (theirs, "sentence-transformers", [quantization]),
         }
     )
+    figures |= torch_profile(export)
     for name, install in ours.items():
         figures |= server_figures(name, install)
     return figures | {"install without torch (MB)": installs.size_on_disk(folder / "without-torch") / MB}

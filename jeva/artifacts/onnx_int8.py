@@ -40,6 +40,7 @@ def _quantize(model: onnx.ModelProto, source: Path, target: Path) -> None:
         model,
         target,
         per_channel=True,
+        reduce_range=True,  # 7-bit weights, because sums of 8-bit products overflow on a CPU without VNNI
         # The head's projections are Gemm nodes, so this leaves them out.
         nodes_to_quantize=[node.name for node in model.graph.node if node.op_type in ("MatMul", "Gather")],
         op_types_to_quantize=["MatMul", "Gather"],

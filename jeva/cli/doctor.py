@@ -13,7 +13,7 @@ PACKAGES = [
     "datasets",
     "deepspeed",
     "wandb",
-    "fastapi",
+    "starlette",
     "onnxruntime",
     "triton",
 ]

@@ -5,7 +5,7 @@ import typer
 from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
 from jeva.packages import require_packages
 
-EXTRA_PACKAGES = ["fastapi", "uvicorn", "zstandard", "prometheus_client"]
+EXTRA_PACKAGES = ["starlette", "uvicorn", "zstandard", "prometheus_client"]
 
 
 def run(

@@ -14,10 +14,12 @@ from datetime import date
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request, Response
 from prometheus_client.exposition import choose_encoder
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from jeva.decisions import Record
 from jeva.errors import JevaError
@@ -51,7 +53,7 @@ class Routes:
         self._queue, self._queued = BatchingQueue(self._answer_batch), 0
         self._metrics = ServerMetrics(model, lambda: self._queued)
 
-    async def health(self) -> Response:
+    async def health(self, request: Request) -> Response:
         return _reply({"status": "ok", "queued": self._queued})
 
     async def models(self, request: Request) -> Response:
@@ -173,11 +175,16 @@ def build_server(model: Jeva, key: str | None, limits: Limits) -> uvicorn.Server
     """Start it with `.run([listener])`."""
     routes = Routes(model, key, limits)
     handlers: dict[Any, Any] = dict.fromkeys([Refusal, HTTPException, Exception], _on_error)
-    app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=handlers)
-    app.get("/health")(routes.health)
-    app.get("/metrics")(routes.metrics)
-    app.get("/v1/models")(routes.models)
-    app.post("/v1/systemone")(routes.system_one)
+    app = Starlette(
+        routes=[
+            Route("/health", routes.health),
+            Route("/metrics", routes.metrics),
+            Route("/v1/models", routes.models),
+            Route("/v1/systemone", routes.system_one, methods=["POST"]),
+        ],
+        exception_handlers=handlers,
+    )
+    app.router.redirect_slashes = False
     return uvicorn.Server(
         uvicorn.Config(app, log_config=None, ws="none", lifespan="off", timeout_keep_alive=KEEP_ALIVE_SECONDS)
     )

@@ -101,7 +101,7 @@ def test_a_wrong_key_stops_the_evaluation(server, monkeypatch):
 
 
 def test_an_export_scores_the_same_through_its_endpoint(tiny_export, tmp_path, no_report, monkeypatch):
-    pytest.importorskip("fastapi")
+    pytest.importorskip("starlette")
     from jeva.inference.server import Limits, address_of, build_server, listen
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
