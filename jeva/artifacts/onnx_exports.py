@@ -10,6 +10,7 @@ from jeva.model.config import ModelConfig
 from jeva.model.tokens import TextTokenizer
 
 ENCODER_GRAPH = "encoder/model.onnx"
+ENCODER_WEIGHTS = f"{ENCODER_GRAPH}.data"
 TOKENIZER = "encoder/tokenizer.json"
 
 

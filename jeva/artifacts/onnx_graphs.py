@@ -97,6 +97,7 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
         {"input_ids": (ids, texts), "attention_mask": (ids.clone(), texts)},
         ["states", "options"],
         folder / ENCODER_GRAPH,
+        external_data=True,  # which is mapped and not read, and may exceed 2 GB
     )
     _trace(_Features(head), {"options": (vectors, {0: "options"})}, ["features"], folder / FEATURES_GRAPH)
     _trace(
@@ -123,7 +124,12 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
 
 
 def _trace(
-    module: nn.Module, inputs: dict[str, tuple[Tensor, dict[int, str]]], outputs: list[str], path: Path
+    module: nn.Module,
+    inputs: dict[str, tuple[Tensor, dict[int, str]]],
+    outputs: list[str],
+    path: Path,
+    *,
+    external_data: bool = False,
 ) -> None:
     """Each input is an example, with the names of the axes whose size may vary."""
     examples, axes = zip(*inputs.values(), strict=True)
@@ -138,7 +144,7 @@ def _trace(
             verbose=False,
         )
         ClearMetadataAndDocStringPass()(program.model)  # its stack traces hold this machine's paths
-        program.save(path, external_data=False)  # weights past 2 GB still get a file of their own
+        program.save(path, external_data=external_data)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ INT8_ARITHMETIC = 4  # MatMulNBits' accuracy level
 def with_one_scale(source: Path, target: Path) -> None:
     """A layer's activations share one scale. It is the fastest, and one outlier coarsens them all."""
     with without_chatter():
-        _quantize(onnx.load(source), source, target)
+        _quantize(onnx.load(source), target)
 
 
 def with_block_scales(source: Path, target: Path) -> None:
@@ -31,10 +31,10 @@ def with_block_scales(source: Path, target: Path) -> None:
             accuracy_level=INT8_ARITHMETIC,
         )
         quantizer.process()
-        _quantize(quantizer.model.model, source, target)  # the embeddings are left
+        _quantize(quantizer.model.model, target)  # the embeddings are left
 
 
-def _quantize(model: onnx.ModelProto, source: Path, target: Path) -> None:
+def _quantize(model: onnx.ModelProto, target: Path) -> None:
     del model.graph.value_info[:]  # the quantiser transposes weights, and then trips over their old shapes
     quantize_dynamic(
         model,
@@ -44,5 +44,5 @@ def _quantize(model: onnx.ModelProto, source: Path, target: Path) -> None:
         # The head's projections are Gemm nodes, so this leaves them out.
         nodes_to_quantize=[node.name for node in model.graph.node if node.op_type in ("MatMul", "Gather")],
         op_types_to_quantize=["MatMul", "Gather"],
-        use_external_data_format=source.with_name(f"{source.name}.data").exists(),
+        use_external_data_format=True,
     )

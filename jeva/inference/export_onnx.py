@@ -9,7 +9,7 @@ import numpy as np
 
 from jeva.artifacts.manifest import read_manifest, write_manifest
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.onnx_exports import ENCODER_GRAPH, read_onnx_export
+from jeva.artifacts.onnx_exports import ENCODER_GRAPH, ENCODER_WEIGHTS, read_onnx_export
 from jeva.artifacts.onnx_graphs import write_onnx_export
 from jeva.artifacts.onnx_int8 import with_block_scales, with_one_scale
 from jeva.decisions.templates import Text
@@ -46,9 +46,10 @@ def write_checked(folder: Path, network: Network, metadata: ModelMetadata, *, in
 def quantize_export(folder: Path) -> None:
     """Judged by vectors, since probabilities near 0 and 1 would hide the damage."""
     expected, graph = _sample_vectors(folder), folder / ENCODER_GRAPH
+    files = graph, folder / ENCODER_WEIGHTS
     write_manifest(folder, read_manifest(folder).model_copy(update={"dtype": "int8"}))
     with tempfile.TemporaryDirectory(dir=folder) as float32:
-        for path in _files_of(graph):
+        for path in files:
             shutil.move(path, float32)
         for name, quantize in QUANTIZERS.items():
             quantize(Path(float32, graph.name), graph)
@@ -57,16 +58,12 @@ def quantize_export(folder: Path) -> None:
             logger.info("In int8 with %s, a text's vector moves by %.1f%%.", name, 100 * error)
             if error <= MAX_VECTOR_ERROR:
                 return
-            for path in _files_of(graph):
+            for path in files:
                 path.unlink()
     raise JevaError(
         f"int8 moves this encoder's vectors by over {MAX_VECTOR_ERROR:.0%}, so the export was not kept. "
         "Leave out --int8."
     )
-
-
-def _files_of(graph: Path) -> list[Path]:
-    return list(graph.parent.glob(f"{graph.name}*"))
 
 
 def _sample_vectors(folder: Path) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 
 from jeva.artifacts.manifest import FEATURES_GRAPH, HEAD_GRAPH
-from jeva.artifacts.onnx_exports import ENCODER_GRAPH, OnnxExport
+from jeva.artifacts.onnx_exports import ENCODER_GRAPH, ENCODER_WEIGHTS, OnnxExport
 from jeva.errors import JevaError, damaged_file
 from jeva.inference.runtime import HeadOutput, Runtime
 from jeva.model.chunks import plan_chunks
@@ -65,12 +65,9 @@ class OnnxRuntime(Runtime):
 
     def hash_weights(self) -> str:
         digest = hashlib.sha256(repr(self._export.onnx.coverage_shift).encode())
-        for graph in (ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH):
-            for path in sorted(
-                self._export.origin.glob(f"{graph}*")
-            ):  # a large graph's weights lie beside it
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        for name in (ENCODER_GRAPH, ENCODER_WEIGHTS, FEATURES_GRAPH, HEAD_GRAPH):
+            with (self._export.origin / name).open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
         return digest.hexdigest()
 
     def describe_hardware(self) -> str:
@@ -111,4 +108,5 @@ def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no common base
-        raise damaged_file(path, error) from None
+        in_weights = "External initializer" in str(error)
+        raise damaged_file(path.with_suffix(".onnx.data") if in_weights else path, error) from None

@@ -102,7 +102,9 @@ def test_the_command_exports_a_decoder_without_a_gate_to_int8(jeva_command, tmp_
 def test_each_quantiser_shrinks_the_encoder_and_keeps_its_vectors(project, tmp_path, monkeypatch, name):
     monkeypatch.setattr(export_onnx, "QUANTIZERS", {name: export_onnx.QUANTIZERS[name]})
     export_onnx.quantize_export(folder := shutil.copytree(project / "float32", tmp_path / "model"))
-    before, after = ((model / "encoder/model.onnx").stat().st_size for model in (project / "float32", folder))
+    before, after = (
+        (model / "encoder/model.onnx.data").stat().st_size for model in (project / "float32", folder)
+    )
     assert after < 0.6 * before
     assert 0 < np.abs(vectors(folder) - vectors(project / "torch")).max() < 0.05
 
@@ -195,6 +197,7 @@ def test_what_cannot_be_done_is_explained(
         "torch/encoder/config.json",
         "torch/head.safetensors",
         "int8/encoder/model.onnx",
+        "int8/encoder/model.onnx.data",
         "int8/encoder/tokenizer.json",
         "int8/head.onnx",
         "int8/option-features.onnx",
