@@ -54,9 +54,10 @@ def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str 
             ]
             for name, result in metadata.validation.items()
         )
+        later = " and quantising" if onnx_dtype == "int8" else ""
         sections += [
             "## Measured figures",
-            f"On validation rows, before merging{' and quantising' * (onnx_dtype == 'int8')}. These are not test figures.",
+            f"On validation rows, before merging{later}. These are not test figures.",
             _table(["Source", "Rows", "Top-1 accuracy", "Majority or chance", "None AUROC"], figures),
         ]
     if metadata.recipe:

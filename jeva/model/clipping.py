@@ -1,4 +1,4 @@
-"""Taking the beginning of a huge text, since a tokenizer needs hundreds of bytes for each token that it makes."""
+"""Taking the beginning of a huge text, since a tokenizer needs hundreds of bytes a token."""
 
 from collections.abc import Callable
 
