@@ -4,10 +4,14 @@ The names in `__all__` are the public Python interface. They load on first use, 
 importing the package does not import torch.
 """
 
+import os
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
+
+# ONNX Runtime reports to its makers unless this is set before its import, which torch's exporter also does.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
     "Choice": "jeva.decisions",

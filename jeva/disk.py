@@ -26,8 +26,8 @@ def atomic_path(destination: Path) -> Iterator[Path]:
         for path in [*scratch.rglob("*"), scratch]:
             if path.is_symlink():
                 continue
-            if path.is_file() and (path is scratch or path.suffix == ".safetensors"):
-                path.chmod(usual_mode)  # safetensors writes files that only their owner can read
+            if path.is_file() and (path is scratch or path.name.endswith((".safetensors", ".onnx.data"))):
+                path.chmod(usual_mode)  # their libraries write files that only their owner can read
             _flush(path)
         _swap_in(scratch, destination)
         _flush(destination.parent)

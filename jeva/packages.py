@@ -6,6 +6,11 @@ from importlib.util import find_spec
 
 from jeva.errors import JevaError
 
+FOR_A_SMALL_INSTALL = (
+    "docs/deploying.md lists what to add to an install without torch, "
+    "and `pip install .` in jeva's folder brings everything."
+)
+
 
 def installed(package: str) -> str | None:
     """Its version."""
@@ -17,8 +22,10 @@ def installed(package: str) -> str | None:
 
 def missing_packages(purpose: str, packages: Iterable[str], extra: str | None = None) -> JevaError:
     """`extra` is the one that brings them, if a plain install does not."""
-    remedy = f"Install the extra: pip install '.[{extra}]'" if extra else "Install all of jeva: pip install ."
-    return JevaError(f"{purpose} needs {', '.join(packages)}. {remedy} in jeva's folder.")
+    remedy = (
+        f"Install the extra: pip install '.[{extra}]' in jeva's folder." if extra else FOR_A_SMALL_INSTALL
+    )
+    return JevaError(f"{purpose} needs {', '.join(packages)}. {remedy}")
 
 
 def require_packages(purpose: str, packages: Iterable[str], extra: str | None = None) -> None:

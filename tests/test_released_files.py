@@ -39,6 +39,16 @@ def test_the_export_answers_from_its_option_memory():
     assert model.memory.misses == 0
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("int8", 3e-3)])
+def test_its_onnx_exports_answer_from_their_option_memory(dtype, tolerance):
+    folder = RELEASE.with_name("onnx")
+    assert_recorded_answer(jeva.Jeva.from_pretrained(folder / dtype), tolerance)
+    model = jeva.Jeva.from_pretrained(folder / dtype)
+    model.load_memory(folder / f"{dtype}-memory.safetensors")
+    assert_recorded_answer(model, tolerance)
+    assert model.memory.misses == 0
+
+
 def test_the_run_resumes_with_the_batches_that_it_began_with():
     run = jeva.train("recipe.yaml", out="run")
     assert losses(run) == pytest.approx(RECORDED["losses"], abs=1e-4)

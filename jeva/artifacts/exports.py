@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import torch.nn.functional as F
 from safetensors import SafetensorError
 
 from jeva.artifacts.adapters import read_adapter, write_adapter
@@ -11,6 +10,7 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.errors import JevaError
 from jeva.model.config import HeadSettings
+from jeva.model.head import CoverageGate
 from jeva.model.network import Network
 
 
@@ -38,10 +38,10 @@ def write_export(
 def write_shifted_head(source: Path, destination: Path, settings: HeadSettings, shift: float) -> None:
     """A copy whose threshold lowers every coverage logit by `shift`."""
     head = read_tensors(source)
-    temperature = settings.min_temperature + F.softplus(head["coverage.temperature.raw"])
-    write_tensors(
-        destination, head | {"coverage.threshold": head["coverage.threshold"] + shift * temperature}
-    )
+    gate = CoverageGate(settings.min_temperature)
+    gate.load_state_dict({name: head[f"coverage.{name}"] for name in gate.state_dict()})
+    threshold = gate.threshold + shift * gate.temperature()
+    write_tensors(destination, head | {"coverage.threshold": threshold.detach()})
 
 
 def read_export(folder: Path) -> SavedModel:

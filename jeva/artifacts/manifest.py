@@ -1,8 +1,5 @@
-"""What every export folder has: `jeva.json`, a model card, and rules for replacing it. It needs no torch."""
+"""What every export folder has: `jeva.json` and a model card. It needs no torch."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +8,7 @@ from pydantic import BaseModel, Field
 from jeva import __version__
 from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.model_card import model_card
-from jeva.disk import atomic_path, read_versioned_json, to_json
-from jeva.errors import JevaError
+from jeva.disk import read_versioned_json, to_json
 from jeva.model.config import ModelConfig
 from jeva.model.tokens import TokenizerTraits
 from jeva.settings import validate
@@ -24,13 +20,16 @@ MANIFEST = "jeva.json"
 HEAD = "head.safetensors"
 HEAD_GRAPH = "head.onnx"
 FEATURES_GRAPH = "option-features.onnx"
-_OUR_ENTRIES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH, "README.md", "encoder", "adapter")
+ENCODER_GRAPH = "encoder/model.onnx"
+ENCODER_WEIGHTS = f"{ENCODER_GRAPH}.data"
+TOKENIZER = "encoder/tokenizer.json"
 
 
 class OnnxSection(BaseModel):
     """What an ONNX export needs beside its graphs."""
 
     tokenizer: TokenizerTraits
+    sha256: dict[str, str]  # by file. ONNX Runtime would answer from damaged weights without a word
     coverage_shift: float = 0  # taken off the coverage logit, so that calibration rewrites no graph
 
 
@@ -46,33 +45,6 @@ class Manifest(BaseModel):
     base_hash: str | None = None  # of the encoder that an adapter-only export needs
     onnx: OnnxSection | None = Field(default=None, exclude_if=lambda section: section is None)
     metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")
-
-
-def check_destination(folder: Path, overwrite: bool) -> None:
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not (folder / MANIFEST).is_file():
-        raise JevaError(
-            f"{folder} exists and is not an export, so it will not be replaced. Choose another --out."
-        )
-    if not overwrite:
-        raise JevaError(f"{folder} already holds an export. Choose another --out, or pass --overwrite.")
-
-
-@contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
-    """Yield a new folder that takes `folder`'s place whole, with any files that a user keeps there."""
-    with atomic_path(folder) as scratch:
-        scratch.mkdir()
-        yield scratch
-        if folder.is_dir():
-            shutil.copytree(
-                folder,
-                scratch,
-                symlinks=True,
-                ignore=lambda parent, _: _OUR_ENTRIES if Path(parent) == folder else (),
-                dirs_exist_ok=True,
-            )
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

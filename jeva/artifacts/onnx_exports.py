@@ -1,17 +1,25 @@
 """An export for ONNX Runtime: `jeva.json`, three graphs and a tokenizer. Reading it needs no torch."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from jeva.artifacts.manifest import Manifest, OnnxSection
+from jeva.artifacts.manifest import (
+    ENCODER_GRAPH,
+    ENCODER_WEIGHTS,
+    FEATURES_GRAPH,
+    HEAD_GRAPH,
+    MANIFEST,
+    TOKENIZER,
+    Manifest,
+    OnnxSection,
+)
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.errors import JevaError, damaged_file
 from jeva.model.config import ModelConfig
 from jeva.model.tokens import TextTokenizer
 
-ENCODER_GRAPH = "encoder/model.onnx"
-ENCODER_WEIGHTS = f"{ENCODER_GRAPH}.data"
-TOKENIZER = "encoder/tokenizer.json"
+CHECKSUMMED = (ENCODER_GRAPH, ENCODER_WEIGHTS, FEATURES_GRAPH, HEAD_GRAPH)
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,24 @@ class OnnxExport:
             raise
         except Exception as error:  # tokenizers raises nothing narrower
             raise damaged_file(path, error) from None
+
+    def check_graphs(self) -> None:
+        for name, found in checksums(self.origin).items():
+            if found != self.onnx.sha256.get(name):
+                raise damaged_file(
+                    self.origin / name, ValueError(f"its checksum is not the one in {MANIFEST}")
+                )
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    found = {}
+    for name in CHECKSUMMED:
+        try:
+            with (folder / name).open("rb") as file:
+                found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise damaged_file(folder / name, error) from None
+    return found
 
 
 def read_onnx_export(folder: Path, manifest: Manifest) -> OnnxExport:

@@ -13,15 +13,17 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from jeva.artifacts.manifest import (
+    ENCODER_GRAPH,
     FEATURES_GRAPH,
     HEAD_GRAPH,
     ONNX_FORMAT_VERSION,
+    TOKENIZER,
     Manifest,
     OnnxSection,
     write_manifest,
 )
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.onnx_exports import ENCODER_GRAPH, TOKENIZER
+from jeva.artifacts.onnx_exports import checksums
 from jeva.errors import JevaError
 from jeva.model.backbone import load_config
 from jeva.model.config import ModelConfig
@@ -117,7 +119,7 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
             update={"encoder": "encoder", "revision": None, "tuning": "frozen"}
         ),
         dtype="float32",
-        onnx=OnnxSection(tokenizer=network.tokenize.traits),
+        onnx=OnnxSection(tokenizer=network.tokenize.traits, sha256=checksums(folder)),
         metadata=metadata,
     )
     write_manifest(folder, manifest)

@@ -38,7 +38,8 @@ def open_model(name: str | Path) -> OpenedModel:
     folder = locate(name)
     if (folder / MANIFEST).is_file() and (manifest := read_manifest(folder)).onnx:
         return read_onnx_export(folder, manifest)
-    require_packages(f"{name} is not an ONNX export. Opening it", ["torch"])
+    fault = "is an export for torch" if (folder / MANIFEST).is_file() else f"has no {MANIFEST}"
+    require_packages(f"{name} {fault}, so it is no ONNX export. Any other model", ["torch"])
     return _read_torch_model(folder, name)
 
 
@@ -87,7 +88,6 @@ def locate(name: str | Path) -> Path:
 
 
 def download_model(name: str, revision: str | None = None, folder: Path | None = None) -> Path:
-    require_packages(f"There is no model folder {name}. Looking for it on the hub", ["huggingface_hub"])
     from huggingface_hub import snapshot_download
 
     try:

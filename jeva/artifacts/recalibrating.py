@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-from jeva.artifacts.manifest import FEATURES_GRAPH, HEAD, HEAD_GRAPH, read_manifest, replacing, write_manifest
+from jeva.artifacts.destinations import replacing
+from jeva.artifacts.manifest import FEATURES_GRAPH, HEAD, HEAD_GRAPH, read_manifest, write_manifest
 from jeva.artifacts.metadata import ModelMetadata
 
 

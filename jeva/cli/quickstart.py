@@ -23,7 +23,7 @@ def run(
     ),
 ) -> None:
     """Train, export and evaluate a small model on built-in, synthetic support requests."""
-    from jeva.artifacts.manifest import check_destination
+    from jeva.artifacts.destinations import check_destination
     from jeva.evaluation.api import evaluate
     from jeva.inference.export import export
     from jeva.training.api import train

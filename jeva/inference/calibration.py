@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeva.artifacts.manifest import MANIFEST, check_destination
+from jeva.artifacts.destinations import check_destination
+from jeva.artifacts.manifest import MANIFEST
 from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.artifacts.opening import locate, open_model
 from jeva.artifacts.recalibrating import write_calibrated_copy

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from jeva.artifacts import checkpoints
+from jeva.artifacts.destinations import check_destination, replacing
 from jeva.artifacts.exports import read_export, write_export
-from jeva.artifacts.manifest import check_destination, replacing
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
 from jeva.errors import JevaError, suggestion

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from jeva.artifacts.manifest import read_manifest, write_manifest
+from jeva.artifacts.manifest import ENCODER_GRAPH, ENCODER_WEIGHTS, read_manifest, write_manifest
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.onnx_exports import ENCODER_GRAPH, ENCODER_WEIGHTS, read_onnx_export
+from jeva.artifacts.onnx_exports import checksums, read_onnx_export
 from jeva.artifacts.onnx_graphs import write_onnx_export
 from jeva.artifacts.onnx_int8 import with_block_scales, with_one_scale
 from jeva.decisions.templates import Text
@@ -47,12 +47,15 @@ def quantize_export(folder: Path) -> None:
     """Judged by vectors, since probabilities near 0 and 1 would hide the damage."""
     expected, graph = _sample_vectors(folder), folder / ENCODER_GRAPH
     files = graph, folder / ENCODER_WEIGHTS
-    write_manifest(folder, read_manifest(folder).model_copy(update={"dtype": "int8"}))
+    manifest = read_manifest(folder).model_copy(update={"dtype": "int8"})
+    assert manifest.onnx
     with tempfile.TemporaryDirectory(dir=folder) as float32:
         for path in files:
             shutil.move(path, float32)
         for name, quantize in QUANTIZERS.items():
             quantize(Path(float32, graph.name), graph)
+            manifest.onnx.sha256 = checksums(folder)
+            write_manifest(folder, manifest)
             distances = np.linalg.norm(_sample_vectors(folder) - expected, axis=1)
             error = float(np.mean(distances / np.linalg.norm(expected, axis=1)))
             logger.info("In int8 with %s, a text's vector moves by %.1f%%.", name, 100 * error)

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from jeva.artifacts.manifest import FEATURES_GRAPH, HEAD_GRAPH
-from jeva.artifacts.onnx_exports import ENCODER_GRAPH, ENCODER_WEIGHTS, OnnxExport
+from jeva.artifacts.manifest import ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH
+from jeva.artifacts.onnx_exports import OnnxExport
 from jeva.errors import JevaError, damaged_file
 from jeva.inference.runtime import HeadOutput, Runtime
 from jeva.model.chunks import plan_chunks
 from jeva.model.tokens import Role, Tokens
 
 CHUNK_TOKENS = 512  # larger calls are no faster, and the session keeps the memory of its largest
+CHUNK_OPTIONS = 512
 
 
 class OnnxRuntime(Runtime):
@@ -31,11 +32,9 @@ class OnnxRuntime(Runtime):
             raise JevaError(
                 f"{export.origin} is an ONNX export in {export.dtype}, so it cannot run in {dtype!r}."
             )
-        self.config, self.tokenize, self.dtype = (
-            export.config,
-            export.text_tokenizer(),
-            np.dtype(export.dtype),
-        )
+        export.check_graphs()
+        self.config, self.tokenize = export.config, export.text_tokenizer()
+        self.dtype = np.dtype(export.dtype)
         self._export, self._threads = export, _thread_count()
         self._encoder = _session(export.origin / ENCODER_GRAPH, self._threads)
         # One thread each, or their idle pools would spin against the encoder's.
@@ -64,11 +63,8 @@ class OnnxRuntime(Runtime):
         return [row.copy() for row in features]
 
     def hash_weights(self) -> str:
-        digest = hashlib.sha256(repr(self._export.onnx.coverage_shift).encode())
-        for name in (ENCODER_GRAPH, ENCODER_WEIGHTS, FEATURES_GRAPH, HEAD_GRAPH):
-            with (self._export.origin / name).open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()
+        onnx = self._export.onnx
+        return hashlib.sha256(repr((sorted(onnx.sha256.items()), onnx.coverage_shift)).encode()).hexdigest()
 
     def describe_hardware(self) -> str:
         return f"{platform.machine()} cpu, threads: {self._threads}, ONNX Runtime, {self.dtype}"
@@ -88,7 +84,7 @@ class OnnxRuntime(Runtime):
         return vectors
 
     def _features_of(self, vectors: np.ndarray) -> list[np.ndarray]:
-        batches = np.split(vectors, range(CHUNK_TOKENS, len(vectors), CHUNK_TOKENS))
+        batches = np.split(vectors, range(CHUNK_OPTIONS, len(vectors), CHUNK_OPTIONS))
         return [
             row for batch in batches for row in self.from_numpy(*self._features.run(None, {"options": batch}))
         ]
@@ -108,5 +104,4 @@ def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no common base
-        in_weights = "External initializer" in str(error)
-        raise damaged_file(path.with_suffix(".onnx.data") if in_weights else path, error) from None
+        raise damaged_file(path, error) from None

@@ -87,10 +87,10 @@ class Routes:
             raise Refusal(429, "rate_limit_error", "The queue is full. Try again shortly.")
         self._queued += 1  # before the body is read, so that the queue bounds memory too
         try:
-            encoding = request.headers.get("Content-Encoding", "")
-            return await self._queue.submit(
-                request, unpack(await self._receive(request), encoding, self._limits)
-            )
+            body = await self._receive(request)
+            if encoding := request.headers.get("Content-Encoding"):
+                body = await asyncio.to_thread(unpack, body, encoding, self._limits)  # it can take seconds
+            return await self._queue.submit(request, body)
         finally:
             self._queued -= 1
 

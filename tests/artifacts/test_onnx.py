@@ -95,7 +95,9 @@ def test_the_command_exports_a_decoder_without_a_gate_to_int8(jeva_command, tmp_
     assert outcome.status == 0, outcome.err
     assert Jeva.from_pretrained(tmp_path / "model").dtype == np.int8
     assert vectors(tmp_path / "model") == pytest.approx(vectors(run), abs=0.05)
-    assert not [path for path in (tmp_path / "model").rglob("*.*") if str(ROOT).encode() in path.read_bytes()]
+    files = list((tmp_path / "model").rglob("*.*"))
+    assert not [path for path in files if str(ROOT).encode() in path.read_bytes()]
+    assert len({path.stat().st_mode for path in files}) == 1  # a container reads them as another user
 
 
 @pytest.mark.parametrize("name", export_onnx.QUANTIZERS)
@@ -209,9 +211,28 @@ def test_a_file_that_was_cut_short_is_named(project, tmp_path, file, kept):
     model = Path(file).parts[0]
     shutil.copytree(project / model, tmp_path / model)
     os.truncate(tmp_path / file, int(kept * (tmp_path / file).stat().st_size))
-    with pytest.raises(JevaError, match=file) as refused:
+    with pytest.raises(JevaError, match=rf"{file}(?!\.)") as refused:
         Jeva.from_pretrained(tmp_path / model)
     assert "hub" not in str(refused.value)
+
+
+@pytest.mark.parametrize("damage", ["missing", "zeroed", "another export's"])
+def test_weights_that_are_not_the_exported_ones_are_refused(project, tmp_path, damage):
+    weights = shutil.copytree(project / "int8", tmp_path / "model") / "encoder/model.onnx.data"
+    if damage == "missing":
+        weights.unlink()
+    elif damage == "zeroed":
+        weights.write_bytes(weights.read_bytes()[:-100] + bytes(100))
+    else:
+        shutil.copy(project / "float32/encoder/model.onnx.data", weights)
+    with pytest.raises(JevaError, match=r"Cannot read \S+model\.onnx\.data: "):
+        Jeva.from_pretrained(tmp_path / "model")
+
+
+def test_importing_jeva_turns_telemetry_off_before_onnx_runtime_loads(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    program = "import jeva, os, sys; print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["1", "False"]
 
 
 def with_dependencies(lines):
@@ -256,10 +277,18 @@ def test_the_install_without_torch_serves(without_torch, project):
     assert numbers(found) == pytest.approx(answers(Jeva.from_pretrained(project / "int8"))[1], abs=1e-5)
 
 
-@pytest.mark.parametrize("command", ["serve torch --port 0", "train banking77", "export run --out new"])
-def test_the_install_without_torch_says_what_it_lacks(without_torch, project, command):
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("serve torch --port 0", "is an export for torch"),
+        ("serve int8/encoder --port 0", "has no jeva.json"),
+        ("export run --out new", "needs torch"),
+        ("calibrate int8 rows.csv --false-alarm 0.1 --out new", "needs scipy"),
+    ],
+)
+def test_the_install_without_torch_says_what_it_lacks(without_torch, project, command, reason):
     done = subprocess.run([*without_torch, *command.split()], cwd=project, capture_output=True, text=True)
-    assert done.returncode == 2 and "pip install ." in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 2 and reason in done.stderr and "Traceback" not in done.stderr
 
 
 def test_evaluating_an_onnx_export_imports_neither_torch_nor_transformers(project, tmp_path):

@@ -43,8 +43,8 @@ def raw_state(text):
     return request("STATE").replace(b'"STATE"', text)
 
 
-def post(client, body, encoding="identity"):
-    return client.post(ROUTE, content=body, headers={"Content-Encoding": encoding})
+def post(client, body, encoding=None):
+    return client.post(ROUTE, content=body, headers={"Content-Encoding": encoding} if encoding else {})
 
 
 def wait_for_queue(client, length):
@@ -291,6 +291,22 @@ def test_a_busy_server_reports_health_refuses_more_and_skips_clients_that_left(s
     assert gated.batches == [["first"], ["later"]]
 
 
+def test_health_is_answered_while_a_body_is_decompressed(client, monkeypatch):
+    entered, released = threading.Event(), threading.Event()
+
+    def slow_unpack(*arguments):
+        entered.set()
+        assert released.wait(20)
+        return unpack(*arguments)
+
+    monkeypatch.setattr("jeva.inference.server.unpack", slow_unpack)
+    with ThreadPoolExecutor(1) as pool:
+        response = pool.submit(post, client, gzip.compress(request()), "gzip")
+        assert entered.wait(20) and client.get("/health").json()["queued"] == 1
+        released.set()
+    assert response.result().status_code == 200
+
+
 def test_an_unfinished_body_frees_its_place(start, client, caplog):
     with send_part(client, b"{", 100):
         wait_for_queue(client, 1)
@@ -359,7 +375,7 @@ def test_a_large_request_is_answered_apart(start, model):
     behind_a_busy_model(
         start(gated), gated, [request("a"), request("large").ljust(BATCH_BYTES), request("b")]
     )
-    assert sorted(gated.batches) == [["a"], ["b"], ["first"], ["large"]]
+    assert gated.batches == [["first"], ["a"], ["large"], ["b"]]
 
 
 def test_metrics_count_requests_and_batches(start, model):
