@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ from jeva.decisions.questions import with_options
 
 ROUNDS = 5  # the contenders take turns, so that a slow spell of the machine reaches them all
 TEXTS_A_ROUND = 160
+TEXTS_A_TURN = 40
 CLIENTS = 16
 MB = 1e6
 
@@ -77,9 +79,9 @@ def warm_requests(contenders: dict[str, tuple[Install, str, list[str]]]) -> dict
             worker = subprocess.Popen([*command, *arguments], env=os.environ | install.environment, **pipes)
             workers[name] = stack.enter_context(worker)
             timed(worker, rounds[0][:10])
-        for requests in rounds:
+        for requests, start in product(rounds, range(0, TEXTS_A_ROUND, TEXTS_A_TURN)):
             for name, worker in workers.items():
-                times[name] += timed(worker, requests)
+                times[name] += timed(worker, requests[start : start + TEXTS_A_TURN])
     return {f"warm request, {name} (ms)": 1000 * median(seconds) for name, seconds in times.items()}
 
 

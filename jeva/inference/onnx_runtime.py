@@ -36,10 +36,10 @@ class OnnxRuntime(Runtime):
         self.config, self.tokenize = export.config, export.text_tokenizer()
         self.dtype = np.dtype(export.dtype)
         self._export, self._threads = export, _thread_count()
-        self._encoder = _session(export.origin / ENCODER_GRAPH, self._threads)
-        # One thread each, or their idle pools would spin against the encoder's.
-        self._features = _session(export.origin / FEATURES_GRAPH, 1)
-        self._head = _session(export.origin / HEAD_GRAPH, 1)
+        self._encoder, self._features, self._head = (
+            _session(export.origin / graph, self._threads)
+            for graph in (ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH)
+        )
         self._width: int = self._features.get_inputs()[0].shape[1]
 
     def states(self, tokens: Sequence[Tokens]) -> np.ndarray:
@@ -101,6 +101,8 @@ def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors are raised, so they need not be printed too
+    # Or one graph's idle threads would spin against the next graph's, and against the server's.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no common base
