@@ -10,6 +10,7 @@ import socket
 import traceback
 import uuid
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import Any
 
@@ -51,6 +52,8 @@ class Routes:
         self._model, self._key, self._limits = model, key, limits
         self._started = date.today().isoformat()
         self._queue, self._queued = BatchingQueue(self._answer_batch), 0
+        # Unpacking can take seconds. One thread, because each would keep the memory of its largest body.
+        self._unpacker = ThreadPoolExecutor(1, thread_name_prefix="jeva-unpack")
         self._metrics = ServerMetrics(model, lambda: self._queued)
 
     async def health(self, request: Request) -> Response:
@@ -89,7 +92,7 @@ class Routes:
         try:
             body = await self._receive(request)
             if encoding := request.headers.get("Content-Encoding"):
-                body = await asyncio.to_thread(unpack, body, encoding, self._limits)  # it can take seconds
+                body = await asyncio.wrap_future(self._unpacker.submit(unpack, body, encoding, self._limits))
             return await self._queue.submit(request, body)
         finally:
             self._queued -= 1
