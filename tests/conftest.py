@@ -23,6 +23,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, so that no worker is left alone with them at the end."""
+    slowest = {"test_distributed.py", "test_launchers.py", "test_project.py", "test_runs.py"}
+    items.sort(key=lambda item: item.path.name not in slowest)
+
+
 @pytest.fixture(autouse=True)
 def library_logging():
     """The command line sets logging up for its whole process, which would reach later tests."""
