@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -48,6 +49,7 @@ class Install(NamedTuple):
         return {"OMP_NUM_THREADS": threads, "PYTHONPATH": str(self.source or ""), "CUDA_VISIBLE_DEVICES": ""}
 
 
+@cache
 def sixteen_option_requests() -> list[list[dict[str, Any]]]:
     """A list for each round. No text comes twice."""
     records = random.Random(0).sample(load_source("banking77").records("test"), ROUNDS * TEXTS_A_ROUND)

@@ -112,13 +112,10 @@ def _stand_in(spec: Spec) -> Tally:
     if spec.kind == "jeva":
         saved = spec.open()
         return Tally(saved.text_tokenizer().count_plain, decoupled=not saved.config.is_joint)
-    from jeva.model.backbone import load_tokenizer  # it imports torch
+    from jeva.evaluation.baselines.pretrained import count_tokens  # these import torch
+    from jeva.model.backbone import load_tokenizer
 
-    tokenizer = load_tokenizer(spec.location)
-
-    def count(text: str) -> int:
-        return len(tokenizer.encode(text, add_special_tokens=False, verbose=False))
-
+    count = partial(count_tokens, load_tokenizer(spec.location))
     return Tally(
         partial(estimate_tokens, count_tokens=count),
         decoupled=spec.kind == "embedding",

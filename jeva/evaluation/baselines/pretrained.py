@@ -1,6 +1,7 @@
 """What the baselines that run a transformers model have in common."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -40,11 +41,13 @@ def context_length(model: Any, tokenizer: Any) -> int:
     return min(tokenizer.model_max_length, positions or tokenizer.model_max_length)
 
 
+def count_tokens(tokenizer: Any, text: str) -> int:
+    return len(tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+
 def clipped(tokenizer: Any, text: str, limit: int) -> str:
     """transformers tokenises all of a text before it truncates, so it is given only a little too much."""
-    return clip(
-        text, limit, lambda part: len(tokenizer.encode(part, add_special_tokens=False, verbose=False))
-    )
+    return clip(text, limit, partial(count_tokens, tokenizer))
 
 
 def refuse_if_huge(tokenizer: Any, text: str, context: int) -> None:
