@@ -1,6 +1,6 @@
 """What option memory and a shared state save, timing whole `system_one` calls in float32.
 
-    python scripts/benchmark_inference.py QUICKSTART_MODEL [SMOLLM2_MODEL]
+    python scripts/benchmark_inference.py MODEL [SMOLLM2_MODEL]
     python scripts/benchmark_inference.py BANKING77_MODEL --deployment FOLDER
 
 --deployment compares ONNX exports, the install without torch and the server instead.
