@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
+
 from jeva.errors import JevaError
 
 PARTIAL_SUFFIX = ".partial"
@@ -37,6 +39,15 @@ def atomic_path(destination: Path) -> Iterator[Path]:
         ) from error
     finally:
         remove(scratch)
+
+
+@contextmanager
+def writing_safetensors() -> Iterator[None]:
+    """That library reports a full disk with an error of its own, where every other raises OSError."""
+    try:
+        yield
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
 
 
 def _mode_of_new_file(path: Path) -> int:

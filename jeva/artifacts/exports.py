@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from safetensors import SafetensorError
-
 from jeva.artifacts.adapters import read_adapter, write_adapter
-from jeva.artifacts.manifest import HEAD, Manifest, read_manifest, write_manifest
+from jeva.artifacts.manifest import HEAD, Manifest, merged_config, read_manifest, write_manifest
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
+from jeva.disk import writing_safetensors
 from jeva.errors import JevaError
 from jeva.model.config import HeadSettings
 from jeva.model.head import CoverageGate
@@ -22,12 +21,10 @@ def write_export(
     if adapter_base_hash:
         write_adapter(folder / "adapter", network)
     else:
-        config = config.model_copy(update={"encoder": "encoder", "revision": None, "tuning": "frozen"})
-        try:
+        config = merged_config(config)
+        with writing_safetensors():
             # Under its own class's names, and not those of the checkpoint that it was cut from.
             backbone.save_pretrained(folder / "encoder", max_shard_size="2GB", save_original_format=False)
-        except SafetensorError as error:
-            raise OSError(str(error)) from error
     network.pretrained_tokenizer.save_pretrained(folder / ("adapter" if adapter_base_hash else "encoder"))
     dtype = str(backbone.dtype).removeprefix("torch.")
     manifest = Manifest(model=config, dtype=dtype, base_hash=adapter_base_hash, metadata=metadata)

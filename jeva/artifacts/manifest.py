@@ -47,6 +47,11 @@ class Manifest(BaseModel):
     metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")
 
 
+def merged_config(config: ModelConfig) -> ModelConfig:
+    """The settings of an export that holds its own encoder, and has no adapter."""
+    return config.model_copy(update={"encoder": "encoder", "revision": None, "tuning": "frozen"})
+
+
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     """With the model card that follows from it."""
     known = manifest.metadata.model_dump()

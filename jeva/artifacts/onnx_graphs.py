@@ -20,6 +20,7 @@ from jeva.artifacts.manifest import (
     TOKENIZER,
     Manifest,
     OnnxSection,
+    merged_config,
     write_manifest,
 )
 from jeva.artifacts.metadata import ModelMetadata
@@ -115,9 +116,7 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
     (folder / TOKENIZER).write_text(network.tokenize.to_json(), encoding="utf-8")
     manifest = Manifest(
         format_version=ONNX_FORMAT_VERSION,
-        model=network.settings.model_copy(
-            update={"encoder": "encoder", "revision": None, "tuning": "frozen"}
-        ),
+        model=merged_config(network.settings),
         dtype="float32",
         onnx=OnnxSection(tokenizer=network.tokenize.traits, sha256=checksums(folder)),
         metadata=metadata,

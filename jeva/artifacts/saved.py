@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.disk import writing_safetensors
 from jeva.errors import JevaError
 from jeva.model.backbone import hash_backbone, load_backbone, load_config, load_tokenizer
 from jeva.model.config import ModelConfig
@@ -61,10 +62,6 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         raise JevaError(f"Cannot read {path}: {error}") from None
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    try:
-        save_file(
-            {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path, metadata
-        )
-    except SafetensorError as error:  # how it reports a full disk
-        raise OSError(str(error)) from error
+def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
+    with writing_safetensors():
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path)

@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from jeva.decisions.templates import Text
-from jeva.disk import atomic_path, check_format_version
+from jeva.disk import atomic_path, check_format_version, writing_safetensors
 from jeva.errors import JevaError
 from jeva.inference.runtime import Runtime, Vectors
 
@@ -61,11 +61,8 @@ def _size(text: Text, features: Vectors) -> int:
 def write_memory_file(path: Path, entries: dict[Text, Vectors], fingerprint: str, runtime: Runtime) -> None:
     texts = json.dumps([(text.before, text.body, text.after) for text in entries]).encode()
     arrays = {"texts": np.frombuffer(texts, np.uint8), "features": runtime.to_numpy(list(entries.values()))}
-    with atomic_path(path) as scratch:
-        try:
-            save_file(arrays, scratch, {"format_version": str(FORMAT_VERSION), "model": fingerprint})
-        except SafetensorError as error:  # how it reports a full disk
-            raise OSError(str(error)) from error
+    with atomic_path(path) as scratch, writing_safetensors():
+        save_file(arrays, scratch, {"format_version": str(FORMAT_VERSION), "model": fingerprint})
 
 
 def load_memory_file(path: Path, memory: OptionMemory, fingerprint: str, runtime: Runtime) -> None:
