@@ -32,12 +32,14 @@ def sentence_transformers(folder: Path) -> Path:
 
 
 def release(folder: Path) -> Path:
-    """The first release's source, for PYTHONPATH."""
+    """The first release's source and the FastAPI that it serves with, for PYTHONPATH."""
     if not folder.exists():
         with atomic_path(folder) as scratch:
             scratch.mkdir()
             archive = subprocess.check_output(["git", "archive", RELEASE, "jeva"], cwd=ROOT)
             subprocess.run(["tar", "-x"], input=archive, cwd=scratch, check=True)
+            install = [sys.executable, "-m", "pip", "install", "-q", "--target", scratch, "fastapi>=0.115"]
+            subprocess.run(install, check=True)
     return folder
 
 
