@@ -1,0 +1,56 @@
+"""Files that the release d8d8a71 wrote open whole. See fixtures/README.md."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from run_logs import losses
+
+import jeva
+from jeva.evaluation.results import read_results
+
+RELEASE = Path(__file__).parent / "fixtures" / "d8d8a71"
+RECORDED = json.loads((RELEASE / "recorded.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "project"))
+
+
+def answer_of(model):
+    return model.system_one(**RECORDED["request"]).answers["fruit"].probabilities
+
+
+@pytest.mark.parametrize(("export", "recorded"), RECORDED["exports"].items())
+def test_an_export_answers_with_and_without_its_option_memory(export, recorded):
+    expected = pytest.approx(recorded["probabilities"], abs=1e-5)
+    assert answer_of(jeva.Jeva.from_pretrained(export)) == expected
+    model = jeva.Jeva.from_pretrained(export)
+    model.load_memory(f"{export}-memory.safetensors")
+    assert answer_of(model) == expected
+    assert (model.fingerprint, model.memory.misses) == (recorded["fingerprint"], 0)
+
+
+@pytest.mark.parametrize(("run", "recorded"), RECORDED["runs"].items())
+def test_a_run_resumes_as_it_began(run, recorded):
+    finished = jeva.train(recorded["recipe"], out=run)
+    assert losses(finished) == pytest.approx(recorded["losses"], abs=1e-4)
+    assert answer_of(jeva.Jeva.from_pretrained(run)) == pytest.approx(recorded["probabilities"], abs=1e-3)
+
+
+def test_the_results_rescore_to_the_same_figures():
+    saved = read_results(Path("results/results.json"))
+    specs = [system.spec for system in saved.systems]
+    rescored = jeva.evaluate("fruit.jsonl", out="results", baselines=specs, rescore=True, **saved.settings)
+    (now,), (before,) = rescored.experiments, saved.experiments
+    assert (now.figures, now.systems) == (before.figures, before.systems)
+
+
+def test_the_results_resume_without_asking_again():
+    (predictions,) = Path("results/systems").glob("jeva-*/predictions-*")
+    before = predictions.read_bytes()
+    jeva.evaluate("fruit.jsonl", model="export", out="results", limit=3, orders=2, timed=0)
+    assert list(predictions.parent.glob("predictions-*")) == [predictions]
+    assert predictions.read_bytes() == before
