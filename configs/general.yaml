@@ -1,18 +1,33 @@
-# Yes-or-no questions about a text, on an encoder that was trained for entailment and so already reads one
-# sentence against another. It is no embedding model, and stays at chance on intents: for those, use curriculum-small.
+# One model that follows new questions and tells options apart, sized for a laptop. flan-t5-base already
+# answers questions, and the start keeps that.
 model:
-  encoder: cross-encoder/nli-MiniLM2-L6-H768
-  tuning: full
-  templates: {state: "{state}</s></s>{question}"}  # how it was shown a premise and a hypothesis
-  max_state_tokens: 256
+  encoder: google/flan-t5-base
+  max_state_tokens: 512
   max_option_tokens: 256
 
 stages:
-  - name: mixed
-    sources: {rte: 42, boolq-small: 14, snli: 13, everyday: 20, negation: 5, wishes: 3, sst5: 3}
-    steps: 360
-    max_state_tokens: 176
+  - name: questions
+    sources: {negation: 8, everyday: 6, nlupp: 5, wishes: 1, support: 2, sst5: 2, rte: 1, boolq-small: 0.5}
+    steps: 60
+    options: [3, 8]
+    max_state_tokens: 192
+  - name: options
+    sources: {banking77: 10, toole: 3}
+    steps: 190
+    replay: 0.2
+    options: [16, 64]
+    draws: 4
+    by_source:  # a tool's description costs as much as a request
+      toole: {options: [4, 16]}
+    max_state_tokens: 192
+    max_option_tokens: 64
 
-train: {batch_size: 24, group_size: 4, truncate: true}
-optimizer: {encoder_rate: 5.0e-5, head_rate: 3.0e-4}
-validation: {rows: 200, sources: [everyday-nouls]}
+train: {batch_size: 48, group_size: 2, truncate: true, rephrase: true, start_rows: 640}
+optimizer: {encoder_rate: 1.0e-3, head_rate: 2.0e-4}
+validation:
+  rows: 200
+  at_start: true
+  sources: [everyday-nouls, nlupp-unseen]
+  holdout_options: {toole: 0.15}
+  false_alarm: 0.05
+checkpoint: {every_steps: 20}

@@ -1,8 +1,8 @@
 # Qwen3.5-4B with rank-64 LoRA. The model's sizes and the order of the stages follow the paper.
-# Everything else is our choice, and has not been run on the real weights. No stage blends or
-# distils: a decoder starts at chance, so step 0 has no ranking to keep.
+# Everything else is our choice, and has not been run on the real weights.
 model:
   encoder: Qwen/Qwen3.5-4B
+  start: language-model  # with Qwen's own chat template, and thinking off
   pooling: last
   lora:
     rank: 64
@@ -14,9 +14,6 @@ model:
       gate_proj, up_proj, down_proj,
     ]
   head: {width: 768, heads: 8, blocks: 1, unit_state: true}
-  templates:  # the prefix and the closing marker keep the decoder from pooling its first token
-    state: "State: {state}\nQuestion: {question}\nAnswer:"
-    option: "Option: {option}\nMeaning:"
   max_state_tokens: 9000
   max_option_tokens: 8192
 
@@ -71,6 +68,7 @@ train:
   precision: bfloat16
   truncate: true
   rephrase: true
+  start_rows: 4096
   chunk_tokens: 16384
   kept_chunks: auto
   checkpoint_layers: true

@@ -42,7 +42,13 @@ class SavedModel:
     def load_backbone(self, dtype: torch.dtype, device: torch.device, *, dropout: bool = False) -> Any:
         name, revision = self.config.encoder, self.config.revision
         backbone = load_backbone(
-            name, revision, dtype=dtype, device=device, dropout=dropout, exact=self.owns_encoder
+            name,
+            revision,
+            dtype=dtype,
+            device=device,
+            dropout=dropout,
+            exact=self.owns_encoder,
+            whole=self.config.needs_whole_model,
         )
         # float16 rounds differently from the bfloat16 that the hash is taken in.
         if self.base_hash and dtype != torch.float16 and hash_backbone(backbone) != self.base_hash:

@@ -72,5 +72,5 @@ class BatchPlan:
             else:
                 wordings = asker.wordings_of(example)
                 wording = wordings[rng.integers(len(wordings))]
-                texts.append(Distilled(self.templates.render_state(state, "choice", wording), bare))
+                texts.append(Distilled(self.templates.render_state(state, example.question, wording), bare))
         return texts

@@ -83,7 +83,7 @@ def draw_rows(
             )
             wordings = task.wordings_of(example) if sampling.vary_wording else [question.instructions]
             wording = wordings[rng.integers(len(wordings))]
-            state = templates.render_state(example.state, question.type, wording)
+            state = templates.render_state(example.state, question, wording)
             any_of, allow_none = example.gold.target(question).any_of, allows_none(question)
             rows[position] = [
                 Row(task.name, state, option_set, slots, mass, any_of and any(mass), allow_none, weight)
@@ -109,7 +109,7 @@ def pointwise_rows(
                 noul = pointwise_question(question, candidates[rng.integers(len(candidates))])
                 sides = OptionSet(noul, templates)
                 mass = np.eye(2, dtype=np.float32)[sides.slots[answer]]
-                state = templates.render_state(example.state, noul.type, noul.instructions)
+                state = templates.render_state(example.state, noul)
                 rows.append(Row(task.name, state, sides, np.arange(2), mass, False, False, 0.5))
     return rows
 

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jeva.data.readers.hub import HubTable, hub_rows
+from jeva.data.readers.json_rows import read_json_file
 from jeva.data.readers.parquet import RawRow, parquet_rows
+from jeva.data.readers.read_log import ReadLog
 from jeva.settings import data_dir
 
 
@@ -40,6 +42,13 @@ class SourceReader:
         """Each row as a dict. A ClassLabel arrives as its name, or as None where it is -1."""
         rows = parquet_rows(table, str(table)) if isinstance(table, Path) else hub_rows(table)
         return self.numbered(str(table), rows)
+
+    def json_rows(self, name: str) -> Iterator[RawRow]:
+        """Of a file in the source's folder."""
+        log = ReadLog(str(self.folder / name))
+        rows = read_json_file(self.folder / name, log)
+        log.raise_problems()
+        return self.numbered(name, (row for _, row in rows))
 
     def numbered(self, name: str, rows: Iterable[RawRow]) -> Iterator[RawRow]:
         for number, row in enumerate(rows, 1):

@@ -58,15 +58,24 @@ class Templates(Settings):
     option: str = "{option}"
     option_style: Literal["definition", "labelled"] = "definition"
     noul_criteria: bool = True  # without them, a Noul's options are the bare words false and true
+    noul: str = ""  # a Noul's own, in place of `state`
+    false_word: str = ""  # with these two, they are every Noul's options, and its criteria join its question
+    true_word: str = ""
+    control_tokens: str = ""  # between spaces. The templates may hold them, and a user's text may not
 
     @model_validator(mode="after")
     def _placeholders_are_known(self) -> Self:
-        for body, optional in (("state", {"question", "type"}), ("option", {"type"})):
-            names = _PLACEHOLDER.findall(getattr(self, body))
+        for key in ("state", "option", "noul") if self.noul else ("state", "option"):
+            body, optional = ("option", {"type"}) if key == "option" else ("state", {"question", "type"})
+            names = _PLACEHOLDER.findall(getattr(self, key))
             if names.count(body) != 1:
-                raise ValueError(f"{body}: must hold {{{body}}} exactly once")
+                raise ValueError(f"{key}: must hold {{{body}}} exactly once")
             if unknown := set(names) - optional - {body}:
-                raise ValueError(f"{body}: {{{min(unknown)}}} is not a placeholder of this template")
+                raise ValueError(f"{key}: {{{min(unknown)}}} is not a placeholder of this template")
+        if self.noul and self.reads_question and "{question}" not in self.noul:
+            raise ValueError("noul: must hold {question}, as the state's template does")
+        if self.true_word and self.true_word == self.false_word:
+            raise ValueError("true_word and false_word must differ")
         return self
 
     @property
@@ -77,26 +86,52 @@ class Templates(Settings):
     def state_comes_first(self) -> bool:
         return not _PLACEHOLDER.search(self.state.partition("{state}")[0])
 
-    def render_state(self, state: Content, kind: str, instructions: Content | None) -> Text:
-        fields = {"type": kind, "question": "" if instructions is None else render_content(instructions)}
-        before, after = _around(self.state, "{state}", fields)
-        return Text(before, render_content(state), after)
+    @property
+    def answer_words(self) -> list[str]:
+        """False first. Empty where a Noul's options are its criteria."""
+        is_set = self.false_word or self.true_word
+        return [self.false_word or "false", self.true_word or "true"] if is_set else []
+
+    def render_state(self, state: Content, question: Question, wording: Content | None = None) -> Text:
+        """`wording` replaces the question's own instructions."""
+        wording = question.instructions if wording is None else wording
+        parts, template = [] if wording is None else [render_content(wording)], self.state
+        if isinstance(question, Noul):
+            parts, template = [*parts, *self._criteria(question)], self.noul or template
+        fields = {"type": question.type, "question": self._as_text(" ".join(parts))}
+        before, after = _around(template, "{state}", fields)
+        return Text(before, self._as_text(state), after)
+
+    def _criteria(self, question: Noul) -> list[str]:
+        """As a remark after the question. Before it, they cost flan-t5 20 points of RTE."""
+        sides = zip(question.options.values(), self.answer_words if self.noul_criteria else (), strict=False)
+        remarks = [f"{render_content(side)}: {word.strip()}." for side, word in sides if side]
+        return [f"({' '.join(reversed(remarks))})"] if remarks else []
+
+    def _as_text(self, content: Content) -> str:
+        """A space after its first character makes a control token ordinary text."""
+        text = render_content(content)
+        for token in self.control_tokens.split():
+            text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
 
     def render_as_option(self, content: Content, kind: str) -> Text:
         before, after = _around(self.option, "{option}", {"type": kind})
-        return Text(before, render_content(content), after)
+        return Text(before, self._as_text(content), after)
 
     def render_options(self, question: Question) -> list[Text]:
         """One text for each of `question.options`, in their order."""
         before, after = _around(self.option, "{option}", {"type": question.type})
-        if isinstance(question, Noul) and not self.noul_criteria:
-            return [Text(before, label, after) for label in question.options]
+        if isinstance(question, Noul) and (self.answer_words or not self.noul_criteria):
+            return [Text(before, word, after) for word in self.answer_words or question.options]
         labelled = self.option_style == "labelled" and not isinstance(question, Score)
         render = _labelled_text if labelled else option_text
-        texts = [Text(before, render(label, value), after) for label, value in question.options.items()]
+        texts = [Text(before, self._as_text(render(*option)), after) for option in question.options.items()]
         if examples := examples_of(question):
             return [
-                text.with_examples(examples.get(label, ()), instead=not (value or labelled))
+                text.with_examples(
+                    map(self._as_text, examples.get(label, ())), instead=not (value or labelled)
+                )
                 for text, (label, value) in zip(texts, question.options.items(), strict=True)
             ]
         return texts

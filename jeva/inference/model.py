@@ -165,9 +165,11 @@ class Jeva:
     @cached_property
     def fingerprint(self) -> str:
         """Differs between any two models that could answer differently, and survives moving the folder."""
-        if self._runtime.config.templates.noul_criteria:
+        templates = self._runtime.config.templates
+        marks = ["" if templates.noul_criteria else "bare Nouls", templates.noul, *templates.answer_words]
+        if not (marks := list(filter(None, [*marks, templates.control_tokens]))):
             return self._vector_fingerprint
-        return hashlib.sha256(f"{self._vector_fingerprint} bare Nouls".encode()).hexdigest()[:32]
+        return hashlib.sha256(" ".join([self._vector_fingerprint, *marks]).encode()).hexdigest()[:32]
 
     @cached_property
     def _vector_fingerprint(self) -> str:

@@ -74,7 +74,7 @@ class Predictor:
         askers: dict[int, list[_Asker]] = defaultdict(list)
         for index, record in enumerate(records):
             for name, question in record.questions.items():
-                text = templates.render_state(record.state, question.type, question.instructions)
+                text = templates.render_state(record.state, question)
                 askers[id(question)].append(_Asker(index, name, text, option_sets[id(question)]))
         # Texts are sorted before they are batched, so the order they came in cannot reach the arithmetic.
         texts = sorted({asker.state for group in askers.values() for asker in group})
@@ -107,7 +107,7 @@ class Predictor:
                 refuse_examples(options.texts)
                 self._warnings.check(question, options)
                 listed = list(dict.fromkeys(options.slots.values()))
-                state = templates.render_state(record.state, question.type, question.instructions)
+                state = templates.render_state(record.state, question)
                 places.append((index, name, options, np.argsort(listed)))
                 asked.append((state, [options.texts[slot] for slot in listed]))
 

@@ -25,7 +25,7 @@ class TextPreview:
         self.max_option_tokens = self._tokenize.limits["option"]
 
     def state(self, state: Content, question: Question) -> tuple[str, int]:
-        return self._measure([self._templates.render_state(state, question.type, question.instructions)])[0]
+        return self._measure([self._templates.render_state(state, question)])[0]
 
     def options(self, question: Question) -> list[tuple[str, int]]:
         return self._measure(self._templates.render_options(question))

@@ -43,7 +43,7 @@ class TorchRuntime(Runtime):
         encoder = self.network.encoder
         by_prefix = defaultdict(list)
         if encoder.is_causal and encoder.pooling == "last":
-            for index, (ids, shared, _) in enumerate(tokens):
+            for index, (ids, shared, *_) in enumerate(tokens):
                 if MIN_SHARED_TOKENS <= shared < len(ids):
                     by_prefix[ids[:shared]].append(index)
 
@@ -60,7 +60,8 @@ class TorchRuntime(Runtime):
 
     @torch.inference_mode()
     def options(self, tokens: Sequence[Tokens]) -> list[Tensor]:
-        return self._features(self.network.head.project_options(self._pool(tokens)))
+        embedded = self.network.encoder.embed([text.body for text in tokens])
+        return self._features(self.network.head.project_options(self._pool(tokens), embedded))
 
     @torch.inference_mode()
     def averaged(self, groups: Sequence[Sequence[Tensor]]) -> list[Tensor]:

@@ -11,7 +11,14 @@ import torch
 from accelerate import init_empty_weights
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
-from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoModelForTextEncoding,
+    AutoTokenizer,
+)
 from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import cached_file, extract_commit_hash
 
@@ -20,7 +27,7 @@ from jeva.model import kernels
 from jeva.model.random_models import RANDOM_PREFIX, byte_tokenizer, random_config, random_model
 from jeva.settings import fetched_model_folder
 
-T5_FAMILY = ("t5", "mt5", "umt5")  # of these, the encoder alone is loaded
+T5_FAMILY = ("t5", "mt5", "umt5")
 TEXT_STACK_KEYS = {r"^language_model\.": ""}  # as `AutoModel` saves Qwen3.5, beside its vision tower
 
 
@@ -60,7 +67,10 @@ def load_config(name: str, revision: str | None = None) -> Any:
         return config
     if config.is_encoder_decoder:
         raise JevaError(f"{name!r} is an encoder-decoder model. Use an encoder, a decoder, or a T5.")
-    return config.get_text_config()
+    text = config.get_text_config()
+    if hasattr(config, "tie_word_embeddings"):  # the outer config has the last word
+        text.tie_word_embeddings = config.tie_word_embeddings
+    return text
 
 
 def resolve_commit(name: str, revision: str | None) -> str | None:
@@ -90,8 +100,12 @@ def load_backbone(
     device: torch.device,
     dropout: bool = False,
     exact: bool = False,
+    whole: bool = False,
 ) -> Any:
-    """With `exact`, weights that the model has no place for are an error, as missing ones always are."""
+    """With `exact`, weights that the model has no place for are an error, as missing ones always are.
+
+    With `whole`, a T5 has its decoder, and every model has its output embeddings.
+    """
     config = load_config(name, revision)
     kernels.check_versions(config, device)
     options: dict[str, Any] = kernels.attention_options(config, dtype, device)
@@ -99,14 +113,16 @@ def load_backbone(
         return random_model(name, dtype=dtype, **options).to(device)
     if not dropout:
         without_dropout(config)
+    model_class = _model_class(config, whole)
+    is_text_stack = model_class is AutoModel and kernels.has_delta_layers(config)
     with loading_model(name) as location, _without_load_report():
-        backbone, report = _model_class(config).from_pretrained(
+        backbone, report = model_class.from_pretrained(
             location,
             config=config,
             revision=revision,
             dtype=dtype,
             output_loading_info=True,
-            key_mapping=TEXT_STACK_KEYS if kernels.has_delta_layers(config) else None,
+            key_mapping=TEXT_STACK_KEYS if is_text_stack else None,
             **options,
         )
     missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
@@ -135,8 +151,15 @@ def without_dropout(config: Any) -> None:
             setattr(config, key, 0.0)
 
 
-def _model_class(config: Any) -> Any:
-    return AutoModelForTextEncoding if config.model_type in T5_FAMILY else AutoModel
+def _model_class(config: Any, whole: bool) -> Any:
+    if config.model_type in T5_FAMILY:
+        return AutoModelForSeq2SeqLM if whole else AutoModelForTextEncoding
+    return AutoModelForCausalLM if whole and not getattr(config, "tie_word_embeddings", False) else AutoModel
+
+
+def output_embeddings(backbone: Any) -> torch.nn.Parameter:
+    """[vocabulary, E], of a backbone that was loaded whole. Without a layer of their own they are tied."""
+    return (backbone.get_output_embeddings() or backbone.get_input_embeddings()).weight
 
 
 @contextmanager
@@ -150,10 +173,10 @@ def _without_load_report() -> Iterator[None]:
         transformers_logging.set_verbosity(level)
 
 
-def empty_backbone(config: Any) -> Any:
+def empty_backbone(config: Any, *, whole: bool = False) -> Any:
     """The shapes alone, for counting."""
     with init_empty_weights():
-        return without_pooler(_model_class(config).from_config(config))
+        return without_pooler(_model_class(config, whole).from_config(config))
 
 
 def without_pooler(backbone: Any) -> Any:

@@ -9,7 +9,7 @@ from jeva.settings import Settings
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
-Pooling = Literal["mean", "last", "cls"]
+Pooling = Literal["mean", "last", "cls", "decoder"]
 
 
 class LoraSettings(Settings):
@@ -36,6 +36,7 @@ class ModelConfig(Settings):
     architecture: Literal["decoupled", "joint"] = "decoupled"
     encoder: str = DEFAULT_ENCODER
     revision: str | None = None
+    start: Literal["paper", "language-model"] = "paper"  # a new run chooses by its encoder, unless told
     pooling: Pooling = "mean"
     tuning: Literal["lora", "frozen", "full"] = "lora"
     encoder_dropout: bool = False
@@ -48,3 +49,12 @@ class ModelConfig(Settings):
     @property
     def is_joint(self) -> bool:
         return self.architecture == "joint"
+
+    @property
+    def has_readout(self) -> bool:
+        return self.start == "language-model"
+
+    @property
+    def needs_whole_model(self) -> bool:
+        """Whether the parts that only generation uses are loaded: a T5's decoder, and output embeddings."""
+        return self.has_readout or self.pooling == "decoder"

@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from jeva.model import kernels
+from jeva.model.backbone import output_embeddings
 from jeva.model.chunks import (
     Chunk,
     Layout,
@@ -39,20 +40,39 @@ PROBE_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent
 class TextEncoder(nn.Module):
     """A pretrained transformer and its pooling."""
 
-    def __init__(self, backbone: Any, pooling: Pooling, pad_id: int) -> None:
+    def __init__(self, backbone: Any, pooling: Pooling, pad_id: int, *, readout: bool = False) -> None:
         super().__init__()
         self.backbone, self.pooling, self.pad_id = backbone, pooling, pad_id
         config = backbone.config
         self.width: int = config.hidden_size
-        self.is_causal = any(getattr(module, "is_causal", False) for module in backbone.modules())
+        self.is_causal = any(getattr(module, "is_causal", False) for module in self.stack.modules())
+        self.output_embeddings = None
+        if readout:  # a module of its own, because ZeRO-3 fetches a weight only when its module is called
+            table = output_embeddings(backbone)
+            self.output_embeddings = nn.EmbeddingBag(len(table), self.width, mode="mean", device="meta")
+            self.output_embeddings.weight = table
         # RoBERTa spends two positions on an offset.
         self._max_width = getattr(config, "max_position_embeddings", 2**20) - 2
-        is_maskable = config.model_type in MASKABLE and config._attn_implementation in ("sdpa", "eager")
+        takes_masks = config.model_type in MASKABLE or pooling == "decoder"
+        is_maskable = takes_masks and config._attn_implementation in ("sdpa", "eager")
         self.layout: Layout = "masked" if is_maskable else "padded"
         if kernels.DELTA_RULE in kernels.in_use(config, backbone.device):
             self.layout = "bucketed"
         if kernels.can_pack(config, backbone.device):
             self._try_packing()
+
+    @property
+    def stack(self) -> Any:
+        """The layers that read the tokens."""
+        return self.backbone.encoder if self.pooling == "decoder" else self.backbone.base_model
+
+    def embed(self, texts: Sequence[TokenIds]) -> Tensor | None:
+        """[N, E], the mean output embedding of each text's tokens. None without a readout."""
+        if self.output_embeddings is None:
+            return None
+        # One more text, so that a rank with none still takes part in the table's gradient.
+        ids = torch.tensor([*chain.from_iterable(texts), self.pad_id], device=self.backbone.device)
+        return self.output_embeddings(ids, ids.new_tensor([0, *accumulate(map(len, texts))]))[:-1].float()
 
     def _try_packing(self) -> None:
         try:
@@ -73,11 +93,11 @@ class TextEncoder(nn.Module):
         rows = [[index] for index in range(len(texts))]
         padded = Chunk(rows + [[]] * (power_of_two(len(rows)) - len(rows)), max(PROBE_LENGTHS))
         ids, segment_ids, _ = self._lay_out(texts, padded)
-        expected = self.backbone(input_ids=ids, use_cache=False).last_hidden_state[segment_ids >= 0].float()
+        expected = self.stack(input_ids=ids, use_cache=False).last_hidden_state[segment_ids >= 0].float()
         packed = Chunk([list(range(len(texts)))], sum(PROBE_LENGTHS))
         ids, segment_ids, positions = self._lay_out(texts, packed)
         inputs = _packed_inputs(segment_ids, positions, PROBE_LENGTHS)
-        found = self.backbone(input_ids=ids, use_cache=False, **inputs).last_hidden_state[0].float()
+        found = self.stack(input_ids=ids, use_cache=False, **inputs).last_hidden_state[0].float()
         return max(
             float((ours - theirs).norm() / theirs.norm())
             for ours, theirs in zip(found.split(PROBE_LENGTHS), expected.split(PROBE_LENGTHS), strict=True)
@@ -133,18 +153,20 @@ class TextEncoder(nn.Module):
         if shares_rows and self.layout == "packed":
             inputs = _packed_inputs(segment_ids, positions, first_row_lengths)
         elif shares_rows:
-            inputs = {"attention_mask": self._block_mask(segment_ids), "position_ids": positions}
+            inputs = {"attention_mask": self._block_mask(segment_ids, segment_ids)}
+            if self.pooling != "decoder":  # T5's positions are relative
+                inputs["position_ids"] = positions
         else:
             # Under a causal mask no token sees the padding to its right.
             inputs = {} if self.is_causal else {"attention_mask": (segment_ids >= 0).long()}
         if self.is_causal:
             inputs["use_cache"] = False
-        return self._pool(self.backbone(input_ids=ids, **inputs).last_hidden_state, segment_ids, chunk)
+        return self._pool(self.stack(input_ids=ids, **inputs).last_hidden_state, segment_ids, chunk)
 
     def encode_continuations(self, prefix: TokenIds, endings: Sequence[TokenIds], fan_out: int) -> Tensor:
         """[N, E] for `prefix` joined to each ending, reading it once. It cannot be trained through."""
         assert self.is_causal and self.pooling == "last"
-        shared = self.backbone(
+        shared = self.stack(
             input_ids=torch.tensor([prefix], device=self.backbone.device), use_cache=True
         ).cache
         pooled = []
@@ -157,7 +179,7 @@ class TextEncoder(nn.Module):
             ids, segment_ids, _ = self._lay_out(group, chunk)
             cache = copy.deepcopy(shared) if start + fan_out < len(endings) else shared  # reading changes it
             cache.reorder_cache(ids.new_zeros(len(rows)))  # the one fan-out that recurrent layers support
-            hidden = self.backbone(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
+            hidden = self.stack(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
             pooled.append(self._pool(hidden, segment_ids, chunk))
         return torch.cat(pooled)
 
@@ -175,9 +197,9 @@ class TextEncoder(nn.Module):
                 start += length
         return torch.from_numpy(layout).to(self.backbone.device)
 
-    def _block_mask(self, segment_ids: Tensor) -> Tensor:
-        """[R, 1, T, T], added to attention logits so that a token sees only its own text."""
-        visible = segment_ids[:, None, :, None] == segment_ids[:, None, None, :]
+    def _block_mask(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """[R, 1, T, T] from segment ids, added to attention logits so that a token sees only its own text."""
+        visible = queries[:, None, :, None] == keys[:, None, None, :]
         if self.is_causal:
             visible = visible.tril()
         dtype = self.backbone.dtype
@@ -185,11 +207,7 @@ class TextEncoder(nn.Module):
 
     def _pool(self, hidden: Tensor, segment_ids: Tensor, chunk: Chunk) -> Tensor:
         segment_count = max(map(len, chunk.rows))
-        member = (
-            segment_ids[:, None, :] == torch.arange(segment_count, device=segment_ids.device)[:, None]
-        )  # [R, texts, T]
-        with torch.autocast(hidden.device.type, enabled=False):
-            pooled = pool(hidden, member, self.pooling)
+        pooled = self.pool_segments(hidden, segment_ids, segment_count)
         taken = [
             row * segment_count + segment
             for row, texts in enumerate(chunk.rows)
@@ -197,8 +215,22 @@ class TextEncoder(nn.Module):
         ]
         return pooled.flatten(0, 1)[taken]
 
+    def pool_segments(self, hidden: Tensor, segment_ids: Tensor, count: int) -> Tensor:
+        """[R, count, E] in float32, for the first `count` texts of each row."""
+        segments = torch.arange(count, device=segment_ids.device).expand(hidden.shape[0], -1)
+        if self.pooling == "decoder":  # each text gets the first position of an answer of its own
+            return self.backbone.decoder(
+                input_ids=torch.full_like(segments, self.backbone.config.decoder_start_token_id),
+                attention_mask=self._block_mask(segments, segments),
+                encoder_hidden_states=hidden,
+                encoder_attention_mask=self._block_mask(segments, segment_ids),
+                use_cache=False,
+            ).last_hidden_state.float()
+        with torch.autocast(hidden.device.type, enabled=False):
+            return _pool_tokens(hidden, segment_ids[:, None, :] == segments[:, :, None], self.pooling)
 
-def pool(hidden: Tensor, member: Tensor, pooling: Pooling) -> Tensor:
+
+def _pool_tokens(hidden: Tensor, member: Tensor, pooling: Pooling) -> Tensor:
     """[R, texts, E] in float32, where `member` [R, texts, T] marks each text's tokens."""
     if pooling != "mean":
         place = member.long().cumsum(-1)

@@ -48,14 +48,37 @@ def _linear(start: Tensor) -> nn.Linear:
     return layer
 
 
+class Centre(nn.Module):
+    """Takes away the large direction that a language model's vectors share."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(torch.zeros(width))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return vectors - self.mean
+
+
+class Readout(nn.Module):
+    """Projects an option's output embeddings, by which a language model would answer with its words."""
+
+    def __init__(self, start: Tensor) -> None:
+        super().__init__()
+        self.centre, self.projection = Centre(start.shape[1]), _linear(start)
+
+    def forward(self, embedded: Tensor) -> Tensor:
+        return self.projection(F.normalize(self.centre(embedded), dim=-1))
+
+
 class SetAttentionBlock(nn.Module):
     """Moves the state in the light of its options. The options themselves never change."""
 
-    def __init__(self, width: int, settings: HeadSettings) -> None:
+    def __init__(self, width: int, settings: HeadSettings, *, starts_as_identity: bool) -> None:
         super().__init__()
         inner = int(width * settings.feed_forward_ratio)
         self.heads, self.depth_scale = settings.heads, settings.blocks**-0.5
-        self.query, self.key, self.value, self.output = (_linear(torch.eye(width)) for _ in range(4))
+        self.query, self.key, self.value = (_linear(torch.eye(width)) for _ in range(3))
+        self.output = _linear(torch.zeros(width, width) if starts_as_identity else torch.eye(width))
         self.temperature = Temperature(0.15, settings.min_temperature)
         self.strength = nn.Parameter(torch.tensor([0.6]).logit())
         self.norm = nn.RMSNorm(width, eps=1e-6)
@@ -95,7 +118,8 @@ class CoverageGate(nn.Module):
 class DecisionHead(nn.Module):
     """From pooled vectors to a `Decision`."""
 
-    def __init__(self, encoder_width: int, settings: HeadSettings) -> None:
+    def __init__(self, encoder_width: int, settings: HeadSettings, *, readout: bool = False) -> None:
+        """With `readout`, the first weights are placeholders for those of `jeva.model.start`."""
         super().__init__()
         self.width = width = settings.width or encoder_width
         if settings.blocks and width % settings.heads:
@@ -104,17 +128,25 @@ class DecisionHead(nn.Module):
         # With one orthogonal start for both, step 0 already ranks options as the encoder does.
         start = nn.init.orthogonal_(torch.empty(width, encoder_width))
         self.state_projection, self.option_projection = _linear(start), _linear(start)
-        self.blocks = nn.ModuleList(SetAttentionBlock(width, settings) for _ in range(settings.blocks))
+        self.state_centre, self.option_centre = (
+            Centre(encoder_width) if readout else nn.Identity() for _ in range(2)
+        )
+        self.readout = Readout(start) if readout else None
+        self.blocks = nn.ModuleList(
+            SetAttentionBlock(width, settings, starts_as_identity=readout) for _ in range(settings.blocks)
+        )
         self.final_norm = nn.RMSNorm(width, eps=1e-6) if settings.final_norm else nn.Identity()
         self.temperature = Temperature(0.10, settings.min_temperature)
         self.coverage = CoverageGate(settings.min_temperature) if settings.gate else None
 
     def project_states(self, pooled: Tensor) -> Tensor:
-        states = self.state_projection(pooled)
+        states = self.state_projection(self.state_centre(pooled))
         return F.normalize(states, dim=-1) if self.unit_state else states
 
-    def project_options(self, pooled: Tensor) -> Tensor:
-        return F.normalize(self.option_projection(pooled), dim=-1)
+    def project_options(self, pooled: Tensor, embedded: Tensor | None = None) -> Tensor:
+        """A readout needs `embedded` [N, E], each option's mean output embedding."""
+        options = F.normalize(self.option_projection(self.option_centre(pooled)), dim=-1)
+        return F.normalize(options + self.readout(embedded), dim=-1) if self.readout else options
 
     def option_features(self, options: Tensor) -> list[Tensor]:
         """What a decision needs of the options, each [P, D]: vectors, then each block's keys and values."""

@@ -46,7 +46,7 @@ def _texts(rows: Iterable[Asked], templates: Templates) -> Iterator[tuple[str, R
     seen = set()
     for place, state, question, wordings in rows:
         for wording in wordings or [question.instructions]:
-            yield place, "state", templates.render_state(state, question.type, wording)
+            yield place, "state", templates.render_state(state, question, wording)
         if id(question) not in seen:
             seen.add(id(question))
             options = templates.render_options(question)

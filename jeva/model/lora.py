@@ -85,7 +85,7 @@ def peft_config(backbone: nn.Module, settings: LoraSettings) -> Any:
     linear = [
         name
         for name, module in backbone.named_modules()
-        if isinstance(module, nn.Linear | Conv1D | lora.Linear)
+        if isinstance(module, nn.Linear | Conv1D | lora.Linear) and name != "lm_head"  # it is never called
     ]
     kinds = sorted({name.rpartition(".")[2] for name in linear} - {"base_layer", ADAPTER})
     for target in settings.targets or []:  # peft is silent about a name that matches nothing

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from jeva.errors import JevaError
-from jeva.model.backbone import check_weight_names
+from jeva.model.backbone import check_weight_names, output_embeddings
 from jeva.model.config import ModelConfig
 from jeva.model.encoder import TextEncoder
 from jeva.model.head import DecisionHead
@@ -23,14 +23,20 @@ class Network(nn.Module):
         self.settings, self.pretrained_tokenizer = config, tokenizer
         self.tokenize = TextTokenizer.from_transformers(tokenizer, backbone.config, config)
         backbone.requires_grad_(config.tuning == "full")
+        if (
+            config.needs_whole_model
+            and output_embeddings(backbone) is not backbone.get_input_embeddings().weight
+        ):
+            output_embeddings(backbone).requires_grad_(False)  # only the few rows that options use would move
         if config.tuning == "lora":
             add_lora(backbone, config.lora, lean=lean_lora)
-        self.encoder = TextEncoder(backbone, config.pooling, self.tokenize.pad_id)
+        self.encoder = TextEncoder(backbone, config.pooling, self.tokenize.pad_id, readout=config.has_readout)
         if self.encoder.is_causal and config.pooling == "cls":
             raise JevaError(
                 "model.pooling: a decoder's first token sees nothing of the text. Use last or mean."
             )
-        self.head = DecisionHead(self.encoder.width, config.head).to(backbone.device)
+        self.head = DecisionHead(self.encoder.width, config.head, readout=config.has_readout)
+        self.head.to(backbone.device)
 
     @property
     def device(self) -> torch.device:

@@ -23,6 +23,7 @@ class Tokens(NamedTuple):
     ids: tuple[int, ...]
     shared: int  # this many leading ids do not depend on the text after the body
     cut: bool  # whether the end of the body was removed
+    body: tuple[int, ...] = ()  # an option's, without its template, where the model has a readout
 
 
 class TokenizerTraits(BaseModel):
@@ -44,7 +45,7 @@ class TextTokenizer:
 
     def __init__(self, tokenizer_json: str, traits: TokenizerTraits, config: ModelConfig) -> None:
         self.traits, self.pad_id, self.unknown_id = traits, traits.pad_id, traits.unknown_id
-        self._backend = Tokenizer.from_str(tokenizer_json)
+        self._backend, self._has_readout = Tokenizer.from_str(tokenizer_json), config.has_readout
         self._backend.no_truncation()  # some tokenizer files ask for these, silently
         self._backend.no_padding()
         probe = self._backend.encode("a")
@@ -101,6 +102,11 @@ class TextTokenizer:
                     raise _too_long(text, role, limit, excess, beginning.unread + ending.unread, can_cut)
                 start = start[:-excess]
             tokenized.append(Tokens(tuple(start + end) or (self.pad_id,), len(start), excess > 0))
+        if role == "option" and self._has_readout:
+            bodies = self.body_ids(texts, role)
+            return [
+                text._replace(body=tuple(ids[:limit])) for text, ids in zip(tokenized, bodies, strict=True)
+            ]
         return tokenized
 
     def fits(self, text: Text, role: Role, limit: int | None = None) -> bool:

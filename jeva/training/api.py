@@ -34,6 +34,7 @@ from jeva.training.setup.preparation import Setup, build_network, first_state, p
 from jeva.training.setup.recipe import Recipe
 from jeva.training.setup.recipe_files import OWN_DATA_RECIPE, load_recipe
 from jeva.training.setup.resuming import check_same_run
+from jeva.training.start import fit_start
 from jeva.training.step import StepModule
 
 logger = logging.getLogger(__name__)
@@ -144,6 +145,8 @@ def run_steps(
             network.load_trainable(checkpoint.tensors("weights"), checkpoint.folder)
     if any(other != (state.data, base_hash) for other in ranks.gather((state.data, base_hash))):
         raise ranks.fail("The ranks read different data or base weights. Give every machine the same copies.")
+    if setup.fits_start and not checkpoint:
+        network.head.load_state_dict(ranks.on_main(lambda: fit_start(network, setup.plan, recipe.train)))
     if state.finished:
         logger.info("%s has already finished its %d steps.", folder.path, state.step)
         return state

@@ -33,6 +33,7 @@ class RankShard(NamedTuple):
     students: Sequence[TokenIds] = ()  # distilled texts, as the model reads them
     teachers: Sequence[TokenIds] = ()
     averages: bool = False  # whether any rank has several texts for one column
+    option_bodies: Sequence[TokenIds] = ()  # for the readout
 
     @property
     def texts(self) -> list[TokenIds]:
@@ -130,6 +131,7 @@ class Batcher:
             [parts[index][0] for index in my_options],
             len(options),
             averages=len(parts) > len(options),
+            option_bodies=[option_tokens[index].body for index in my_options],
         )
         return shard, my_states, sum(text.cut for text in state_tokens + option_tokens)
 

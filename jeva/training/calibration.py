@@ -15,12 +15,15 @@ from jeva.model.head import raw_temperature
 from jeva.training.scoring import RowScores
 
 Samples = Sequence[tuple[Row, RowScores]]
+Bounds = tuple[float, float]
 
 FEWEST_ROWS = 20
-LOG_TEMPERATURES = (np.log(2e-3), np.log(100.0))
+TEMPERATURES = (2e-3, 100.0)
 
 
-def calibrated_weights(samples: Samples, floor: float, none_share: float | None = None) -> dict[str, Tensor]:
+def calibrated_weights(
+    samples: Samples, floor: float, none_share: float | None = None, temperatures: Bounds = TEMPERATURES
+) -> dict[str, Tensor]:
     """New values for the head's scalars. One that has too few rows to fit on is left out.
 
     `none_share` is how often none will be right in use, if not as often as in `samples`.
@@ -28,11 +31,15 @@ def calibrated_weights(samples: Samples, floor: float, none_share: float | None 
     weights = {}
     answerable = [(row, result) for row, result in samples if row.mass.any() and len(row.slots) > 1]
     if len(answerable) >= FEWEST_ROWS:
-        weights["head.temperature.raw"] = raw_temperature(fit_decision_temperature(answerable), floor)
+        weights["head.temperature.raw"] = raw_temperature(
+            fit_decision_temperature(answerable, temperatures), floor
+        )
     gated = [(row, result) for row, result in samples if row.allow_none and result.coverage_logit is not None]
     covered = np.array([row.mass.sum() for row, _ in gated])
     if len(gated) >= FEWEST_ROWS and 1 <= covered.sum() <= len(covered) - 1:
-        threshold, temperature = fit_gate(np.array([result.scores.max() for _, result in gated]), covered)
+        threshold, temperature = fit_gate(
+            np.array([result.scores.max() for _, result in gated]), covered, temperatures
+        )
         if none_share is not None:  # another prior adds a constant to the log odds
             threshold += temperature * float(logit(none_share) - logit(1 - covered.mean()))
         weights["head.coverage.threshold"] = torch.tensor([threshold])
@@ -62,7 +69,7 @@ def gate_for_false_alarms(
     }
 
 
-def fit_decision_temperature(samples: Samples) -> float:
+def fit_decision_temperature(samples: Samples, bounds: Bounds = TEMPERATURES) -> float:
     """The temperature with the least log loss."""
     scores = np.full((len(samples), max(len(row.slots) for row, _ in samples)), -np.inf)
     log_counts, mass = np.zeros_like(scores), np.zeros_like(scores)
@@ -83,10 +90,12 @@ def fit_decision_temperature(samples: Samples) -> float:
         # One imagined row with a random answer keeps the fit finite when every real row is right.
         return float(losses.sum() - (log_shares.sum(1) / present.sum(1)).mean())
 
-    return float(np.exp(minimize_scalar(loss, bounds=LOG_TEMPERATURES, method="bounded").x))
+    return float(np.exp(minimize_scalar(loss, bounds=np.log(bounds), method="bounded").x))
 
 
-def fit_gate(best_scores: np.ndarray, covered: np.ndarray) -> tuple[float, float]:
+def fit_gate(
+    best_scores: np.ndarray, covered: np.ndarray, bounds: Bounds = TEMPERATURES
+) -> tuple[float, float]:
     """Threshold and temperature, by Platt scaling: his softened targets keep a perfect split finite."""
     best_scores, covered = best_scores.astype(float), covered.astype(float)
     positives, negatives = covered.sum(), (1 - covered).sum()
@@ -97,5 +106,5 @@ def fit_gate(best_scores: np.ndarray, covered: np.ndarray) -> tuple[float, float
         return float(-(targets * log_expit(logits) + (1 - targets) * log_expit(-logits)).mean())
 
     start = [np.median(best_scores), np.log(best_scores.std() + 1e-2)]
-    threshold, log_temperature = minimize(loss, start, bounds=[(None, None), LOG_TEMPERATURES]).x
+    threshold, log_temperature = minimize(loss, start, bounds=[(None, None), np.log(bounds)]).x
     return float(threshold), float(np.exp(log_temperature))

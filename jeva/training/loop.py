@@ -25,12 +25,19 @@ from jeva.training.costs.meter import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine, mined_to_tensors
+from jeva.training.own_answers import OwnAnswerer, shortfall
 from jeva.training.reporting import Reporter
 from jeva.training.run_folder import RunFolder
 from jeva.training.scoring import Scorer
 from jeva.training.setup.preparation import Setup
 from jeva.training.step import StepModule
-from jeva.training.validation import at_every_size, validate_task, warn_if_degenerate, warn_if_worse
+from jeva.training.validation import (
+    at_every_size,
+    false_alarm_rows,
+    validate_task,
+    warn_if_degenerate,
+    warn_if_worse,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -55,12 +62,10 @@ class Trainer:
 
     def run(self, stop: threading.Event, pause_after: int | None = None) -> None:
         recipe, plan, state = self.setup.recipe, self.setup.plan, self.state
-        scorer, last_step = Scorer(self.engine, self.batcher, self.ranks), plan.schedule.steps
+        scorer, last_step = Scorer(self.engine.module, self.batcher, self.ranks), plan.schedule.steps
         samples: Samples = []
         if state.step == 0 and (recipe.validation.at_start or last_step == 0):
-            samples = self._validate(
-                scorer, plan.schedule.spans[-1], "untrained" if not recipe.start_from else "start"
-            )
+            samples = self._validate_start(scorer)
 
         for step in range(state.step + 1, last_step + 1):
             span = plan.schedule.span_of(step)
@@ -153,17 +158,29 @@ class Trainer:
                     raise self._fault
         return stopping > 0
 
-    def _validate(self, scorer: Scorer, span: Span, label: str) -> Samples:
+    def _validate_start(self, scorer: Scorer) -> Samples:
+        setup = self.setup
+        own = OwnAnswerer(self.module.network, scorer) if setup.fits_start else None
+        label = "start" if setup.recipe.start_from else "untrained"
+        with self.module.frozen():
+            samples = self._validate(scorer, setup.plan.schedule.spans[-1], label, own)
+        if fault := shortfall(self.state.validations[-1].tasks):
+            if setup.is_rehearsal:
+                raise self.ranks.fail(fault)
+            logger.warning("%s", fault)
+        return samples
+
+    def _validate(self, scorer: Scorer, span: Span, label: str, own: OwnAnswerer | None = None) -> Samples:
         """Every source so far, so that forgetting shows."""
         recipe, step = self.setup.recipe, self.state.step
         curriculum, templates = self.setup.curriculum, self.setup.plan.templates
         trained = {
-            task.name: validate_task(task, stage, scorer, templates, recipe.validation)
+            task.name: validate_task(task, stage, scorer, templates, recipe.validation, own)
             for name, stage in span.homes.items()
             for task in curriculum.validation[name]
         }
         untrained = {
-            task.name: validate_task(task, span.stage, scorer, templates, recipe.validation)
+            task.name: validate_task(task, span.stage, scorer, templates, recipe.validation, own)
             for task in curriculum.untrained
         }
         figures = {name: result.figures for name, result in (trained | untrained).items()}
@@ -207,7 +224,7 @@ class Trainer:
         if settings.false_alarm and unseen and head.gate and "head.temperature.raw" in fitted:
             drawn = at_every_size(unseen, scorer, self.setup.plan.templates, settings)
             fitted |= gate_for_false_alarms(drawn, fitted, head.min_temperature, settings.false_alarm)
-            rows = sum(min(len(task), settings.rows) for task in unseen)
+            rows = sum(false_alarm_rows(task, settings) for task in unseen)
             state.metadata.calibration = Calibration(rows=rows, false_alarm=settings.false_alarm)
         return fitted
 

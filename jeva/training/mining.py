@@ -64,9 +64,7 @@ def _mine_source(
     indices, pool, count = search
     question = task[indices[0]].question
     options = task.option_set(question, templates)
-    texts = [
-        templates.render_state(task[index].state, question.type, question.instructions) for index in indices
-    ]
+    texts = [templates.render_state(task[index].state, question) for index in indices]
     states, mine_here, vectors = scorer.vectors(texts, [options.texts[slot] for slot in pool], stage)
 
     found = {}

@@ -112,6 +112,7 @@ def _in_miniature(setup: Setup, samples: Sequence[StageSample]) -> Setup:
     }
     excerpt = _Excerpt(plan.schedule, [chosen.get(span.stage.name, []) for span in plan.schedule.spans])
     validation = {"rows": min(recipe.validation.rows, VALIDATION_ROWS), "every_steps": None}
+    validation["at_start"] = recipe.validation.at_start or setup.fits_start
     changes = {
         "validation": recipe.validation.model_copy(update=validation),
         "tracking": recipe.tracking.model_copy(update={"wandb": False}),

@@ -86,7 +86,9 @@ class Reporter:
         )
         if show:
             print_stage_table(history)
-        if latest.step:
+        if latest.step == 0:
+            print_own_answers(latest)
+        else:
             self._folder.draw_curves(self._name, history)
 
     def _record(self, line: dict[str, Any], step: int) -> None:
@@ -108,6 +110,17 @@ def print_stage_table(history: Sequence[Validation]) -> None:
     baseline = "majority or chance" if few else "majority"
     header = ["task", "rows", baseline, *(validation.label for validation in shown)]
     print_table("Top-1 accuracy on validation rows after each stage, %", header, rows, stderr=True)
+
+
+def print_own_answers(start: Validation) -> None:
+    rows = [
+        [name, nouls["rows"], _percent(nouls["own"]), _percent(nouls["accuracy"])]
+        for name, figures in start.tasks.items()
+        if (nouls := figures.get("nouls"))
+    ]
+    if rows:
+        header = ["task", "rows", "language model", "step 0"]
+        print_table("Accuracy on validation Nouls, %", header, rows, stderr=True)
 
 
 def _accuracy(figures: dict[str, Any]) -> str:

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from jeva.data.sampling import Row
 from jeva.data.stages import Stage
 from jeva.decisions.templates import Text
+from jeva.model.encoder import TokenIds
 from jeva.training.batches import Batcher
-from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
+from jeva.training.step import OwnAnswers
 
 
 class RowScores(NamedTuple):
@@ -27,8 +28,8 @@ class RowScores(NamedTuple):
 class Scorer:
     """Scores rows and encodes texts without gradients."""
 
-    def __init__(self, engine: Engine, batcher: Batcher, ranks: Ranks) -> None:
-        self._module, self._batcher, self.ranks = engine.module, batcher, ranks
+    def __init__(self, module: nn.Module, batcher: Batcher, ranks: Ranks) -> None:
+        self._module, self._batcher, self.ranks = module, batcher, ranks
 
     def rows(self, rows: Sequence[Row]) -> list[RowScores]:
         """Every rank gets every row's result."""
@@ -52,6 +53,15 @@ class Scorer:
         with self._evaluating():
             state_vectors, option_vectors = self._module(shard)
         return state_vectors, state_indices, option_vectors
+
+    def own_log_odds(self, states: list[TokenIds], words: list[TokenIds]) -> np.ndarray:
+        """Of the second word against the first, as the language model itself would answer each state."""
+        with self._evaluating():
+            mine = self._module(OwnAnswers(states[self.ranks.index :: self.ranks.count], words))
+        odds = np.empty(len(states))
+        for rank, part in enumerate(self.ranks.gather(mine.tolist())):
+            odds[rank :: self.ranks.count] = part
+        return odds
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:

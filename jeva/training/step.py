@@ -1,7 +1,8 @@
 """The forward pass of a step, as the one module that DeepSpeed wraps."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -42,6 +43,13 @@ class Work(NamedTuple):
     @property
     def padded_tokens(self) -> int:
         return sum(chunk.tokens for chunk in self.chunks)
+
+
+class OwnAnswers(NamedTuple):
+    """Asks for the language model's own log odds of true, by its logits for the two words."""
+
+    states: list[TokenIds]
+    words: list[TokenIds]  # false first
 
 
 class _Vectors(NamedTuple):
@@ -95,14 +103,19 @@ class StepModule(nn.Module):
         self._teacher = (
             Teacher(network.encoder, settings.chunk_tokens) if settings.anchor or distils else None
         )
+        self._is_frozen = network.settings.tuning == "frozen" and not network.settings.is_joint
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self._kept_chunks = kept_chunks if settings.kept_chunks == "auto" else settings.kept_chunks
         self.work = Work()
 
-    def forward(self, batch: Batch | RankShard) -> StepOutput | tuple[Tensor, Tensor]:
+    def forward(self, batch: Batch | RankShard | OwnAnswers) -> StepOutput | tuple[Tensor, Tensor] | Tensor:
         """For a bare shard, the vectors of its states and of the whole pool."""
         if isinstance(batch, RankShard):
             return self._vectors(batch)[:2]
+        if isinstance(batch, OwnAnswers):
+            words = self.network.encoder.embed(batch.words)
+            assert words is not None
+            return self._pooled(batch.states) @ (words[1] - words[0])
         states, options, drift, distillation = self._vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
@@ -126,13 +139,22 @@ class StepModule(nn.Module):
         weights = losses.new_tensor([row.weight for row in batch.rows])
         return StepOutput(losses * weights, decision.scores, decision.coverage_logits, distillation)
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """While no weight changes, no text needs to be read twice."""
+        was_frozen, self._is_frozen = self._is_frozen, not self.network.settings.is_joint
+        yield
+        self._is_frozen = was_frozen
+        self._frozen_vectors.clear()
+
+    def _pooled(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
+        return self._recall(texts) if self._is_frozen else self._encode(texts, listings)
+
     def _vectors(self, shard: RankShard) -> _Vectors:
-        settings, head = self.network.settings, self.network.head
-        texts = shard.texts
-        recalls = settings.tuning == "frozen" and not settings.is_joint
-        pooled = self._recall(texts) if recalls else self._encode(texts, shard.listings)
+        head, pooled = self.network.head, self._pooled(shard.texts, shard.listings)
         states, options, students = pooled.split([len(shard.states), len(shard.options), len(shard.students)])
-        states, pool = head.project_states(states), self._gather(head.project_options(options), shard)
+        states, embedded = head.project_states(states), self.network.encoder.embed(shard.option_bodies)
+        pool = self._gather(head.project_options(options, embedded), shard)
         if shard.averages:
             pool = F.normalize(pool, dim=-1)
         if self._teacher is None or not self.training:

@@ -14,16 +14,19 @@ from jeva.data.sampling import Row, Sampling, draw_rows
 from jeva.data.schedule import generator
 from jeva.data.stages import Stage
 from jeva.data.tasks import Example, Task
+from jeva.decisions import Noul
 from jeva.decisions.gold import right_outcomes
 from jeva.decisions.templates import Templates, Text
 from jeva.metrics import statistics
 from jeva.metrics.majority import majority_is_right
+from jeva.training.own_answers import OwnAnswerer
 from jeva.training.scoring import RowScores, Scorer
 from jeva.training.setup.recipe import ValidationSettings
 
 logger = logging.getLogger(__name__)
 
 SWAPPED_ROWS = 48
+FALSE_ALARM_ROWS = 300
 FEWEST_TO_JUDGE = 20
 NEARLY_ALWAYS = 0.95
 
@@ -36,16 +39,22 @@ class TaskResult(NamedTuple):
 
 
 def validate_task(
-    task: Task, stage: Stage, scorer: Scorer, templates: Templates, settings: ValidationSettings
+    task: Task,
+    stage: Stage,
+    scorer: Scorer,
+    templates: Templates,
+    settings: ValidationSettings,
+    own: OwnAnswerer | None = None,
 ) -> TaskResult:
     """The rows do not depend on the run's seed, so that runs can be compared."""
     rng = generator(0, "validation", task.name)
     indices = rng.permutation(len(task))[: settings.rows].tolist()
     whole = draw_rows(task, indices, templates, Sampling((settings.max_options, settings.max_options)), rng)
     drawn = draw_rows(task, indices, templates, Sampling(stage.options, stage.none_rate), rng)
+    swaps = 0 if own else min(SWAPPED_ROWS, max(FEWEST_TO_JUDGE, len(whole) // 4))  # step 0 is not judged
     swapped = [
         replace(row, state=row.state._replace(body=other.state.body))
-        for row, other in pairwise(whole[: SWAPPED_ROWS + 1])
+        for row, other in pairwise(whole[: swaps + 1])
         if other.state.body != row.state.body
     ]
     results = scorer.rows(whole + drawn + swapped)
@@ -72,6 +81,12 @@ def validate_task(
             for row, result in zip(swapped, on_swapped, strict=True)
         ),
     }
+    if own and (nouls := [p for p in answerable if isinstance(task[indices[p]].question, Noul)]):
+        figures["nouls"] = {
+            "rows": len(nouls),
+            "accuracy": _mean(tops[position] in right[position] for position in nouls),
+            "own": own.accuracy([task[indices[position]] for position in nouls]),
+        }
     by_question = defaultdict(list)
     for position in answerable:
         by_question[task[indices[position]].name].append(tops[position] in right[position])
@@ -83,6 +98,11 @@ def validate_task(
     return TaskResult(figures, list(zip(drawn, on_drawn, strict=True)))
 
 
+def false_alarm_rows(task: Task, settings: ValidationSettings) -> int:
+    """A rate of a few percent needs more rows than an accuracy does."""
+    return min(len(task), max(settings.rows, FALSE_ALARM_ROWS))
+
+
 def at_every_size(
     tasks: Sequence[Task], scorer: Scorer, templates: Templates, settings: ValidationSettings
 ) -> list[tuple[Row, RowScores]]:
@@ -90,7 +110,7 @@ def at_every_size(
     samples: list[tuple[Row, RowScores]] = []
     for task in tasks:
         rng = generator(0, "every size", task.name)
-        indices = rng.permutation(len(task))[: settings.rows].tolist()
+        indices = rng.permutation(len(task))[: false_alarm_rows(task, settings)].tolist()
         most = min(len(task[0].question.options), settings.max_options)
         sizes = [min(2**power, most) for power in range(1, math.ceil(math.log2(most)) + 1)]
         rows = [

@@ -4,6 +4,7 @@ from typing import Any
 
 from jeva.data.converters.base import Converter, LeftOut
 from jeva.data.converters.instructions import Instructions
+from jeva.data.converters.label_questions import LabelQuestions
 from jeva.data.converters.labelled import Classes, Pairs, Ratings, YesNo
 from jeva.data.converters.mind2web import Mind2Web
 from jeva.data.converters.reading import MultipleChoice, Sentences
@@ -19,6 +20,7 @@ CONVERTERS: dict[str, type[Converter]] = {
     "classes": Classes,
     "pairs": Pairs,
     "yes_no": YesNo,
+    "label_questions": LabelQuestions,
     "ratings": Ratings,
     "multiple_choice": MultipleChoice,
     "sentences": Sentences,

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field, PositiveInt
 
 from jeva.data.converters.base import Converter, LeftOut, text_in
-from jeva.data.readers.json_rows import read_json_file
 from jeva.data.readers.parquet import RawRow
-from jeva.data.readers.read_log import ReadLog
 from jeva.data.source_reader import SourceReader
 from jeva.decisions import Choice, Content, Gold, Record
 
@@ -27,12 +25,7 @@ class Instructions(Converter):
     definition_words: int = Field(default=200, ge=2)
 
     def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
-        if reader.hub:
-            return super().rows(reader, split)
-        log = ReadLog(str(reader.folder / split))
-        rows = read_json_file(reader.folder / split, log)
-        log.raise_problems()
-        return reader.numbered(split, (row for _, row in rows))
+        return super().rows(reader, split) if reader.hub else reader.json_rows(split)
 
     def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         return (text_in(row, self.text) for row in rows)

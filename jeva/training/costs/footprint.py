@@ -1,5 +1,6 @@
 """One rank's memory and arithmetic for a step, from the model's shapes and the step's chunks."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ ATTENTION_DROPOUT = ("attention_dropout", "attention_probs_dropout_prob", "attn_
 PLANNED_SHARE = 0.8  # of a device's memory, under `train.kept_chunks: auto`
 MOST_KEPT_CHUNKS = 1024  # a frozen or tiny encoder would have room for any number
 LAUNCH_SECONDS = 0.002  # the host's time to launch one pass through one layer
+# Of a T5's decoder, only the keys and values of cross-attention read every token.
+NOT_FOR_EACH_TOKEN = re.compile(r"lm_head|decoder\.block\.(?!.*EncDecAttention\.[kv]\b)")
 
 
 class Footprint:
@@ -53,7 +56,7 @@ class Footprint:
         linear = {
             name: layer
             for name, layer in backbone.named_modules()
-            if isinstance(layer, torch.nn.Linear | Conv1D)
+            if isinstance(layer, torch.nn.Linear | Conv1D) and not NOT_FOR_EACH_TOKEN.match(name)
         }
         self._linear_outputs = sum(
             layer.nf if isinstance(layer, Conv1D) else layer.out_features

@@ -198,11 +198,11 @@ def _check_false_alarm(unseen: Sequence[Task], settings: ValidationSettings) -> 
             raise JevaError(
                 f"validation.false_alarm needs a Choice with allow_null, and {task.name} has none."
             )
-    rows = sum(min(len(task), settings.rows) for task in unseen)
+    rows = sum(map(len, unseen))
     if unseen and rows < FEWEST_ROWS:
         raise JevaError(
             f"validation.false_alarm needs {FEWEST_ROWS} rows for the held-out options, and has {rows}. "
-            "Hold out more options, or raise validation.rows."
+            "Hold out more options."
         )
 
 

@@ -22,6 +22,7 @@ from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
 from jeva.model.legibility import reading_warnings
 from jeva.model.network import Network
+from jeva.training.setup.choosing_start import choose_start
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
 
@@ -39,6 +40,11 @@ class Setup:
     curriculum: Curriculum
     plan: BatchPlan
     is_rehearsal: bool = False  # then its accuracies mean nothing, and are not shown
+
+    @property
+    def fits_start(self) -> bool:
+        """Whether step 0 is a language model as it was published, with a head that is fitted to it."""
+        return self.start.config.has_readout and not self.start.weights
 
 
 def starting_point(recipe: Recipe) -> SavedModel:
@@ -91,6 +97,8 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
             pinned.revision if pinned and same_model else resolve_commit(config.encoder, config.revision)
         )
         load_config(config.encoder, revision)
+        if recipe.start_from is None:
+            config = choose_start(config, revision, pinned)
     except JevaError as error:
         missing.append(str(error))
     raise_problems("The run cannot start", missing)
@@ -105,7 +113,7 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
             )
     elif (
         list(curriculum.training) == [OWN_SOURCE]
-        and not has_own_template
+        and not (has_own_template or config.has_readout)
         and len(curriculum.questions or {}) == 1
     ):
         templates = Templates(state="{state}")  # one question tells the rows apart no better than none
@@ -160,7 +168,7 @@ def build_network(setup: Setup, device: torch.device, zero_stage: int | None) ->
 def empty_network(start: SavedModel, settings: TrainSettings, device: torch.device) -> Network:
     """The same, with shapes and no weights."""
     config = start.config
-    backbone = empty_backbone(load_config(config.encoder, config.revision))
+    backbone = empty_backbone(load_config(config.encoder, config.revision), whole=config.needs_whole_model)
     with init_empty_weights():
         network = Network(config, backbone, start.load_tokenizer())
     _set_up_for_training(network, settings, device)

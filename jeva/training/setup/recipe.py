@@ -40,6 +40,7 @@ class TrainSettings(Settings):
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     truncate: bool = False
     rephrase: bool = False
+    start_rows: PositiveInt = 1024  # the sample that a language model's start is fitted on
     anchor: NonNegativeFloat = 0.0
     extra_losses: list[ExtraLoss] = Field(default_factory=list)
     chunk_tokens: PositiveInt = 2048

@@ -1,0 +1,91 @@
+"""The head's first weights on a language model, from the vectors of a sample of texts.
+
+Dimension 0 of the decision space holds the model's own answer to a Noul, and nothing else tells the two
+answer words apart. The other dimensions hold the sample's leading directions, whitened.
+"""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+SHRINKAGE = 3.0  # times the mean variance, added to each, so that whitening does not blow up noise
+READOUT_LENGTH = 0.75  # beside an option's encoded text, which has length 1
+LARGEST_ANSWER = 0.3  # of a state's length, so that dimension 0 does not drown the rest
+ITERATIONS = 3
+
+
+class OptionVectors(NamedTuple):
+    """Two views of the same texts, each [N, E]."""
+
+    pooled: Tensor
+    embedded: Tensor  # the mean output embedding of each text's tokens
+
+
+class StartingProjections:
+    """`words` are a Noul's two answers, false first. `seed` decides the rotation within the basis."""
+
+    def __init__(
+        self, states: Tensor, options: OptionVectors, words: OptionVectors, width: int, seed: int
+    ) -> None:
+        states, pooled, embedded = states.double(), options.pooled.double(), options.embedded.double()
+        false, true = words.embedded.double()
+        axis = F.normalize(true - false, dim=0)
+
+        # A centre along the axis would shift the model's own threshold between yes and no.
+        state_centre, option_centre = _without(states.mean(0), axis), pooled.mean(0)
+        readout_centre = _without(embedded.mean(0), axis) + ((true + false) / 2 @ axis) * axis
+        centred = torch.cat([states - state_centre, pooled - option_centre])
+        basis = _whitening_basis(F.normalize(_without(centred, axis), dim=-1), axis, width - 1, seed)
+
+        word_difference = F.normalize(words.pooled[1].double() - words.pooled[0].double(), dim=0)
+        option_projection = F.pad(_without(basis, word_difference), (0, 0, 1, 0))
+
+        readouts, true_readout = (F.normalize(rows - readout_centre, dim=-1) for rows in (embedded, true))
+        rest = basis * READOUT_LENGTH / (readouts @ basis.T).norm(dim=-1).mean().clamp(min=1e-6)
+        # Each word's readout is 1 long in dimension 0, as its encoded text is in the others.
+        readout_projection = torch.cat([axis[None] / (true_readout @ axis), rest])
+        true_option = F.normalize(option_projection @ (words.pooled[1] - option_centre), dim=0)
+        true_option = F.normalize(true_option + readout_projection @ true_readout, dim=0)
+
+        self._basis, self._answer, self._word_gap = basis, true - false, 2 * float(true_option[0])
+        self._state_length = float(((states - state_centre) @ basis.T).norm(dim=-1).mean()) or 1.0
+        self._typical_logit = float((states @ self._answer).square().mean().sqrt())
+        self._fixed = {
+            "state_centre.mean": state_centre,
+            "option_centre.mean": option_centre,
+            "option_projection.weight": option_projection,
+            "readout.centre.mean": readout_centre,
+            "readout.projection.weight": readout_projection,
+        }
+
+    def weights(self, temperature: float) -> dict[str, Tensor]:
+        """By their names in the head. At this decision temperature, a Noul has about the model's own odds."""
+        share = min(temperature / self._word_gap, LARGEST_ANSWER / self._typical_logit)
+        state_projection = torch.cat([share * self._state_length * self._answer[None], self._basis])
+        weights = self._fixed | {"state_projection.weight": state_projection}
+        return {name: weight.float() for name, weight in weights.items()}
+
+
+def _without(vectors: Tensor, direction: Tensor) -> Tensor:
+    return vectors - (vectors @ direction)[..., None] * direction
+
+
+def _whitening_basis(vectors: Tensor, excluded: Tensor, size: int, seed: int) -> Tensor:
+    """[size, E], with rows of about unit length.
+
+    It is found by subspace iteration. An SVD's signs, and its directions beyond the sample's rank,
+    would change with rounding, and so from one machine to another.
+    """
+    width = vectors.shape[1]
+    covariance = vectors.T @ vectors * width / len(vectors)  # the mean variance is 1
+    span = torch.randn(size, width, dtype=vectors.dtype, generator=torch.Generator().manual_seed(seed))
+    for _ in range(ITERATIONS):
+        orthonormal, triangle = torch.linalg.qr(_without(span @ covariance + 0.01 * span, excluded).T)
+        span = (orthonormal * triangle.diagonal().sign()).T
+    variances, rotation = torch.linalg.eigh(span @ covariance @ span.T)
+    basis = rotation * (variances + SHRINKAGE).rsqrt() @ rotation.T @ span
+    # The iteration sorts the rows by variance. Mixing them gives each head of the set block a fair share.
+    mixing = torch.randn(size, size, dtype=vectors.dtype, generator=torch.Generator().manual_seed(seed))
+    return torch.linalg.qr(mixing).Q @ basis / basis.norm(dim=-1).mean()

@@ -1,0 +1,60 @@
+"""Filling in what a recipe leaves open about a new model: its start, its pooling and its prompts."""
+
+from typing import Any
+
+from jeva.decisions.templates import Templates
+from jeva.errors import JevaError, raise_problems
+from jeva.model.backbone import T5_FAMILY, load_config, load_tokenizer
+from jeva.model.config import ModelConfig
+from jeva.model.language_models import is_language_model, own_prompts
+from jeva.settings import validate
+
+
+def choose_start(asked: ModelConfig, revision: str | None, begun: ModelConfig | None) -> ModelConfig:
+    """A language model starts from what it knows, unless the recipe's own settings rule that out.
+
+    A run that has `begun` keeps what was chosen then.
+    """
+    shape = load_config(asked.encoder, revision)
+    is_t5 = shape.model_type in T5_FAMILY
+    if asked.pooling == "decoder" and not is_t5:
+        raise JevaError(f"model.pooling: only a T5 has a decoder to pool, and this is a {shape.model_type}.")
+    pooling = "decoder" if is_t5 else "last"
+    obstacles = _obstacles(asked, pooling, shape, revision)
+    if "start" in asked.model_fields_set:
+        has_readout = asked.has_readout
+    else:
+        has_readout = begun.has_readout if begun else not obstacles
+    if not has_readout:
+        if asked.is_joint and asked.pooling == "decoder":
+            raise JevaError("model.pooling: a joint model pools each text's own tokens. Use mean.")
+        return asked
+    raise_problems("model.start cannot be language-model", obstacles)
+
+    tokenizer = load_tokenizer(asked.encoder, revision)
+    # A chat template may hold today's date.
+    usual = begun.templates if begun else own_prompts(tokenizer, is_encoder_decoder=is_t5)
+    given = asked.templates.model_dump(exclude_unset=True)
+    if "state" in given:  # it is for Nouls too
+        given.setdefault("noul", "")
+    templates = validate(Templates, usual.model_dump() | given, "model.templates")
+    words = {
+        tuple(sorted(tokenizer.encode(word, add_special_tokens=False))) for word in templates.answer_words
+    }
+    if len(words) < 2:
+        raise JevaError("model.templates: false_word and true_word must be two words that the encoder knows.")
+    return asked.model_copy(update={"start": "language-model", "pooling": pooling, "templates": templates})
+
+
+def _obstacles(asked: ModelConfig, pooling: str, shape: Any, revision: str | None) -> list[str]:
+    head = asked.head
+    needs = {
+        f"{asked.encoder} is not a language model.": is_language_model(asked.encoder, revision),
+        "it is for a decoupled model.": not asked.is_joint,
+        f"it needs model.pooling={pooling}.": "pooling" not in asked.model_fields_set
+        or asked.pooling == pooling,
+        "it needs model.head.unit_state, and no final_norm.": head.unit_state and not head.final_norm,
+        f"model.head.width must be from 2 to {shape.hidden_size}.": head.width is None
+        or 2 <= head.width <= shape.hidden_size,
+    }
+    return [obstacle for obstacle, is_met in needs.items() if not is_met]

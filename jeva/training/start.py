@@ -1,0 +1,95 @@
+"""Step 0 on a language model: fitting the head to a sample of the training rows."""
+
+import logging
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from jeva.data.plan import BatchPlan
+from jeva.data.sampling import Row, Sampling, draw_rows
+from jeva.data.schedule import generator
+from jeva.data.stages import Stage
+from jeva.decisions import Noul
+from jeva.decisions.templates import Text
+from jeva.model.head import raw_temperature
+from jeva.model.network import Network
+from jeva.model.start import OptionVectors, StartingProjections
+from jeva.model.tokens import Role, Tokens
+from jeva.training.calibration import calibrated_weights
+from jeva.training.scoring import RowScores
+from jeva.training.setup.recipe import TrainSettings
+
+logger = logging.getLogger(__name__)
+
+SAMPLED_OPTIONS = 16  # a row
+TEMPERATURES = (0.02, 0.1)  # a start at chance would fit one so high that no gradient is left
+USUAL_TEMPERATURE = 0.05
+
+
+@torch.no_grad()
+def fit_start(network: Network, plan: BatchPlan, settings: TrainSettings) -> dict[str, Tensor]:
+    """The head's weights at step 0. Only the temperatures and the threshold see any gold."""
+    sample = _sample(plan, settings.start_rows)
+    logger.info("Fitting the start on %d rows.", sum(len(rows) for _, rows in sample))
+    state_tokens: dict[Text, Tokens] = {}
+    option_tokens: dict[Text, Tokens] = {}
+    for stage, rows in sample:
+        texts = [part for row in rows for text in _options_of(row) for part in text.parts]
+        state_tokens |= _tokenized(network, [row.state for row in rows], "state", stage.max_state_tokens)
+        option_tokens |= _tokenized(network, texts, "option", stage.max_option_tokens)
+    word_texts = plan.templates.render_options(Noul(instructions="?"))
+    word_tokens = _tokenized(network, word_texts, "option", None)
+
+    def pooled(tokens: Sequence[Tokens]) -> Tensor:
+        ids = [text.ids for text in tokens]
+        return network.encoder(ids, network.encoder.plan(ids, settings.chunk_tokens)).cpu()
+
+    def option_vectors(tokens: Sequence[Tokens]) -> OptionVectors:
+        embedded = network.encoder.embed([text.body for text in tokens])
+        assert embedded is not None
+        return OptionVectors(pooled(tokens), embedded.cpu())
+
+    network.eval()
+    states, options = pooled([*state_tokens.values()]), option_vectors([*option_tokens.values()])
+    head, floor = network.head, network.settings.head.min_temperature
+    projections = StartingProjections(
+        states, options, option_vectors([*word_tokens.values()]), head.width, plan.seed
+    )
+
+    head.load_state_dict(projections.weights(USUAL_TEMPERATURE), strict=False)
+    state_of = dict(zip(state_tokens, head.project_states(states.to(network.device)), strict=True))
+    vectors = head.project_options(*(view.to(network.device) for view in options))
+    option_of = dict(zip(option_tokens, vectors, strict=True))
+    scored = []
+    for row in (row for _, rows in sample for row in rows if row.option_set.texts != sorted(word_texts)):
+        own = [sum(option_of[part] for part in text.parts) for text in _options_of(row)]
+        scores = torch.nn.functional.normalize(torch.stack(own), dim=-1) @ state_of[row.state]
+        scored.append((row, RowScores(scores.numpy(force=True), 0.0 if head.coverage else None, math.nan)))
+    scalars = {"head.temperature.raw": raw_temperature(USUAL_TEMPERATURE, floor)}
+    scalars |= calibrated_weights(scored, floor, temperatures=TEMPERATURES)
+
+    head.load_state_dict({name.removeprefix("head."): value for name, value in scalars.items()}, strict=False)
+    head.load_state_dict(projections.weights(float(head.temperature())), strict=False)
+    return {name: weight.cpu() for name, weight in head.state_dict().items()}
+
+
+def _sample(plan: BatchPlan, size: int) -> list[tuple[Stage, list[Row]]]:
+    """An equal share of each source, so that the basis has room for all."""
+    sample = []
+    for name, stage in plan.schedule.spans[-1].homes.items():
+        task, rng = plan.tasks[name], generator(plan.seed, "start", name)
+        indices = rng.permutation(len(task))[: math.ceil(size / len(plan.tasks))].tolist()
+        sampling = Sampling((SAMPLED_OPTIONS, SAMPLED_OPTIONS), stage.none_rate, vary_wording=True)
+        sample.append((stage, draw_rows(task, indices, plan.templates, sampling, rng)))
+    return sample
+
+
+def _options_of(row: Row) -> list[Text]:
+    return [row.option_set.texts[slot] for slot in row.slots]
+
+
+def _tokenized(network: Network, texts: list[Text], role: Role, limit: int | None) -> dict[Text, Tokens]:
+    texts = list(dict.fromkeys(texts))
+    return dict(zip(texts, network.tokenize(texts, role, truncate=True, limit=limit), strict=True))
