@@ -14,6 +14,6 @@ model:
 stages:
   - {name: support, sources: {support: 1}, steps: 20, options: [3, 8]}
 
-train: {batch_size: 8, precision: float32}
+train: {batch_size: 8, precision: float32, start_rows: 32}
 validation: {rows: 48}
 checkpoint: {every_steps: 10}

@@ -59,7 +59,7 @@ def ours(setup: Setup, watch: Watcher) -> None:
     network, _ = build_network(setup, CPU, None)
     module = StepModule(network, recipe.train, ranks).train()
     engine, batcher = Engine(module, network, recipe, ranks, None), Batcher(network.tokenize)
-    scorer, [span] = Scorer(engine, batcher, ranks), setup.plan.schedule.spans
+    scorer, [span] = Scorer(engine.module, batcher, ranks), setup.plan.schedule.spans
 
     def grade(rows: list[Row]) -> list[tuple[np.ndarray, float]]:
         return [(result.scores, result.coverage_logit) for result in scorer.rows(rows)]

@@ -19,7 +19,7 @@ from jeva.settings import validate
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 STATE = "checkpoint.json"
 
 
@@ -111,7 +111,8 @@ def read_checkpoint(folder: Path, *, verify: bool = True) -> Checkpoint:
     state = validate(CheckpointState, read_versioned_json(path, FORMAT_VERSION), str(path))
     if state.format_version == 1:  # its batches were seeded by each source's whole path, and must stay so
         names = (name for stage in state.recipe["stages"] for name in stage["sources"])
-        state.format_version, state.source_keys = FORMAT_VERSION, {Path(name).name: name for name in names}
+        state.source_keys = {Path(name).name: name for name in names}
+    state.format_version = FORMAT_VERSION  # format 2 lacks only keys whose defaults fit it
     checkpoint = Checkpoint(folder, state)
     if verify:
         checkpoint.verify()

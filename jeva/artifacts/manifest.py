@@ -13,8 +13,7 @@ from jeva.model.config import ModelConfig
 from jeva.model.tokens import TokenizerTraits
 from jeva.settings import validate
 
-TORCH_FORMAT_VERSION = 1
-ONNX_FORMAT_VERSION = 2  # so that a release that knows only torch exports asks for an upgrade
+FORMAT_VERSION = 3  # 1 was for torch and 2 for ONNX. They lack only keys whose defaults fit them
 
 MANIFEST = "jeva.json"
 HEAD = "head.safetensors"
@@ -38,7 +37,7 @@ class Manifest(BaseModel):
 
     model_config = STORED_BY_ALIAS
 
-    format_version: int = TORCH_FORMAT_VERSION
+    format_version: int = FORMAT_VERSION
     written_by: str = f"jeva {__version__}"
     model: ModelConfig
     dtype: str
@@ -56,7 +55,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     """With the model card that follows from it."""
     known = manifest.metadata.model_dump()
     metadata = ModelMetadata(**known | {key: _without_paths(known[key]) for key in _PATH_HOLDERS})
-    manifest = manifest.model_copy(update={"metadata": metadata})
+    manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION, "metadata": metadata})
     (folder / MANIFEST).write_text(to_json(manifest.model_dump(mode="json")), encoding="utf-8")
     card = model_card(manifest.model, metadata, onnx_dtype=manifest.dtype if manifest.onnx else None)
     (folder / "README.md").write_text(card, encoding="utf-8")
@@ -76,4 +75,4 @@ def _without_paths(value: Any) -> Any:
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
-    return validate(Manifest, read_versioned_json(path, ONNX_FORMAT_VERSION), str(path))
+    return validate(Manifest, read_versioned_json(path, FORMAT_VERSION), str(path))

@@ -16,7 +16,6 @@ from jeva.artifacts.manifest import (
     ENCODER_GRAPH,
     FEATURES_GRAPH,
     HEAD_GRAPH,
-    ONNX_FORMAT_VERSION,
     TOKENIZER,
     Manifest,
     OnnxSection,
@@ -26,15 +25,14 @@ from jeva.artifacts.manifest import (
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.onnx_exports import checksums
 from jeva.errors import JevaError
-from jeva.model.backbone import load_config
+from jeva.model.backbone import load_config, output_embeddings
 from jeva.model.config import ModelConfig
-from jeva.model.encoder import pool
 from jeva.model.head import DecisionHead
 from jeva.model.network import Network
 
 BERT_LIKE = ("bert", "camembert", "distilbert", "electra", "mpnet", "roberta", "xlm-roberta")
 LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen3")
-EXPORTABLE = (*BERT_LIKE, "modernbert", *LLAMA_LIKE)
+EXPORTABLE = (*BERT_LIKE, "modernbert", *LLAMA_LIKE, "t5")
 OPSET = 20
 
 
@@ -53,16 +51,26 @@ class _Encoder(nn.Module):
 
     def __init__(self, network: Network) -> None:
         super().__init__()
-        self.backbone, self.head = network.encoder.backbone, network.head
-        self.pooling, self.is_causal = network.encoder.pooling, network.encoder.is_causal
+        self.encoder, self.head = network.encoder, network.head
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
-        options = {"use_cache": False} if self.is_causal else {}
-        hidden = self.backbone(
-            input_ids=input_ids, attention_mask=attention_mask, **options
-        ).last_hidden_state
-        pooled = pool(hidden, attention_mask[:, None].bool(), self.pooling)[:, 0]
-        return self.head.project_states(pooled), self.head.project_options(pooled)
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        body_ids: Tensor | None = None,
+        body_mask: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """A readout also takes the ids and the mask of each option's text without its template."""
+        options = {"use_cache": False} if self.encoder.is_causal else {}
+        hidden = self.encoder.stack(input_ids=input_ids, attention_mask=attention_mask, **options)
+        pooled = self.encoder.pool_segments(hidden.last_hidden_state, attention_mask - 1, 1)[:, 0]
+        embedded = None if body_ids is None or body_mask is None else self._embed(body_ids, body_mask)
+        return self.head.project_states(pooled), self.head.project_options(pooled, embedded)
+
+    def _embed(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """An EmbeddingBag would be traced into a loop."""
+        embeddings = F.embedding(ids, output_embeddings(self.encoder.backbone))
+        return (embeddings * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
 
 
 class _Features(nn.Module):
@@ -93,11 +101,14 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
     head = network.head
     network.encoder.backbone.set_attn_implementation("eager")  # the fused kind traces into a slower graph
     ids, vectors = torch.ones(2, 3, dtype=torch.long), torch.ones(5, head.width)
-    texts = {0: "texts", 1: "tokens"}
+    texts, bodies = {0: "texts", 1: "tokens"}, {0: "texts", 1: "body_tokens"}
+    inputs = {"input_ids": (ids, texts), "attention_mask": (ids.clone(), texts)}
+    if head.readout:
+        inputs |= {name: (ids.new_ones(2, 4), bodies) for name in ("body_ids", "body_mask")}
     (folder / ENCODER_GRAPH).parent.mkdir()
     _trace(
         _Encoder(network),
-        {"input_ids": (ids, texts), "attention_mask": (ids.clone(), texts)},
+        inputs,
         ["states", "options"],
         folder / ENCODER_GRAPH,
         external_data=True,  # which is mapped and not read, and may exceed 2 GB
@@ -115,7 +126,6 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
     )
     (folder / TOKENIZER).write_text(network.tokenize.to_json(), encoding="utf-8")
     manifest = Manifest(
-        format_version=ONNX_FORMAT_VERSION,
         model=merged_config(network.settings),
         dtype="float32",
         onnx=OnnxSection(tokenizer=network.tokenize.traits, sha256=checksums(folder)),

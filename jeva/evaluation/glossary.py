@@ -20,6 +20,7 @@ GLOSSARY = {
     "answered": Term("share", "Requests that were neither unsupported nor failed."),
     "kept": Term("share", "Rows on which two renderings of the options agree."),
     "accuracy_kept": Term("share", "Accuracy on those rows."),
+    "noul_auroc": Term("percent", "How well a Noul's probability ranks the true rows above the false ones."),
     "none_auroc": Term("percent", "How well the none score ranks rows without an answer above the rest."),
     "caught_at_5": Term(
         "percent", "Rows without an answer that the best threshold catches at 5% false alarms."

@@ -35,6 +35,7 @@ class Outcome:
     brier: float = nan
     nll: float = nan
     error: float = nan
+    is_true: float = nan  # a Noul's gold
 
 
 def right_answers(case: Case) -> list[str | None]:
@@ -80,6 +81,8 @@ def grade(case: Case, saved: SavedPrediction) -> Outcome:
             outcome.top_right = _meaning(question, saved.top) in meanings
         outcome.brier, outcome.nll = _proper_scores(case, probabilities)
         outcome.error = _error(case, saved.shares)
+        if isinstance(question, Noul) and len(right) == 1:
+            outcome.is_true = right == ["true"]
     return outcome
 
 

@@ -100,6 +100,11 @@ def probability_metrics(outcomes: Outcomes) -> Metrics:
     }
 
 
+def noul_auroc(outcomes: Outcomes) -> Metric:
+    true = np.array([outcome.probabilities.get("true", np.nan) for outcome in outcomes])
+    return measure(statistics.auroc, true, column(outcomes, "is_true"))
+
+
 def cost_metrics(graded: SystemOutcomes, variant: str) -> Metrics:
     notes = {
         name: average(note(graded.outcomes[variant], name))

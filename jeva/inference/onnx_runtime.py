@@ -76,12 +76,20 @@ class OnnxRuntime(Runtime):
         vectors = np.empty((len(tokens), self._width), np.float32)
         for chunk in plan_chunks(lengths, budget, share_rows=False, max_width=1):
             indices = [index for (index,) in chunk.rows]
-            ids = np.full((len(indices), chunk.width), self.tokenize.pad_id, np.int64)
-            mask = np.zeros_like(ids)
-            for row, index in enumerate(indices):
-                ids[row, : lengths[index]], mask[row, : lengths[index]] = tokens[index].ids, 1
-            (vectors[indices],) = self._encoder.run([f"{role}s"], {"input_ids": ids, "attention_mask": mask})
+            inputs = {}
+            inputs["input_ids"], inputs["attention_mask"] = self._padded([tokens[i].ids for i in indices])
+            if self.config.has_readout:
+                inputs["body_ids"], inputs["body_mask"] = self._padded([tokens[i].body for i in indices])
+            (vectors[indices],) = self._encoder.run([f"{role}s"], inputs)
         return vectors
+
+    def _padded(self, texts: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+        """Ids and their mask."""
+        ids = np.full((len(texts), max(1, *map(len, texts))), self.tokenize.pad_id, np.int64)
+        mask = np.zeros_like(ids)
+        for row, text in enumerate(texts):
+            ids[row, : len(text)], mask[row, : len(text)] = text, 1
+        return ids, mask
 
     def _features_of(self, vectors: np.ndarray) -> list[np.ndarray]:
         batches = np.split(vectors, range(CHUNK_OPTIONS, len(vectors), CHUNK_OPTIONS))

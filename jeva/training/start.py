@@ -24,6 +24,7 @@ from jeva.training.setup.recipe import TrainSettings
 logger = logging.getLogger(__name__)
 
 SAMPLED_OPTIONS = 16  # a row
+FEWEST_OPTIONS = 32  # states make up the number: the centre of a Noul's two words would leave nothing of them
 TEMPERATURES = (0.02, 0.1)  # a start at chance would fit one so high that no gradient is left
 USUAL_TEMPERATURE = 0.05
 
@@ -39,6 +40,9 @@ def fit_start(network: Network, plan: BatchPlan, settings: TrainSettings) -> dic
         texts = [part for row in rows for text in _options_of(row) for part in text.parts]
         state_tokens |= _tokenized(network, [row.state for row in rows], "state", stage.max_state_tokens)
         option_tokens |= _tokenized(network, texts, "option", stage.max_option_tokens)
+    if (lacking := FEWEST_OPTIONS - len(option_tokens)) > 0:
+        texts = [plan.templates.render_as_option(state.body, "choice") for state in [*state_tokens][:lacking]]
+        option_tokens |= _tokenized(network, texts, "option", None)
     word_texts = plan.templates.render_options(Noul(instructions="?"))
     word_tokens = _tokenized(network, word_texts, "option", None)
 

@@ -124,7 +124,7 @@ def test_a_missing_tokenizer_is_an_error(moved):
 
 
 def test_a_newer_format_is_an_error(moved):
-    (moved / "jeva.json").write_text('{"format_version": 3}')
+    (moved / "jeva.json").write_text('{"format_version": 99}')
     with pytest.raises(JevaError, match="Upgrade jeva"):
         Jeva.from_pretrained(moved)
 

@@ -98,5 +98,6 @@ def test_rendering():
     labelled = Templates(option="[{type}] {option}", option_style="labelled").render_options(question)
     assert list(map(str, labelled)) == ["[choice] lost_card", '[choice] fee: {"a": 1, "b": "é"}']
     assert (
-        str(Templates().render_state("{question}", "noul", "{state} {type}")) == "{question}\n{state} {type}"
+        str(Templates().render_state("{question}", Noul(instructions="{state} {type}")))
+        == "{question}\n{state} {type}"
     )

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import jeva
-from jeva import Choice, Jeva, JevaError
+from jeva import Choice, Jeva, JevaError, Noul
 from jeva.data.sampling import pointwise_rows
 from jeva.data.tasks import Task
 from jeva.decisions import parse_record
@@ -107,7 +107,7 @@ def test_each_label_gets_the_share_of_its_own_place(joint_model):
         Choice(instructions="Who?", criteria=dict(reversed(TEAMS.items()))),
     )
     templates = network.settings.templates
-    tokens = network.tokenize([templates.render_state("Late", "choice", "Who?")], "state")
+    tokens = network.tokenize([templates.render_state("Late", Noul(instructions="Who?"))], "state")
     tokens += network.tokenize(templates.render_options(question)[:3], "option")
     pooled, head = plain_vectors(network, [text.ids for text in tokens]), network.head
     counts = torch.tensor([[2.0, 1, 1]])

@@ -81,9 +81,9 @@ def started():
 
 
 def test_mining_finds_the_best_wrong_options_by_brute_force(started):
-    setup, network, *parts = started({"stages.0.mined_options": 2, "train.max_steps": 3})
+    setup, network, engine, *parts = started({"stages.0.mined_options": 2, "train.max_steps": 3})
     plan, embedder = setup.plan, Embedder(TorchRuntime(network), truncate=False)
-    mined = mine(plan.schedule.spans[0], plan, Scorer(*parts), setup.recipe.mining)["support"]
+    mined = mine(plan.schedule.spans[0], plan, Scorer(engine.module, *parts), setup.recipe.mining)["support"]
     task = plan.tasks["support"]
     assert (
         mined.keys()
@@ -93,7 +93,7 @@ def test_mining_finds_the_best_wrong_options_by_brute_force(started):
     for index, slots in mined.items():
         example = task[index]
         options = task.option_set(example.question, plan.templates)
-        text = plan.templates.render_state(example.state, "choice", example.question.instructions)
+        text = plan.templates.render_state(example.state, example.question)
         with torch.no_grad():
             state = embedder.states([text])[0][0]
             scores = [float(embedder.options([option])[0][: len(state)] @ state) for option in options.texts]

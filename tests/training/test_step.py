@@ -30,8 +30,12 @@ def plain_loss(network, row):
             [network.encoder.backbone(one, use_cache=False).last_hidden_state[0, -1] for one in ids]
         )
 
-    head = network.head
-    parts = (head.project_options(pooled(row.option_set.texts[slot].parts, "option")) for slot in row.slots)
+    def embedded(texts):
+        table, tokenizer = network.encoder.backbone.embed_tokens.weight, network.pretrained_tokenizer
+        return torch.stack([table[tokenizer.encode(text.body)].mean(0) for text in texts])
+
+    head, groups = network.head, (row.option_set.texts[slot].parts for slot in row.slots)
+    parts = (head.project_options(pooled(texts, "option"), embedded(texts)) for texts in groups)
     options = torch.nn.functional.normalize(torch.stack([vectors.mean(0) for vectors in parts]), dim=-1)
     state = head.project_states(pooled([row.state], "state"))
     decision = head(state, head.option_features(options), torch.ones(1, len(options)))
@@ -55,6 +59,7 @@ def gradients(network, losses):
         {"train.checkpoint_layers": True},
         {"stages.0.draws": 3},
         {"stages.0.example_rate": 0.5},
+        {"model.start": "paper", "model.pooling": "last"},
         {"model.tuning": "full"},
         {"model.tuning": "frozen"},
         {"model.head.blocks": 0, "model.head.gate": False},

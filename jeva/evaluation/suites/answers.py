@@ -59,6 +59,8 @@ class Answers(Part):
             result = of_rows(graded, wanted) | metrics.none_metrics(outcomes)
             if kind == "choice" and self.flip_rows:
                 result["flip_rate"] = flip_metrics(graded, settings.orders)["flip_rate"]
+            if kind == "noul":
+                result["noul_auroc"] = metrics.noul_auroc(outcomes)
             return result | metrics.probability_metrics(outcomes)
 
         def of_question(graded: SystemOutcomes, name: str) -> Metrics:
