@@ -1,6 +1,7 @@
 # A short form of the first two stages on a small decoder: the stand-in for jeva-4b that has real weights.
 model:
   encoder: HuggingFaceTB/SmolLM2-135M-Instruct
+  start: paper  # this model is too small to answer a Noul by itself, and these prompts are shorter
   pooling: last
   lora: {rank: 16, alpha: 32}
   templates: {state: "State: {state}\nQuestion: {question}\nAnswer:", option: "Answer: {option}"}

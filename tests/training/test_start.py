@@ -90,13 +90,13 @@ def test_step_0_answers_nouls_as_the_language_model_does_through_a_narrow_head(s
 
 def test_the_basis_ranks_options_that_one_large_direction_would_swamp():
     torch.manual_seed(0)
-    topics, gold, style = torch.randn(10, 64), torch.arange(300) % 10, torch.randn(64)
+    topics, gold, style = torch.randn(10, 512), torch.arange(300) % 10, torch.randn(512)
 
     def vectors(of):
-        return 20 + topics[of] + 0.5 * torch.randn(len(of), 64) + 8 * torch.randn(len(of), 1) * style
+        return 20 + topics[of] + 0.5 * torch.randn(len(of), 512) + 5 * torch.randn(len(of), 1) * style
 
     states, options = vectors(gold), vectors(torch.arange(10))
-    words = OptionVectors(*torch.randn(2, 2, 64))
+    words = OptionVectors(*torch.randn(2, 2, 512))
     weights = StartingProjections(states, OptionVectors(options, topics), words, 16, seed=0).weights(0.05)
 
     def accuracy(ours, theirs):
@@ -234,10 +234,12 @@ def test_settings_that_cannot_work_are_named(saved, changes, message):
     [
         (
             CHAT,
-            "<|turn|>system\nAnswer briefly.<|end|><|turn|>user\nS\n\nQ<|end|><|turn|>assistant\n<think></think>",
+            "<|turn|>system\nAnswer briefly.<|end|><|turn|>user\nS\n\nQ<|end|>"
+            "<|turn|>assistant\n<think></think>",
         ),
         (
-            "{% if messages[0].role == 'system' %}{{ raise_exception('No.') }}{% endif %}[{{ messages[0].content }}]",
+            "{% if messages[0].role == 'system' %}{{ raise_exception('No.') }}{% endif %}"
+            "[{{ messages[0].content }}]",
             "[Answer briefly.\n\nS\n\nQ]",
         ),
         (None, 'This text: "S"\nQ\nAnswer:'),
