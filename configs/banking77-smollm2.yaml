@@ -2,6 +2,7 @@
 extends: banking77
 model:
   encoder: HuggingFaceTB/SmolLM2-135M-Instruct
+  pooling: last
   tuning: lora
   lora: {rank: 16, alpha: 32}
   templates:  # with one question, the options' prompt serves the state too, at half a chat prompt's length

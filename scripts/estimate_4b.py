@@ -23,6 +23,7 @@ from transformers import AutoTokenizer
 from jeva.data.plan import BatchPlan
 from jeva.decisions.templates import Text
 from jeva.model.chunks import Chunk, Layout
+from jeva.model.language_models import own_prompts
 from jeva.model.random_models import QWEN_4B, random_config
 from jeva.model.tokens import Role, TextTokenizer, Tokens
 from jeva.terminal import print_table
@@ -35,7 +36,7 @@ from jeva.training.setup.recipe import Recipe
 from jeva.training.setup.recipe_files import load_recipe
 
 RANKS, GPU, UTILISATION = 8, GPUS["h100"], 0.4
-TOKENIZER = "HuggingFaceTB/SmolLM2-135M"
+TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"  # its chat template stands in for Qwen's too
 WORDS = ["the", "of", "and", "to", "in", "is", "that", "for", "it", "with"]  # a token each
 SIZES = {"train": 500, "validation": 4}  # of a stand-in
 SMALLER = {name: f"{name}-small" for name in ("natural-instructions", "boolq", "squad2")} | {"mnli": "snli"}
@@ -104,7 +105,9 @@ def with_stand_ins(folder: Path) -> Recipe:
         sources = stage["sources"]
         for name in sorted(replaced.keys() & sources.keys()):
             sources[replaced[name]] = sources.get(replaced[name], 0) + sources.pop(name)
-    return load_recipe("jeva-4b", {"model.encoder": QWEN_4B, "stages": stages, "validation.sources": []})
+    prompts = own_prompts(AutoTokenizer.from_pretrained(TOKENIZER), is_encoder_decoder=False)
+    model = {"model.encoder": QWEN_4B, "model.templates": prompts.model_dump()}
+    return load_recipe("jeva-4b", model | {"stages": stages, "validation.sources": []})
 
 
 class RememberingTokenizer(TextTokenizer):

@@ -126,6 +126,7 @@ def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
             "model.encoder": name,
             "stages": stages,
             "train.batch_size": (2 if tiny else 64) * ranks,
+            "train.start_rows": 4 if tiny else 1024,
             "mining.max_rows": 32,
             "validation.sources": [],
             "validation.holdout_options": {},

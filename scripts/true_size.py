@@ -40,6 +40,7 @@ def main(folder: Path, encoder: str) -> None:
         f"model.encoder={encoder}",
         f"stages=[{json.dumps(stage)}]",
         "train.batch_size=2",
+        "train.start_rows=2",
         "validation.rows=1",
         "validation.at_start=false",
         "validation.sources=[]",

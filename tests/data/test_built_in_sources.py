@@ -18,6 +18,7 @@ REPEATS = {
     "clinc150": (5, 0),
     "commonsense-qa": (0, 0),
     "massive": (33, 5),
+    "nlupp": (12, 0),
     "rte": (0, 0),
     "scifact": (2, 0),
     "snli": (0, 0),

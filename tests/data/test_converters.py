@@ -268,3 +268,39 @@ def test_instruction_tasks_are_choices_among_their_own_answers(put):
     assert [record.gold["closed"].labels for record in records] == [("A",), ("B",)] * 5
     assert question.criteria == {"A": None, "B": None} and "w99 ... w200" in question.instructions
     assert left_out == {"a task without a closed set of labels": 10}
+
+
+@pytest.fixture
+def put_nlupp(tmp_path, monkeypatch):
+    monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
+    (folder := tmp_path / "tables" / "nlupp").mkdir(parents=True)
+
+    def write(rows, labels):
+        questions = {label: f"Is it {label}?" for label in labels}
+        (folder / "questions.json").write_text(json.dumps(questions, indent=1))
+        (folder / "banking_test.jsonl.gz").write_bytes(
+            gzip.compress("\n".join(map(json.dumps, rows)).encode())
+        )
+
+    return write
+
+
+def test_a_third_of_the_label_questions_is_held_out_whatever_their_order(put_nlupp):
+    labels = list("abcdefghijkl")
+    rows = [{"text": "all", "labels": labels}, {"text": "none", "labels": []}]
+    put_nlupp(rows, labels)
+    (seen, none), (unseen, _) = (load_source(name).records("test") for name in ("nlupp", "nlupp-unseen"))
+    assert (len(unseen.gold), sorted([*seen.gold, *unseen.gold])) == (4, labels)
+    assert {gold.labels for gold in seen.gold.values()} == {("true",)}
+    assert [gold.labels for gold in none.gold.values()] == [("false",)] * 3
+    assert none.questions.items() <= seen.questions.items()
+    assert all(noul == Noul(instructions=f"Is it {label}?") for label, noul in seen.questions.items())
+    put_nlupp(rows, labels[::-1])
+    assert load_source("nlupp").records("test") == [seen, none]
+
+
+@pytest.mark.parametrize(("labels", "message"), [(["cards"], "'cards' has no question"), ("card", "a list")])
+def test_a_label_without_a_question_is_named_with_its_row(put_nlupp, labels, message):
+    put_nlupp([{"text": "a", "labels": []}, {"text": "b", "labels": labels}], ["card", "pin", "loan"])
+    with pytest.raises(JevaError, match=f"row 2: labels: .*{message}"):
+        load_source("nlupp").records("test")

@@ -8,7 +8,9 @@ from jeva.decisions import Choice, Gold, Noul, Score
 from jeva.evaluation.cache import PredictionCache, SystemCard
 from jeva.evaluation.cases import Case
 from jeva.evaluation.grading import grade
+from jeva.evaluation.metrics import noul_auroc
 from jeva.evaluation.systems import Prediction, Unsupported
+from jeva.metrics.statistics import value_of
 
 OPEN = Choice(criteria={"a": "one", "b": "two", "c": "three"}, allow_null=True)
 
@@ -76,3 +78,14 @@ def test_a_large_set_is_saved_in_part_and_keeps_its_gold(graded):
     outcome = graded(Choice(criteria=dict.fromkeys(map(str, range(3000)))), Gold(("0",)), shares)
     assert len(outcome.probabilities) < 110
     assert (outcome.choice, outcome.nll) == ("2999", pytest.approx(-math.log(shares[0])))
+
+
+def test_the_auroc_of_nouls_agrees_with_scikit_learn(graded):
+    generator = np.random.default_rng(0)
+    truths, shares = generator.random(40) < 0.3, generator.random(40)
+    outcomes = [
+        graded(Noul(instructions=f"{number}?"), Gold((str(truth).lower(),)), [1 - share, share])
+        for number, (truth, share) in enumerate(zip(truths, shares, strict=True))
+    ]
+    statistic, rows = noul_auroc(outcomes)
+    assert value_of(statistic, rows) == pytest.approx(metrics.roc_auc_score(truths, shares))
