@@ -190,7 +190,12 @@ def banking_texts() -> tuple[list[str], list[str]]:
 def decoder() -> None:
     messages, labels = banking_texts()
     states = [" ".join(messages[start : start + 40]) for start in range(0, 4000, 40)]
-    overrides = {"model.start": "paper", "model.max_state_tokens": 256, "train.batch_size": 16}
+    overrides = {
+        "model.start": "paper",
+        "model.templates": {"state": "Text: {state}\nTopic:", "option": "Text: {option}\nTopic:"},
+        "model.max_state_tokens": 256,
+        "train.batch_size": 16,
+    }
     rate = matrix_rate(dtype=DTYPE)
     it = on_file("banking77-smollm2", states, labels[:16], overrides, 3)
     row = [

@@ -18,7 +18,14 @@ from measuring import step_lines, write_records
 from jeva.data.sources import load_source
 from jeva.terminal import print_table
 
-DECODER = ["banking77-smollm2", "model.start=paper", "model.max_state_tokens=1024", "train.batch_size=4"]
+DECODER = [
+    "banking77-smollm2",
+    "model.start=paper",
+    r"model.templates.state=Text: {state}\nTopic:",
+    r"model.templates.option=Text: {option}\nTopic:",
+    "model.max_state_tokens=1024",
+    "train.batch_size=4",
+]
 # Steps, then settings. A dry run samples 24 steps, so only a longer case can miss in its tokens.
 CASES = {
     "MiniLM, tuned whole": (30, ["banking77", "model.max_state_tokens=512", "train.batch_size=16"]),

@@ -56,8 +56,8 @@ def grade(encoder: str) -> None:
     recipe, ranks = load_recipe(name, ON_A_CPU | changes | {"model.encoder": encoder}), Ranks()
     setup = prepare(recipe)
     network, _ = build_network(setup, ranks.device, None)
-    network.head.load_state_dict(fit_start(network, setup.plan, recipe.train))
     module = StepModule(network, recipe.train, ranks)
+    network.head.load_state_dict(fit_start(module, setup.plan, recipe.train))
     scorer, table = Scorer(module, batcher_for(network, 0, 1), ranks), []
     for source, rows in sources.items():
         task = Task(source, load_source(source).records("validation"))

@@ -23,7 +23,7 @@ from transformers import AutoTokenizer
 from jeva.data.plan import BatchPlan
 from jeva.decisions.templates import Text
 from jeva.model.chunks import Chunk, Layout
-from jeva.model.language_models import own_prompts
+from jeva.model.language_models import default_prompts
 from jeva.model.random_models import QWEN_4B, random_config
 from jeva.model.tokens import Role, TextTokenizer, Tokens
 from jeva.terminal import print_table
@@ -105,7 +105,7 @@ def with_stand_ins(folder: Path) -> Recipe:
         sources = stage["sources"]
         for name in sorted(replaced.keys() & sources.keys()):
             sources[replaced[name]] = sources.get(replaced[name], 0) + sources.pop(name)
-    prompts = own_prompts(AutoTokenizer.from_pretrained(TOKENIZER), is_encoder_decoder=False)
+    prompts = default_prompts(AutoTokenizer.from_pretrained(TOKENIZER), is_encoder_decoder=False)
     model = {"model.encoder": QWEN_4B, "model.templates": prompts.model_dump()}
     return load_recipe("jeva-4b", model | {"stages": stages, "validation.sources": []})
 

@@ -59,7 +59,7 @@ class Templates(Settings):
     option_style: Literal["definition", "labelled"] = "definition"
     noul_criteria: bool = True  # without them, a Noul's options are the bare words false and true
     noul: str = ""  # a Noul's own, in place of `state`
-    false_word: str = ""  # with these two, they are every Noul's options, and its criteria join its question
+    false_word: str = ""  # if set, these two are every Noul's options, and its criteria join its question
     true_word: str = ""
     control_tokens: str = ""  # between spaces. The templates may hold them, and a user's text may not
 

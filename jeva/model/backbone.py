@@ -176,7 +176,10 @@ def _without_load_report() -> Iterator[None]:
 def empty_backbone(config: Any, *, whole: bool = False) -> Any:
     """The shapes alone, for counting."""
     with init_empty_weights():
-        return without_pooler(_model_class(config, whole).from_config(config))
+        backbone = _model_class(config, whole).from_config(config)
+    if config.model_type in T5_FAMILY:  # empty weights lose their ties
+        backbone.set_input_embeddings(backbone.get_input_embeddings())
+    return without_pooler(backbone)
 
 
 def without_pooler(backbone: Any) -> Any:

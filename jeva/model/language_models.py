@@ -34,7 +34,7 @@ def is_language_model(name: str, revision: str | None) -> bool:
         )
 
 
-def own_prompts(tokenizer: Any, *, is_encoder_decoder: bool) -> Templates:
+def default_prompts(tokenizer: Any, *, is_encoder_decoder: bool) -> Templates:
     """Each ends where the model's answer would begin."""
     if is_encoder_decoder:
         prompts = Templates(

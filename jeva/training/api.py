@@ -136,7 +136,7 @@ def run_steps(
             distils=recipe.has_teacher,
             kept_chunks=kept_chunks,
         )
-        start = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
+        origin = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
         state = first_state(setup, base_hash)
         if checkpoint:
             check_same_run(checkpoint.state, state, folder.path)
@@ -146,7 +146,7 @@ def run_steps(
     if any(other != (state.data, base_hash) for other in ranks.gather((state.data, base_hash))):
         raise ranks.fail("The ranks read different data or base weights. Give every machine the same copies.")
     if setup.fits_start and not checkpoint:
-        network.head.load_state_dict(ranks.on_main(lambda: fit_start(network, setup.plan, recipe.train)))
+        network.head.load_state_dict(ranks.on_main(lambda: fit_start(module, setup.plan, recipe.train)))
     if state.finished:
         logger.info("%s has already finished its %d steps.", folder.path, state.step)
         return state
@@ -167,7 +167,9 @@ def run_steps(
                     Reporter(folder, engine.accelerator, state, setup.plan.schedule.steps)
                 )
         mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
-        trainer = Trainer(setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined, start)
+        trainer = Trainer(
+            setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined, origin
+        )
         trainer.run(cleanup.enter_context(stop_requests()), pause_after)
     if state.finished and not setup.is_rehearsal:
         logger.info("Finished %d steps. The run is in %s.", state.step, folder.path)

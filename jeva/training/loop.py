@@ -25,7 +25,7 @@ from jeva.training.costs.meter import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine, mined_to_tensors
-from jeva.training.own_answers import OwnAnswerer, shortfall
+from jeva.training.own_answers import OwnAnswerer, noul_accuracy
 from jeva.training.reporting import Reporter
 from jeva.training.run_folder import RunFolder
 from jeva.training.scoring import Scorer
@@ -164,10 +164,17 @@ class Trainer:
         label = "start" if setup.recipe.start_from else "untrained"
         with self.module.frozen():
             samples = self._validate(scorer, setup.plan.schedule.spans[-1], label, own)
-        if fault := shortfall(self.state.validations[-1].tasks):
+        nouls = noul_accuracy(self.state.validations[-1].tasks)
+        if nouls and nouls.shortfall:
             if setup.is_rehearsal:
-                raise self.ranks.fail(fault)
-            logger.warning("%s", fault)
+                raise self.ranks.fail(nouls.shortfall)
+            logger.warning("%s", nouls.shortfall)
+        elif nouls and nouls.model_guesses:
+            logger.warning(
+                "The language model by itself gets only %.0f%% of the Nouls. It is too small to answer "
+                "them, or its prompt does not suit it: see model.templates in the run's recipe.yaml.",
+                100 * nouls.own,
+            )
         return samples
 
     def _validate(self, scorer: Scorer, span: Span, label: str, own: OwnAnswerer | None = None) -> Samples:

@@ -20,6 +20,7 @@ from jeva.model.tokens import Role, Tokens
 from jeva.training.calibration import calibrated_weights
 from jeva.training.scoring import RowScores
 from jeva.training.setup.recipe import TrainSettings
+from jeva.training.step import StepModule
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +31,9 @@ USUAL_TEMPERATURE = 0.05
 
 
 @torch.no_grad()
-def fit_start(network: Network, plan: BatchPlan, settings: TrainSettings) -> dict[str, Tensor]:
-    """The head's weights at step 0. Only the temperatures and the threshold see any gold."""
-    sample = _sample(plan, settings.start_rows)
+def fit_start(module: StepModule, plan: BatchPlan, settings: TrainSettings) -> dict[str, Tensor]:
+    """The head's weights at step 0."""
+    network, sample = module.network, _sample(plan, settings.start_rows)
     logger.info("Fitting the start on %d rows.", sum(len(rows) for _, rows in sample))
     state_tokens: dict[Text, Tokens] = {}
     option_tokens: dict[Text, Tokens] = {}
@@ -48,7 +49,8 @@ def fit_start(network: Network, plan: BatchPlan, settings: TrainSettings) -> dic
 
     def pooled(tokens: Sequence[Tokens]) -> Tensor:
         ids = [text.ids for text in tokens]
-        return network.encoder(ids, network.encoder.plan(ids, settings.chunk_tokens)).cpu()
+        with module.casting():
+            return network.encoder(ids, network.encoder.plan(ids, settings.chunk_tokens)).cpu()
 
     def option_vectors(tokens: Sequence[Tokens]) -> OptionVectors:
         embedded = network.encoder.embed([text.body for text in tokens])

@@ -143,9 +143,12 @@ class StepModule(nn.Module):
     def frozen(self) -> Iterator[None]:
         """While no weight changes, no text needs to be read twice."""
         was_frozen, self._is_frozen = self._is_frozen, not self.network.settings.is_joint
-        yield
-        self._is_frozen = was_frozen
-        self._frozen_vectors.clear()
+        try:
+            yield
+        finally:
+            self._is_frozen = was_frozen
+            if not was_frozen:
+                self._frozen_vectors.clear()
 
     def _pooled(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
         return self._recall(texts) if self._is_frozen else self._encode(texts, listings)
@@ -159,7 +162,7 @@ class StepModule(nn.Module):
             pool = F.normalize(pool, dim=-1)
         if self._teacher is None or not self.training:
             return _Vectors(states, pool, None, pooled.new_zeros(()))
-        with self._casting():
+        with self.casting():
             drift = (
                 self._gather(self._teacher.drift(shard.options, options), shard)
                 if self._settings.anchor
@@ -172,7 +175,7 @@ class StepModule(nn.Module):
         columns = torch.tensor(shard.option_columns, dtype=torch.long, device=mine.device)
         return self._ranks.sum(mine.new_zeros(shard.pool_size, *mine.shape[1:]).index_add(0, columns, mine))
 
-    def _casting(self) -> torch.autocast:
+    def casting(self) -> torch.autocast:
         return torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast)
 
     def _encode(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
@@ -186,7 +189,7 @@ class StepModule(nn.Module):
         self.work = Work(sum(map(len, texts)), chunks, recomputed)
         idle = [Chunk([[len(texts) + index]], 2) for index in range(calls - len(chunks))]
         fillers = [(encoder.pad_id,) * 2] * len(idle)
-        with self._casting():
+        with self.casting():
             return encoder(texts + fillers, chunks + idle, recomputed=recomputed)[:wanted]
 
     @torch.no_grad()

@@ -15,11 +15,14 @@ import jeva
 from jeva import Choice, Jeva, JevaError, Noul
 from jeva.artifacts.opening import open_model
 from jeva.data.synthetic.negation import negation_records
+from jeva.model.backbone import empty_backbone, load_config
 from jeva.model.start import OptionVectors, StartingProjections
-from jeva.training.own_answers import shortfall
+from jeva.training.distributed.ranks import Ranks
+from jeva.training.own_answers import noul_accuracy
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe_files import load_recipe
 from jeva.training.start import fit_start
+from jeva.training.step import StepModule
 
 CPU = torch.device("cpu")
 KINDS = ["t5", "llama", "tied", "qwen"]
@@ -170,7 +173,9 @@ def test_packing_fits_the_same_start():
     def fitted():
         setup = setup_of({})
         network, _ = build_network(setup, CPU, None)
-        return network.encoder.layout, fit_start(network, setup.plan, setup.recipe.train)
+        return network.encoder.layout, fit_start(
+            StepModule(network, setup.recipe.train, Ranks()), setup.plan, setup.recipe.train
+        )
 
     with packing_kernels():
         layout, packed = fitted()
@@ -282,7 +287,27 @@ def test_a_users_text_holds_no_control_token(saved):
 )
 def test_a_shortfall_is_large_and_beyond_chance(rows, start, own, falls_short):
     tasks = {"a": {"nouls": {"rows": rows, "accuracy": start, "own": own}}, "choices": {}}
-    assert bool(shortfall(tasks)) == falls_short
+    assert bool(noul_accuracy(tasks).shortfall) == falls_short
+
+
+def test_a_model_that_only_guesses_is_pointed_out(saved, tmp_path, caplog):
+    changes = {"train.max_steps": 0, "stages.0.sources": {"negation": 1}, "validation.rows": 64}
+    jeva.train("tiny-qwen35", saved("t5")[0] | changes, out=tmp_path / "run")
+    assert "by itself gets only" in caplog.text
+
+
+@pytest.mark.parametrize("change", [{"model.start": "paper"}, {"model.head.unit_state": False}], ids=str)
+def test_another_start_is_another_run(saved, tmp_path, change):
+    overrides = saved("t5")[0] | {"train.max_steps": 0}
+    jeva.train("tiny-qwen35", overrides | change, out=tmp_path / "run")
+    with pytest.raises(JevaError, match=r"(?s)holds a different run.*model\.start was 'paper'"):
+        jeva.train("tiny-qwen35", overrides | {"model.start": "language-model"}, out=tmp_path / "run")
+
+
+def test_the_dry_run_counts_a_t5s_shared_embeddings_once(saved):
+    overrides, model, _ = saved("t5")
+    shapes = empty_backbone(load_config(overrides["model.encoder"]), whole=True)
+    assert shapes.num_parameters() == model.num_parameters()
 
 
 @pytest.mark.parametrize(

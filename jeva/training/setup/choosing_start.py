@@ -1,13 +1,17 @@
 """Filling in what a recipe leaves open about a new model: its start, its pooling and its prompts."""
 
+import logging
+from pathlib import Path
 from typing import Any
 
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
 from jeva.model.backbone import T5_FAMILY, load_config, load_tokenizer
 from jeva.model.config import ModelConfig
-from jeva.model.language_models import is_language_model, own_prompts
+from jeva.model.language_models import default_prompts, is_language_model
 from jeva.settings import validate
+
+logger = logging.getLogger(__name__)
 
 
 def choose_start(asked: ModelConfig, revision: str | None, begun: ModelConfig | None) -> ModelConfig:
@@ -15,16 +19,23 @@ def choose_start(asked: ModelConfig, revision: str | None, begun: ModelConfig | 
 
     A run that has `begun` keeps what was chosen then.
     """
+    if begun and Path(begun.encoder).name != Path(asked.encoder).name:  # another run, which is refused later
+        begun = None
     shape = load_config(asked.encoder, revision)
     is_t5 = shape.model_type in T5_FAMILY
     if asked.pooling == "decoder" and not is_t5:
         raise JevaError(f"model.pooling: only a T5 has a decoder to pool, and this is a {shape.model_type}.")
     pooling = "decoder" if is_t5 else "last"
-    obstacles = _obstacles(asked, pooling, shape, revision)
+    generates = is_language_model(asked.encoder, revision)
+    obstacles = _obstacles(asked, pooling, shape) if generates else [f"{asked.encoder} is no language model."]
     if "start" in asked.model_fields_set:
         has_readout = asked.has_readout
+    elif begun:
+        has_readout = begun.has_readout and not obstacles
     else:
-        has_readout = begun.has_readout if begun else not obstacles
+        has_readout = not obstacles
+        if generates and obstacles and not asked.is_joint:
+            logger.warning("This run has the paper's start, and not the language model's: %s", obstacles[0])
     if not has_readout:
         if asked.is_joint and asked.pooling == "decoder":
             raise JevaError("model.pooling: a joint model pools each text's own tokens. Use mean.")
@@ -33,7 +44,11 @@ def choose_start(asked: ModelConfig, revision: str | None, begun: ModelConfig | 
 
     tokenizer = load_tokenizer(asked.encoder, revision)
     # A chat template may hold today's date.
-    usual = begun.templates if begun else own_prompts(tokenizer, is_encoder_decoder=is_t5)
+    usual = (
+        begun.templates
+        if begun and begun.has_readout
+        else default_prompts(tokenizer, is_encoder_decoder=is_t5)
+    )
     given = asked.templates.model_dump(exclude_unset=True)
     if "state" in given:  # it is for Nouls too
         given.setdefault("noul", "")
@@ -46,10 +61,9 @@ def choose_start(asked: ModelConfig, revision: str | None, begun: ModelConfig | 
     return asked.model_copy(update={"start": "language-model", "pooling": pooling, "templates": templates})
 
 
-def _obstacles(asked: ModelConfig, pooling: str, shape: Any, revision: str | None) -> list[str]:
+def _obstacles(asked: ModelConfig, pooling: str, shape: Any) -> list[str]:
     head = asked.head
     needs = {
-        f"{asked.encoder} is not a language model.": is_language_model(asked.encoder, revision),
         "it is for a decoupled model.": not asked.is_joint,
         f"it needs model.pooling={pooling}.": "pooling" not in asked.model_fields_set
         or asked.pooling == pooling,
