@@ -133,6 +133,8 @@ def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
             "validation.false_alarm": None,
             "parallel.zero_stage": 2 if kernels.installed("deepspeed") else None,
         }
+        if tiny:
+            overrides["model.head.width"] = None
         words = [f"{key}={json.dumps(value)}" for key, value in overrides.items()]
         flags = ["--rehearse", "--nproc", str(ranks), "--out", f"{scratch}/run"]
         return (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jeva.data.synthetic.support import support_records
-from jeva.decisions import Choice, Record
+from jeva.decisions import Choice, Noul, Record
 from jeva.errors import JevaError
 from jeva.inference.predictor import Predictor
 from jeva.inference.runtime import Runtime
@@ -14,10 +14,13 @@ LONG_STATE_ROWS = 20  # past ModernBERT's attention window
 
 
 def sample_requests() -> list[Record]:
-    # Without their wording, because a question is never cut and may not fit a short limit.
+    # Without their wording or a Noul's criteria, because a question is never cut and may not fit a short limit.
     samples = support_records("validation", SAMPLE_ROWS)
     questions = {
-        name: one.model_copy(update={"instructions": None}) for name, one in samples[0].questions.items()
+        name: Noul(instructions="?")
+        if isinstance(one, Noul)
+        else one.model_copy(update={"instructions": None})
+        for name, one in samples[0].questions.items()
     }
     return [Record(sample.state, questions) for sample in samples]
 

@@ -219,8 +219,10 @@ class TextEncoder(nn.Module):
         """[R, count, E] in float32, for the first `count` texts of each row."""
         segments = torch.arange(count, device=segment_ids.device).expand(hidden.shape[0], -1)
         if self.pooling == "decoder":  # each text gets the first position of an answer of its own
+            config = self.backbone.config
+            first = getattr(config, "decoder_start_token_id", config.pad_token_id)
             return self.backbone.decoder(
-                input_ids=torch.full_like(segments, self.backbone.config.decoder_start_token_id),
+                input_ids=torch.full_like(segments, first),
                 attention_mask=self._block_mask(segments, segments),
                 encoder_hidden_states=hidden,
                 encoder_attention_mask=self._block_mask(segments, segment_ids),

@@ -56,7 +56,8 @@ class NoulAccuracy(NamedTuple):
             return None
         return (
             f"Step 0 gets {start:.0%} of {rows} Nouls right, "
-            f"and the language model by itself gets {own:.0%}. If the recipe sets model.templates, leave them out."
+            f"and the language model by itself gets {own:.0%}. "
+            "If the recipe sets model.templates, leave them out."
         )
 
     @property

@@ -70,7 +70,7 @@ def fit_start(module: StepModule, plan: BatchPlan, settings: TrainSettings) -> d
     option_of = dict(zip(option_tokens, vectors, strict=True))
     scored = []
     for row in (row for _, rows in sample for row in rows if row.option_set.texts != sorted(word_texts)):
-        own = [sum(option_of[part] for part in text.parts) for text in _options_of(row)]
+        own = [torch.stack([option_of[part] for part in text.parts]).sum(0) for text in _options_of(row)]
         scores = torch.nn.functional.normalize(torch.stack(own), dim=-1) @ state_of[row.state]
         scored.append((row, RowScores(scores.numpy(force=True), 0.0 if head.coverage else None, math.nan)))
     scalars = {"head.temperature.raw": raw_temperature(USUAL_TEMPERATURE, floor)}

@@ -16,7 +16,7 @@ def test_a_half_precision_export_can_fail_its_check(tiny_run, tmp_path, monkeypa
         backbone.norm.weight.data += torch.arange(32) ** 3
 
     def write_export(folder, network, *rest, **options):
-        network.head.temperature.raw.data -= 0.3
+        network.head.temperature.raw.data /= 2
         sound(folder, network, *rest, **options)
 
     monkeypatch.setattr(exporting, broken, locals()[broken])

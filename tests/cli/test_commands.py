@@ -18,6 +18,7 @@ from jeva.training.setup.recipe_files import load_recipe
 RECORD = {"id": "t1", "state": "Late.", "questions": {"late": {"type": "noul", "instructions": "Late?"}}}
 TINY = [
     "model.encoder=random:qwen3.5-tiny",
+    "model.start=paper",
     "model.pooling=last",
     "train.precision=float32",
     "train.batch_size=8",

@@ -152,7 +152,7 @@ def test_options_that_the_encoder_cannot_read_get_a_warning_everywhere(
         return "cannot tell the options" in text and "% of the states' tokens" in text
 
     with caplog.at_level(logging.WARNING, "jeva"):
-        run = jeva.train("own-data", TINY | {"data.file": "odd.csv"}, out="run")
+        run = jeva.train("own-data", TINY | {"data.file": "odd.csv", "model.start": "paper"}, out="run")
         assert warned(caplog.text)
         caplog.clear()
         jeva.Jeva.from_pretrained(run).system_one("My bill")

@@ -149,7 +149,7 @@ def test_rank_orders_the_same_shares(model):
 def test_a_noul_is_the_true_share_of_a_two_option_choice(model):
     questions = {
         "noul": Noul(instructions="Late?"),
-        "choice": Choice(instructions="Late?", criteria={"true": None, "false": None}),
+        "choice": Choice(instructions="Late?", criteria={"true": " Yes", "false": " No"}),
     }
     answers = model.system_one(STATE, questions).answers
     assert answers["noul"].noul == answers["choice"].probabilities["true"]

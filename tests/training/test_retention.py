@@ -170,7 +170,7 @@ def test_a_run_shows_what_it_never_trained_on_and_keeps_each_stage(held_out, tmp
         ({"remember": "leters"}, "remember: no stage lists the source 'leters'"),
         ({"validation.sources": ["letters.yaml"]}, "is trained on"),
         ({"stages.0.distil": {"sources": ["leters"]}}, "distil: no stage lists the source 'leters'"),
-        ({"validation.rows": 5}, "needs 20 rows for the held-out options, and has 5"),
+        ({"validation.holdout_options": {"letters.yaml": 0.1}}, "needs 20 rows for the held-out options"),
         ({"train.rephrase": True, "model.templates.state": "{state}"}, "has no {question}"),
     ],
 )
@@ -202,7 +202,9 @@ def test_a_recipe_that_rephrases_may_be_given_a_table(tmp_path):
         "text,label\n" + "".join(f"row {n},{'ab'[n % 2]}\n" for n in range(20))
     )
     own = {"data.file": str(tmp_path / "rows.csv"), "stages": [{"name": "x", "sources": {"data": 1}}]}
-    setup = prepare(load_recipe("quickstart", own | {"model.encoder": "random:qwen3.5-tiny"}))
+    setup = prepare(
+        load_recipe("quickstart", own | {"model.encoder": "random:qwen3.5-tiny", "model.pooling": "mean"})
+    )
     assert setup.start.config.templates.state == "{state}"
 
 
@@ -256,7 +258,7 @@ def test_the_encoder_of_a_t5_trains_and_exports(tmp_path, tuning):
     )
     AutoModelForSeq2SeqLM.from_config(config).save_pretrained(tmp_path / "t5")
     byte_tokenizer().save_pretrained(tmp_path / "t5")
-    model = {"encoder": str(tmp_path / "t5"), "tuning": tuning}
+    model = {"encoder": str(tmp_path / "t5"), "tuning": tuning, "start": "paper"}
     run = jeva.train("tiny-qwen35", SMALL | {"model": model, "train.max_steps": 2}, out=tmp_path / "run")
     assert jeva.export(run, tmp_path / "model") < 1e-4
     assert not any("decoder" in name for name in load_file(tmp_path / "model/encoder/model.safetensors"))

@@ -68,8 +68,9 @@ def test_a_run_logs_each_step_and_saves_a_recipe_that_repeats_it(whole, tmp_path
     assert losses(jeva.train(whole / "recipe.yaml", out=tmp_path)) == losses(whole)
 
 
-def test_the_model_learns(tmp_path):
-    overrides = {"optimizer__encoder_rate": 1e-2, "train__max_steps": 40, "train__batch_size": 8}
+@pytest.mark.parametrize("start", [{"model__start": "paper"}, {"optimizer__head_rate": 1e-2}], ids=str)
+def test_the_model_learns(tmp_path, start):
+    overrides = start | {"optimizer__encoder_rate": 1e-2, "train__max_steps": 40, "train__batch_size": 8}
     run = train(
         tmp_path, validation__rows=64, validation__at_start=True, checkpoint__every_steps=99, **overrides
     )
@@ -177,7 +178,9 @@ def test_a_question_counts_once_however_often_it_is_drawn(tmp_path, monkeypatch)
     trainers, run = [], Trainer.run
     monkeypatch.setattr(Trainer, "run", lambda self, *rest: trainers.append(self) or run(self, *rest))
     monkeypatch.setattr("jeva.training.step.decision_loss", temperature)
-    first = lines(train(tmp_path, stages__0__draws=3, train__max_steps=1, train__batch_size=8))[0]
+    first = lines(
+        train(tmp_path, model__start="paper", stages__0__draws=3, train__max_steps=1, train__batch_size=8)
+    )[0]
     assert first["loss"] == pytest.approx(0.1) == first["source_loss"]["support"]
     assert first["gradient_norm"] == pytest.approx(1 - np.exp(-0.1), rel=2e-3)  # softplus' slope there
 

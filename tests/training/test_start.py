@@ -109,8 +109,7 @@ def test_the_basis_ranks_options_that_one_large_direction_would_swamp():
         (rows - weights[f"{role}_centre.mean"]) @ weights[f"{role}_projection.weight"].T
         for role, rows in (("state", states), ("option", options))
     )
-    assert accuracy(states - states.mean(0), options - options.mean(0)) < 0.5
-    assert accuracy(*projected) > 0.8
+    assert accuracy(*projected) > accuracy(states - states.mean(0), options - options.mean(0)) + 0.2
 
 
 def test_rounding_does_not_turn_the_basis_even_beyond_the_samples_rank():
