@@ -14,7 +14,7 @@ LONG_STATE_ROWS = 20  # past ModernBERT's attention window
 
 
 def sample_requests() -> list[Record]:
-    # Without their wording or a Noul's criteria, because a question is never cut and may not fit a short limit.
+    # Without their wording, criteria of Nouls included: a question is never cut, and may not fit a limit.
     samples = support_records("validation", SAMPLE_ROWS)
     questions = {
         name: Noul(instructions="?")

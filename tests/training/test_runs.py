@@ -68,9 +68,10 @@ def test_a_run_logs_each_step_and_saves_a_recipe_that_repeats_it(whole, tmp_path
     assert losses(jeva.train(whole / "recipe.yaml", out=tmp_path)) == losses(whole)
 
 
-@pytest.mark.parametrize("start", [{"model__start": "paper"}, {"optimizer__head_rate": 1e-2}], ids=str)
-def test_the_model_learns(tmp_path, start):
-    overrides = start | {"optimizer__encoder_rate": 1e-2, "train__max_steps": 40, "train__batch_size": 8}
+@pytest.mark.parametrize(("start", "steps"), [("paper", 40), ("language-model", 80)])
+def test_the_model_learns(tmp_path, start, steps):
+    overrides = {"optimizer__encoder_rate": 1e-2, "train__max_steps": steps, "train__batch_size": 8}
+    overrides["model__start"] = start
     run = train(
         tmp_path, validation__rows=64, validation__at_start=True, checkpoint__every_steps=99, **overrides
     )
