@@ -68,15 +68,16 @@ def test_a_run_logs_each_step_and_saves_a_recipe_that_repeats_it(whole, tmp_path
     assert losses(jeva.train(whole / "recipe.yaml", out=tmp_path)) == losses(whole)
 
 
-@pytest.mark.parametrize(("start", "steps"), [("paper", 40), ("language-model", 80)])
-def test_the_model_learns(tmp_path, start, steps):
-    overrides = {"optimizer__encoder_rate": 1e-2, "train__max_steps": steps, "train__batch_size": 8}
+# A language model's start is calibrated, so its first loss is about where the paper's start ends.
+@pytest.mark.parametrize(("start", "remaining"), [("paper", 0.8), ("language-model", 0.9)])
+def test_the_model_learns(tmp_path, start, remaining):
+    overrides = {"optimizer__encoder_rate": 1e-2, "train__max_steps": 40, "train__batch_size": 8}
     overrides["model__start"] = start
     run = train(
         tmp_path, validation__rows=64, validation__at_start=True, checkpoint__every_steps=99, **overrides
     )
     before, after = (line["validation"]["support"]["loss"] for line in lines(run) if "validation" in line)
-    assert after < 0.8 * before
+    assert after < remaining * before
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
