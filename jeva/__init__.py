@@ -19,12 +19,12 @@ _HOMES = {
     "Score": "jeva.decisions",
     "JevaError": "jeva.errors",
     "Jeva": "jeva.inference.model",
-    "export": "jeva.inference.export",
-    "calibrate": "jeva.inference.calibration",
+    "export": "jeva.tools.export",
+    "calibrate": "jeva.tools.calibrate",
     "train": "jeva.training.api",
     "evaluate": "jeva.evaluation.api",
-    "runoff": "jeva.evaluation.runoff",
-    "shortlist": "jeva.evaluation.shortlisting",
+    "runoff": "jeva.evaluation.systems.runoff",
+    "shortlist": "jeva.evaluation.systems.wrappers",
 }
 __all__ = list(_HOMES)
 

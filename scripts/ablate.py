@@ -14,7 +14,7 @@ import jeva
 from jeva.artifacts.opening import open_model
 from jeva.terminal import print_table
 from jeva.training.setup.curriculum import lay_out
-from jeva.training.setup.recipe_files import load_recipe, parse_overrides
+from jeva.training.setup.recipe import load_recipe, parse_overrides
 
 RECIPE = "general"
 GRADED_ROWS = 300

@@ -15,7 +15,7 @@ from measuring import MIB, in_new_process, memory
 
 from jeva.terminal import print_table
 from jeva.training.setup.preparation import first_state, prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 
 
 def write_rows(folder: Path, count: int) -> None:

@@ -43,7 +43,7 @@ from jeva.data.tasks import Task
 from jeva.model.hardware import pick_dtype
 from jeva.terminal import print_table
 from jeva.training.setup.preparation import prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 
 COMMON = {
     "model.tuning": "lora",

@@ -18,10 +18,10 @@ from example_tickets import sheet as ticket_sheet
 import jeva
 from jeva.data.sources import load_source
 from jeva.data.user_data import load_user_data, user_data_from
-from jeva.inference.audit import audit as audit_rows
 from jeva.model.config import ModelConfig
 from jeva.terminal import print_table
-from jeva.training.setup.recipe_files import parse_overrides
+from jeva.tools.audit import audit as audit_rows
+from jeva.training.setup.recipe import parse_overrides
 
 Rows = list[dict[str, Any]]
 

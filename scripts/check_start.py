@@ -12,13 +12,11 @@ from jeva.data.tasks import Task
 from jeva.terminal import print_table
 from jeva.training.batches import batcher_for
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.own_answers import OwnAnswerer
-from jeva.training.scoring import Scorer
 from jeva.training.setup.preparation import build_network, prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 from jeva.training.start import fit_start
-from jeva.training.step import StepModule
-from jeva.training.validation import validate_task
+from jeva.training.step import Scorer, StepModule
+from jeva.training.validation import OwnAnswerer, validate_task
 
 # The start is fitted on these sources' training rows.
 STAGE = {"name": "sample", "sources": dict.fromkeys(["banking77", "clinc150", "sst5", "everyday"], 1)}

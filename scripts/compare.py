@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jeva
-from jeva.evaluation.reporting.summary import Column, columns, write_columns
+from jeva.evaluation.report.summary import Column, columns, write_columns
 
 LM = "lm:google/flan-t5-base"
 ENTAILMENT = "entailment:cross-encoder/nli-MiniLM2-L6-H768"

@@ -16,9 +16,8 @@ from jeva.model.losses import Targets, decision_loss
 from jeva.training.batches import Batcher
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.scoring import Scorer
 from jeva.training.setup.preparation import Setup, build_network
-from jeva.training.step import StepModule
+from jeva.training.step import Scorer, StepModule
 
 CPU = torch.device("cpu")
 

@@ -20,20 +20,18 @@ import torch
 from pyarrow import Table, parquet
 from transformers import AutoTokenizer
 
-from jeva.data.plan import BatchPlan
+from jeva.data.sampling import BatchPlan
 from jeva.decisions.templates import Text
+from jeva.model.backbone import QWEN_4B, random_config
 from jeva.model.chunks import Chunk, Layout
-from jeva.model.language_models import default_prompts
-from jeva.model.random_models import QWEN_4B, random_config
-from jeva.model.tokens import Role, TextTokenizer, Tokens
+from jeva.model.start import default_prompts
+from jeva.model.tokenizer import Role, TextTokenizer, Tokens
 from jeva.terminal import print_table
-from jeva.training.costs.devices import GPUS
-from jeva.training.costs.footprint import Footprint
-from jeva.training.costs.forecast import StageSample, sample_stages
+from jeva.training.costs import GPUS, Footprint
 from jeva.training.distributed.zero import deepspeed_config
+from jeva.training.planning.forecast import StageSample, sample_stages
 from jeva.training.setup.preparation import empty_network, prepare
-from jeva.training.setup.recipe import Recipe
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import Recipe, load_recipe
 
 RANKS, GPU, UTILISATION = 8, GPUS["h100"], 0.4
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"  # its chat template stands in for Qwen's too
@@ -116,7 +114,7 @@ class RememberingTokenizer(TextTokenizer):
     def __call__(self, texts: Sequence[Text], role: Role, **settings: Any) -> list[Tokens]:
         return [self._one(text, role, **settings) for text in texts]
 
-    @cache  # noqa: B019 - it lives as long as the script
+    @cache
     def _one(self, text: Text, role: Role, **settings: Any) -> Tokens:
         return super().__call__([text], role, **settings)[0]
 

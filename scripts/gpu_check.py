@@ -20,12 +20,12 @@ import torch
 from measuring import in_new_process, write_records
 from transformers import AutoModel, PreTrainedConfig
 
-from jeva.model import kernels
+from jeva.model import hardware
+from jeva.model.backbone import QWEN_4B, random_config
 from jeva.model.config import LoraSettings
 from jeva.model.encoder import PROBE_LENGTHS, TextEncoder
 from jeva.model.hardware import pick_device
 from jeva.model.lora import add_lora
-from jeva.model.random_models import QWEN_4B, random_config
 from jeva.terminal import print_table
 
 KERNEL_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent, and a broken kernel about 1
@@ -41,7 +41,7 @@ def few_layers(name: str) -> PreTrainedConfig:
 def fast_model(name: str, device: torch.device) -> Any:
     torch.manual_seed(0)
     config = few_layers(name)
-    options = kernels.attention_options(config, torch.bfloat16, device)
+    options = hardware.attention_options(config, torch.bfloat16, device)
     return AutoModel.from_config(config, dtype=torch.bfloat16, **options).to(device)
 
 
@@ -90,7 +90,7 @@ def errors(name: str) -> dict[str, float]:
     found["recomputed gradient"] = distance(
         adapter_gradient(encoder, recomputed=1), adapter_gradient(encoder)
     )
-    if kernels.can_pack(encoder.backbone.config, device):
+    if hardware.can_pack(encoder.backbone.config, device):
         encoder = adapted_encoder(name, device, dropout=0)
         found["packed output"] = encoder.packing_error()
         encoder.layout = "packed"
@@ -131,7 +131,7 @@ def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
             "validation.sources": [],
             "validation.holdout_options": {},
             "validation.false_alarm": None,
-            "parallel.zero_stage": 2 if kernels.installed("deepspeed") else None,
+            "parallel.zero_stage": 2 if hardware.installed("deepspeed") else None,
         }
         if tiny:
             overrides["model.head.width"] = None
@@ -143,10 +143,10 @@ def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
 
 
 def skipped_parts(name: str, device: torch.device, ranks: int) -> Iterator[str]:
-    in_use = kernels.in_use(random_config(name), device)
-    if absent := [kernel.package for kernel in kernels.KERNELS if kernel not in in_use]:
+    in_use = hardware.kernels_in_use(random_config(name), device)
+    if absent := [kernel.package for kernel in hardware.KERNELS if kernel not in in_use]:
         yield f"packing, and the kernels of {', '.join(absent)}"
-    if not kernels.installed("deepspeed"):
+    if not hardware.installed("deepspeed"):
         yield "DeepSpeed and NCCL: deepspeed is not installed"
     elif device.type != "cuda":
         yield "NCCL: there is no GPU, so the ranks used gloo"
@@ -162,7 +162,7 @@ def main() -> int:
     if device.type == "cpu" and not arguments.tiny:
         parser.error("there is no GPU here; --tiny runs on a CPU")
     name = "random:qwen3.5-tiny" if arguments.tiny else QWEN_4B
-    ranks = (torch.cuda.device_count() or 2) if kernels.installed("deepspeed") else 1
+    ranks = (torch.cuda.device_count() or 2) if hardware.installed("deepspeed") else 1
 
     found = in_new_process(errors, name)  # so that its memory is free for the rehearsal
     rows = [

@@ -11,7 +11,7 @@ from statistics import fmean
 from sklearn.metrics import roc_auc_score
 
 from jeva import Jeva
-from jeva.data.readers.records import read_records
+from jeva.data.formats.records import read_records
 from jeva.data.sources import load_source
 from jeva.decisions import Record
 from jeva.terminal import print_table

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from jeva.disk import atomic_path
+from jeva.files import atomic_path
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "811af5f"

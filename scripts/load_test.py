@@ -22,8 +22,8 @@ import psutil
 import zstandard
 
 from jeva import Jeva
-from jeva.inference.server import KEY_VARIABLE
-from jeva.inference.server_requests import Limits
+from jeva.serving.requests import Limits
+from jeva.serving.server import KEY_VARIABLE
 from jeva.terminal import print_table
 
 MIB = 2**20

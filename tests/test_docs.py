@@ -14,10 +14,10 @@ from typer.main import get_command
 
 import jeva
 from jeva.cli.main import build_app
-from jeva.inference.server import build_server, listen
-from jeva.inference.server_requests import Limits
+from jeva.serving.requests import Limits
+from jeva.serving.server import build_server, listen
 from jeva.training.api import train
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 
 TINY = {"model.encoder": "random:qwen3.5-tiny", "train.max_steps": 1, "validation.rows": 20}
 ROOT = Path(__file__).parents[1]

@@ -7,8 +7,8 @@ import pytest
 from surface import surface
 
 import jeva
-from jeva.inference.server import build_server
-from jeva.inference.server_requests import Limits
+from jeva.serving.requests import Limits
+from jeva.serving.server import build_server
 
 RELEASED = sorted(Path(__file__).parent.glob("fixtures/*/surface.txt"))
 

@@ -10,10 +10,10 @@ from run_logs import losses
 import jeva
 from jeva.data.sources import load_source
 from jeva.data.tasks import Task
-from jeva.evaluation.results import read_results
+from jeva.evaluation.scoring.results import read_results
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.specs import parse_spec
-from jeva.evaluation.systems import System
+from jeva.evaluation.systems.base import System
+from jeva.evaluation.systems.spec import parse_spec
 
 RELEASE = Path(__file__).parent / "fixtures" / "811af5f"
 RECORDED = json.loads((RELEASE / "recorded.json").read_text())

@@ -8,7 +8,7 @@ import pytest
 from run_logs import losses
 
 import jeva
-from jeva.evaluation.results import read_results
+from jeva.evaluation.scoring.results import read_results
 
 RELEASE = Path(__file__).parent / "fixtures" / "d8d8a71"
 RECORDED = json.loads((RELEASE / "recorded.json").read_text())

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from jeva.artifacts.adapters import read_adapter
+from jeva.artifacts.exports import read_adapter
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel
+from jeva.config import read_yaml, validate
 from jeva.errors import JevaError
 from jeva.model.config import ModelConfig
-from jeva.settings import read_yaml, validate
 
 CONFIG, HEAD = "config.yaml", "head.pt"
 ADAPTER, WHOLE = "backbone_adapter", "backbone_full"

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
-from jeva.disk import NewerFormatError, atomic_path, read_versioned_json, to_json
+from jeva.config import validate
 from jeva.errors import JevaError
+from jeva.files import NewerFormatError, atomic_path, read_versioned_json, to_json
 from jeva.model.config import ModelConfig
-from jeva.settings import validate
 
 logger = logging.getLogger(__name__)
 

@@ -1,5 +1,10 @@
-"""What every export folder has: `jeva.json` and a model card. It needs no torch."""
+"""An export's folder: where it may go, its `jeva.json`, and its ONNX files. It needs no torch."""
 
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +13,11 @@ from pydantic import BaseModel, Field
 from jeva import __version__
 from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.model_card import model_card
-from jeva.disk import read_versioned_json, to_json
+from jeva.config import validate
+from jeva.errors import JevaError, damaged_file
+from jeva.files import atomic_path, read_versioned_json, to_json
 from jeva.model.config import ModelConfig
-from jeva.model.tokens import TokenizerTraits
-from jeva.settings import validate
+from jeva.model.tokenizer import TextTokenizer, TokenizerTraits
 
 FORMAT_VERSION = 3  # 1 was for torch and 2 for ONNX. They lack only keys whose defaults fit them
 
@@ -22,6 +28,10 @@ FEATURES_GRAPH = "option-features.onnx"
 ENCODER_GRAPH = "encoder/model.onnx"
 ENCODER_WEIGHTS = f"{ENCODER_GRAPH}.data"
 TOKENIZER = "encoder/tokenizer.json"
+
+_OUR_ENTRIES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH, "README.md", "encoder", "adapter")
+
+CHECKSUMMED = (ENCODER_GRAPH, ENCODER_WEIGHTS, FEATURES_GRAPH, HEAD_GRAPH)
 
 
 class OnnxSection(BaseModel):
@@ -76,3 +86,73 @@ def _without_paths(value: Any) -> Any:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     return validate(Manifest, read_versioned_json(path, FORMAT_VERSION), str(path))
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / MANIFEST).is_file():
+        raise JevaError(
+            f"{folder} exists and is not an export, so it will not be replaced. Choose another --out."
+        )
+    if not overwrite:
+        raise JevaError(f"{folder} already holds an export. Choose another --out, or pass --overwrite.")
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yield a new folder that takes `folder`'s place whole, with any files that a user keeps there."""
+    with atomic_path(folder) as scratch:
+        scratch.mkdir()
+        yield scratch
+        if folder.is_dir():
+            shutil.copytree(
+                folder,
+                scratch,
+                symlinks=True,
+                ignore=lambda parent, _: _OUR_ENTRIES if Path(parent) == folder else (),
+                dirs_exist_ok=True,
+            )
+
+
+@dataclass(frozen=True)
+class OnnxExport:
+    """Its settings and metadata, before any graph is loaded."""
+
+    origin: Path
+    config: ModelConfig
+    metadata: ModelMetadata
+    dtype: str
+    onnx: OnnxSection
+
+    def text_tokenizer(self) -> TextTokenizer:
+        path = self.origin / TOKENIZER
+        try:
+            return TextTokenizer(path.read_text(encoding="utf-8"), self.onnx.tokenizer, self.config)
+        except JevaError:
+            raise
+        except Exception as error:  # tokenizers raises nothing narrower
+            raise damaged_file(path, error) from None
+
+    def check_graphs(self) -> None:
+        for name, found in checksums(self.origin).items():
+            if found != self.onnx.sha256.get(name):
+                raise damaged_file(
+                    self.origin / name, ValueError(f"its checksum is not the one in {MANIFEST}")
+                )
+
+
+def checksums(folder: Path) -> dict[str, str]:
+    found = {}
+    for name in CHECKSUMMED:
+        try:
+            with (folder / name).open("rb") as file:
+                found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise damaged_file(folder / name, error) from None
+    return found
+
+
+def read_onnx_export(folder: Path, manifest: Manifest) -> OnnxExport:
+    assert manifest.onnx is not None
+    return OnnxExport(folder, manifest.model, manifest.metadata, manifest.dtype, manifest.onnx)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import yaml
 
-from jeva import escaping
+from jeva import markup
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.model.config import ModelConfig
 
@@ -16,10 +16,10 @@ def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str 
         header["base_model"] = metadata.base_model
     sections = [
         f"---\n{yaml.safe_dump(header)}---",
-        f"# {escaping.markdown(metadata.name)}",
+        f"# {markup.markdown(metadata.name)}",
         "A decision model that answers Choice, Noul and Score questions about a state, after Li and Wang "
         "(arXiv 2610.18773). It was made with jeva, an independent implementation, from "
-        f"{escaping.markdown(metadata.base_model or 'an unnamed encoder')}, "
+        f"{markup.markdown(metadata.base_model or 'an unnamed encoder')}, "
         "whose licence applies to these weights too.",
         '```python\nfrom jeva import Choice, Jeva\n\nmodel = Jeva.from_pretrained("path/to/this/folder")\n'
         'question = Choice(instructions="Who handles this?", criteria={"billing": "Charges and refunds"}, '
@@ -89,5 +89,5 @@ def _percent(share: float | None) -> str:
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *([escaping.markdown(cell) for cell in row] for row in rows)]
+    lines = [header, ["---"] * len(header), *([markup.markdown(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

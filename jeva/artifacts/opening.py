@@ -4,11 +4,9 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from jeva.artifacts.manifest import MANIFEST, read_manifest
-from jeva.artifacts.onnx_exports import OnnxExport, read_onnx_export
-from jeva.errors import JevaError
-from jeva.packages import require_packages
-from jeva.settings import fetched_model_folder
+from jeva.artifacts.manifest import MANIFEST, OnnxExport, read_manifest, read_onnx_export
+from jeva.config import fetched_model_folder
+from jeva.errors import JevaError, require_packages
 
 if TYPE_CHECKING:
     from jeva.artifacts.saved import SavedModel

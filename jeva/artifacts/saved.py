@@ -10,12 +10,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.disk import writing_safetensors
 from jeva.errors import JevaError
+from jeva.files import writing_safetensors
 from jeva.model.backbone import hash_backbone, load_backbone, load_config, load_tokenizer
 from jeva.model.config import ModelConfig
 from jeva.model.network import Network
-from jeva.model.tokens import TextTokenizer
+from jeva.model.tokenizer import TextTokenizer
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from jeva.cli import data_flags as flags
-from jeva.cli.model_flags import Device, Dtype, Model, Overwrite, Truncate
+from jeva.cli import flags as flags
+from jeva.cli.flags import Device, Dtype, Model, Overwrite, Truncate
 from jeva.terminal import print_table
 
 
@@ -25,8 +25,8 @@ def run(
     truncate: Truncate = False,
 ) -> None:
     """Set the none threshold to a false-alarm rate that you choose."""
-    from jeva.inference.calibration import calibrate
     from jeva.metrics.intervals import proportion_interval
+    from jeva.tools.calibrate import calibrate
 
     report = calibrate(
         model,

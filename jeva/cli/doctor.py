@@ -2,7 +2,7 @@ import os
 import platform
 
 from jeva import __version__
-from jeva.packages import installed
+from jeva.errors import installed
 from jeva.terminal import print_table
 
 PACKAGES = [
@@ -38,7 +38,7 @@ def run() -> None:
 def _report_devices() -> None:
     import torch
 
-    from jeva.model import hardware, kernels
+    from jeva.model import hardware
 
     devices = [("cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use")]
     for index in range(torch.cuda.device_count()):
@@ -48,7 +48,7 @@ def _report_devices() -> None:
     print_table("Devices", ["device", "", "trains in"], rows)
 
     found = []
-    for kernel in kernels.KERNELS:
+    for kernel in hardware.KERNELS:
         version = installed(kernel.package)
         status = (
             "works" if kernel.works() else "installed, but fails to import" if version else "not installed"
@@ -57,5 +57,5 @@ def _report_devices() -> None:
     print_table("GPU kernels for Qwen3.5", ["package", "version", "status", "speeds up"], found)
     print("Install one with `pip install --no-build-isolation PACKAGE`. Packing needs all three.")
 
-    for fault in kernels.version_faults(trains_on_hopper=True):
+    for fault in hardware.kernel_faults(trains_on_hopper=True):
         print(f"WARNING: {fault}")

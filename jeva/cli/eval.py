@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jeva.cli import data_flags, model_flags
+from jeva.cli import flags
 from jeva.errors import JevaError
 from jeva.terminal import print_table, printable
 
@@ -23,7 +23,7 @@ def _flag(metavar: str, help_text: str) -> Any:
     return typer.Option(metavar=metavar, help=help_text, show_default=False)
 
 
-@data_flags.reads_file
+@flags.reads_file
 def run(
     context: typer.Context,
     target: Annotated[
@@ -74,20 +74,20 @@ def run(
     nproc: Annotated[
         int, typer.Option(min=1, help="Ranks that share the items. Under torchrun, it joins its ranks.")
     ] = 1,
-    device: model_flags.Device = None,
-    dtype: model_flags.Dtype = None,
-    truncate: model_flags.Truncate = False,
+    device: flags.Device = None,
+    dtype: flags.Dtype = None,
+    truncate: flags.Truncate = False,
 ) -> None:
     """Grade a model and baselines on a suite, a source or your own file."""
     from jeva.evaluation.api import plan_evaluation
-    from jeva.evaluation.requirements import parse_requirement
+    from jeva.evaluation.plan import is_source, suite_files
+    from jeva.evaluation.scoring.requirements import parse_requirement
     from jeva.evaluation.settings import EvalSettings
-    from jeva.evaluation.targets import is_source, suite_files
 
     if dry_run and rescore:
         raise JevaError("--rescore asks nothing, so --dry-run has nothing to count. Give one of the two.")
     requirements = [parse_requirement(text) for text in require or []]
-    reading = data_flags.user_data(data or target, context)
+    reading = flags.user_data(data or target, context)
     has_file = data is not None or not (is_source(target) or suite_files(target))
     if not has_file and (unused := reading.model_dump(exclude_defaults=True, exclude={"file", "split"})):
         raise JevaError(f"--{min(unused).replace('_', '-')} says how to read a file. Name one with --data.")
@@ -136,7 +136,7 @@ def _print_costs(costs: list["Cost"]) -> None:
 
 def _answer_as_rank(evaluation: "Evaluation", rescore: bool) -> bool:
     """Whether this is the rank that goes on, once all have answered, to time and score."""
-    from jeva.evaluation.runner import Share
+    from jeva.evaluation.run import Share
     from jeva.training.distributed.ranks import Ranks
 
     ranks = Ranks(distributed=True, timeout=RANK_TIMEOUT)

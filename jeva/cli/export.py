@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from jeva.cli.model_flags import Overwrite
+from jeva.cli.flags import Overwrite
 
 
 def run(
@@ -30,7 +30,7 @@ def run(
     ] = False,
 ) -> None:
     """Merge a run's adapter and write a self-contained model."""
-    from jeva.inference.export import export
+    from jeva.tools.export import export
 
     export(
         run,

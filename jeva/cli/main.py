@@ -11,8 +11,7 @@ from importlib import import_module
 import typer
 
 from jeva.cli.command import Command
-from jeva.errors import EchoedError, JevaError
-from jeva.packages import missing_packages
+from jeva.errors import EchoedError, JevaError, missing_packages
 from jeva.terminal import discard_output, printable
 
 VERBS = ["quickstart", "train", "export", "predict", "eval", "calibrate", "data", "serve", "doctor"]

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from jeva.cli import data_flags as flags
-from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
+from jeva.cli import flags as flags
+from jeva.cli.flags import Device, Dtype, Memory, Model, Truncate
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +28,11 @@ def run(
 ) -> None:
     """Print one line of JSON, with an id and answers, for each record or row."""
     from jeva.artifacts.opening import open_model
-    from jeva.data.sheets import check_destination
-    from jeva.inference.answer_sheet import write_answers
-    from jeva.inference.files import load_requests
-    from jeva.inference.model import Jeva, load_runtime
+    from jeva.inference.model import Jeva, load_requests, load_runtime
+    from jeva.tools.sheets import check_sheet_destination, write_answers
 
     if out:
-        check_destination(out, file, overwrite=overwrite)
+        check_sheet_destination(out, file, overwrite=overwrite)
     saved, settings = open_model(model), flags.user_data(file, context)
     data = load_requests(saved, settings, need_gold=False, truncate=truncate)
     loaded = Jeva(load_runtime(saved, device, dtype), saved.metadata, truncate=truncate)

@@ -8,7 +8,7 @@ import typer
 from jeva.terminal import print_table, printable
 
 if TYPE_CHECKING:
-    from jeva.evaluation.results import Results
+    from jeva.evaluation.scoring.results import Results
 
 logger = logging.getLogger(__name__)
 
@@ -23,9 +23,9 @@ def run(
     ),
 ) -> None:
     """Train, export and evaluate a small model on built-in, synthetic support requests."""
-    from jeva.artifacts.destinations import check_destination
+    from jeva.artifacts.manifest import check_destination
     from jeva.evaluation.api import evaluate
-    from jeva.inference.export import export
+    from jeva.tools.export import export
     from jeva.training.api import train
 
     model, untrained, is_repeat = out / "model", out / "untrained", (out / "run").exists()

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from jeva.cli.model_flags import Device, Dtype, Memory, Model, Truncate
-from jeva.packages import require_packages
+from jeva.cli.flags import Device, Dtype, Memory, Model, Truncate
+from jeva.errors import require_packages
 
 EXTRA_PACKAGES = ["starlette", "uvicorn", "zstandard", "prometheus_client"]
 
@@ -20,7 +20,7 @@ def run(
     """Answer System One requests over HTTP. Set JEVA_API_KEY to require a key."""
     require_packages("Serving", EXTRA_PACKAGES, extra="serve")
     from jeva.inference.model import Jeva
-    from jeva.inference.server import key_from_environment, listen, serve
+    from jeva.serving.server import key_from_environment, listen, serve
 
     key = key_from_environment()
     with listen(host, port) as listener:  # first, so that a taken port is reported before a long load

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from jeva.cli import data_flags as flags
-from jeva.cli.model_flags import Truncate
+from jeva.cli import flags as flags
+from jeva.cli.flags import Truncate
 from jeva.errors import JevaError, Stopped
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def run(
     """Train a recipe or your own file. The same command again resumes."""
     from jeva.training.distributed.launch import launch
     from jeva.training.distributed.zero import deepspeed_config
-    from jeva.training.setup.recipe_files import OWN_DATA_RECIPE, load_recipe, parse_overrides
+    from jeva.training.setup.recipe import OWN_DATA_RECIPE, load_recipe, parse_overrides
 
     words = list(arguments or [])
     name = words.pop(0) if words and ("=" not in words[0] or Path(words[0]).is_file()) else None
@@ -81,15 +81,16 @@ def run(
         )
 
     if dry_run:
-        from jeva.training import dry_run as planning
         from jeva.training.distributed.ranks import world_size
+        from jeva.training.planning import dry_run as planning
 
         planning.dry_run(recipe, out, max(nproc, world_size()), gpu, utilisation)
     elif nproc > 1 and "WORLD_SIZE" not in os.environ:
         deepspeed_config(recipe, nproc)  # so that a mistake in it is reported once
         raise typer.Exit(launch(context.obj, nproc))
     else:
-        from jeva.training import api, rehearsal
+        from jeva.training import api
+        from jeva.training.planning import rehearsal
 
         try:
             (rehearsal.rehearse if rehearse else api.run_recipe)(recipe, out)

@@ -7,11 +7,11 @@ from typing import Annotated, NamedTuple, TypeVar
 import numpy as np
 from pydantic import Field
 
+from jeva.config import Settings
 from jeva.decisions import Choice, Content, Gold, Noul, Question, Score, render_content
 from jeva.decisions.gold import outcome_masses
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError, excerpt
-from jeva.settings import Settings
 
 Item = TypeVar("Item")
 

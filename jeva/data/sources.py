@@ -4,24 +4,73 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from jeva.config import Settings, data_dir, find_yaml, preset_folder, read_yaml, validate
 from jeva.data.converters import make_converter
-from jeva.data.converters.base import Converter, LeftOut
-from jeva.data.readers.hub import HubTable, download
-from jeva.data.readers.once import once
-from jeva.data.readers.parquet import RawRow
+from jeva.data.converters.base import Converter, LeftOut, SourceReader, Split, absence
+from jeva.data.formats.hub import HubTable, download, once, reading_once
+from jeva.data.formats.parquet import RawRow
 from jeva.data.rephrasing import Rephrasing
-from jeva.data.source_reader import SourceReader, absence
-from jeva.data.source_splits import MOST_PROTECTED_FIRST, Split, SplitSettings, portions, text_hash
 from jeva.decisions import Content, Record
+from jeva.decisions.content import text_hash
 from jeva.errors import JevaError, raise_problems, suggestion
-from jeva.settings import Settings, data_dir, find_yaml, preset_folder, read_yaml, validate
 
 logger = logging.getLogger(__name__)
+
+
+# A text that occurs in several splits stays in the first of these.
+MOST_PROTECTED_FIRST: tuple[Split, ...] = ("test", "validation", "train")
+
+
+class SplitSettings(Settings):
+    """A share of a published split or, without `share`, all of it that other splits leave."""
+
+    published: str = Field(alias="from")
+    share: float | None = Field(None, gt=0, lt=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_bare_name(cls, values: Any) -> Any:
+        return {"from": values} if isinstance(values, str) else values
+
+
+class Portion(NamedTuple):
+    """The rows of a published split whose group hashes into [low, high)."""
+
+    published: str
+    low: float
+    high: float
+
+    @property
+    def is_whole(self) -> bool:
+        return (self.low, self.high) == (0, 1)
+
+    def holds(self, group: Content) -> bool:
+        return self.low * 2**64 <= text_hash(group) < self.high * 2**64
+
+
+def portions(splits: Mapping[Split, SplitSettings]) -> dict[Split, Portion]:
+    """Lay the splits side by side, shares first, so that no two can hold the same row."""
+    declared = [name for name in MOST_PROTECTED_FIRST if name in splits]
+    taken: dict[str, float] = {}
+    result = {}
+    for name in sorted(declared, key=lambda name: splits[name].share is None):
+        published, share = splits[name].published, splits[name].share
+        low = taken.get(published, 0.0)
+        high = 1.0 if share is None else round(low + share, 12)
+        if low >= 1 or high > 1:
+            raise JevaError(
+                f"splits.{name}: the other splits leave too little of {published!r}. Splits must be "
+                f"disjoint: give each a smaller part, as in {{from: {published}, share: 0.1}}."
+            )
+        result[name] = Portion(published, low, high)
+        taken[published] = high
+    return result
 
 
 class SourceSettings(Settings):
@@ -203,3 +252,42 @@ def _describe(error: Exception, row: RawRow) -> str:
 def load_source(name_or_path: str | Path, beside: Path = Path()) -> Source:
     """A built-in source by name, or a YAML file whose path is absolute or relative to `beside`."""
     return Source(find_yaml(name_or_path, "data_pipelines", "source", beside).absolute())
+
+
+@dataclass
+class SourceReport:
+    """The figures of each split that could be read, and what is wrong with the others."""
+
+    name: str
+    splits: dict[str, dict[str, Any]] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def check_sources(wanted: Mapping[str, Sequence[Split] | None]) -> Iterator[SourceReport]:
+    """`wanted` has the splits of each source, or None for all that it has."""
+    return (_check_source(name, splits) for name, splits in wanted.items())
+
+
+@reading_once()
+def _check_source(name: str, splits: Sequence[Split] | None) -> SourceReport:
+    try:
+        source = load_source(name)
+    except JevaError as error:
+        return SourceReport(name, missing=[str(error)])
+    splits = splits or source.splits[::-1]
+    report = SourceReport(source.name, missing=source.missing(splits))
+    for split in (split for split in splits if not source.missing([split])):
+        try:
+            records, left_out = source.load(split)
+        except JevaError as error:
+            report.unreadable = list(dict.fromkeys([*report.unreadable, str(error)]))
+            continue
+        options = [len(record.questions[name].options) for record in records for name in record.gold]
+        report.splits[split] = {
+            "records": len(records),
+            "questions": len(options),
+            "options": [min(options, default=0), max(options, default=0)],
+            "left_out": dict(left_out),
+        }
+    return report

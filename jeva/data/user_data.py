@@ -8,25 +8,31 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator
 
-from jeva.data.readers import beir
-from jeva.data.readers.column_questions import ColumnTypes
-from jeva.data.readers.columns import ColumnFinder
-from jeva.data.readers.delimited import begins_with_a_sentence, names_in_header
-from jeva.data.readers.files import STANDARD_INPUT, display_name, locate
-from jeva.data.readers.formats import read_file
-from jeva.data.readers.frames import FRAME_NAME, Frame, read_frame
-from jeva.data.readers.hub import is_hub_id, read_hub
-from jeva.data.readers.json_rows import read_json_rows
-from jeva.data.readers.names import LABEL_NAMES, TEXT_NAMES, cell_text, column_key
-from jeva.data.readers.options import OptionList, read_options
-from jeva.data.readers.read_log import ReadLog, Rows
-from jeva.data.readers.records import are_records, parse_records
-from jeva.data.readers.table import Layout, Table, table_from_grid, table_from_lines, table_from_objects
-from jeva.data.readers.table_questions import TableQuestions
-from jeva.data.readers.table_records import records_from_table
+from jeva.config import Settings, validate
+from jeva.data.formats import beir
+from jeva.data.formats.contents import FRAME_NAME, Frame, read_file, read_frame
+from jeva.data.formats.delimited import begins_with_a_sentence, names_in_header
+from jeva.data.formats.files import STANDARD_INPUT, ReadLog, Rows, display_name, locate
+from jeva.data.formats.grid import (
+    LABEL_NAMES,
+    TEXT_NAMES,
+    Layout,
+    Table,
+    cell_text,
+    column_key,
+    table_from_grid,
+    table_from_lines,
+    table_from_objects,
+)
+from jeva.data.formats.hub import is_hub_id, read_hub
+from jeva.data.formats.json_rows import read_json_rows
+from jeva.data.formats.records import are_records, parse_records
+from jeva.data.tables.columns import ColumnFinder
+from jeva.data.tables.options import OptionList, read_options
+from jeva.data.tables.questions import ColumnTypes, TableQuestions
+from jeva.data.tables.records import records_from_table
 from jeva.decisions import Question, Record
 from jeva.errors import JevaError, excerpt, raise_problems
-from jeva.settings import Settings, validate
 
 DEFAULT_SPLIT = "train"
 USUAL_FLAGS = {"text_column", "none_label"}

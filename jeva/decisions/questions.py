@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
+from jeva.config import explain
 from jeva.decisions.content import Content, check_content, render_content
 from jeva.errors import JevaError, LimitError, excerpt, suggestion
-from jeva.settings import explain
 
 MAX_OPTIONS = 1_000_000
 

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from jeva.decisions.content import Content, check_content
+from jeva.decisions.content import Content, check_content, parse_json
 from jeva.decisions.gold import Gold, parse_gold
-from jeva.decisions.json_text import parse_json
 from jeva.decisions.questions import Question, parse_question
 from jeva.errors import JevaError, suggestion
 

@@ -1,4 +1,4 @@
-"""How a state, a question and an option become the texts that the encoder reads."""
+"""How a state, a question and an option become the texts that a model reads."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
+from jeva.config import Settings
 from jeva.decisions.content import Content, render_content
-from jeva.decisions.questions import Noul, Question, Score, examples_of, option_text
+from jeva.decisions.questions import Choice, Noul, Question, Score, examples_of, option_text
 from jeva.errors import LimitError
-from jeva.settings import Settings
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -159,3 +159,23 @@ class OptionSet:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+
+def shown_option(label: str, definition: Content | None) -> str:
+    """An option as a prompt shows it. A bare letter or number would clash with the prompt's own letters."""
+    text = option_text(label, definition)
+    adds_nothing = not definition or len(label) == 1 or label.isdigit() or text.startswith(f"{label}:")
+    return text if adds_nothing else f"{label}: {text}"
+
+
+def extend_instructions(question: Question, *lines: str) -> str:
+    own = [render_content(question.instructions)] if question.instructions else []
+    return "\n".join([*own, *lines])
+
+
+def pointwise_question(question: Choice, label: str) -> Noul:
+    """What Runoff's first round asks about one option."""
+    candidate = f"Candidate: {shown_option(label, question.criteria[label])}"
+    return Noul(
+        instructions=extend_instructions(question, candidate, "Is this candidate the correct answer?")
+    )

@@ -1,1 +1,1 @@
-"""Decision rules, baselines, suites and reports."""
+"""Putting suites of questions to models and baselines, and reporting on their answers."""

@@ -7,26 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from jeva import __version__
-from jeva.data.readers.frames import FRAME_NAME, Frame
+from jeva.config import find_yaml, preset_names, validate
+from jeva.data.formats.contents import FRAME_NAME, Frame
 from jeva.data.user_data import UserData, user_data_from
-from jeva.disk import write_text
 from jeva.errors import JevaError
-from jeva.evaluation.answering import prepare, run_systems
 from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.dry_run import Cost, count_costs
-from jeva.evaluation.entrants import Entrant, line_up
-from jeva.evaluation.experiments import Experiment
-from jeva.evaluation.reporting.page import render_report
-from jeva.evaluation.reporting.summary import write_tables
-from jeva.evaluation.reporting.tables import print_results
-from jeva.evaluation.results import Results, SuiteInfo, SystemInfo
-from jeva.evaluation.runner import Share
-from jeva.evaluation.scoring import score_experiment
+from jeva.evaluation.plan import EvalTarget, find_target, is_source, suite_files
+from jeva.evaluation.report.page import render_report
+from jeva.evaluation.report.summary import write_tables
+from jeva.evaluation.report.tables import print_results
+from jeva.evaluation.run import Share, prepare, run_systems
+from jeva.evaluation.scoring.experiment import Experiment, score_experiment
+from jeva.evaluation.scoring.results import Results, SuiteInfo, SystemInfo
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.specs import Spec
 from jeva.evaluation.suites.suite import read_suite
-from jeva.evaluation.targets import EvalTarget, find_target, is_source, suite_files
-from jeva.settings import find_yaml, preset_names, validate
+from jeva.evaluation.systems.spec import Entrant, Spec, line_up
+from jeva.files import write_text
 
 logger = logging.getLogger(__name__)
 

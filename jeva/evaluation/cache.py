@@ -17,13 +17,13 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.config import validate
 from jeva.decisions import Choice, ChoiceAnswer, make_answer
-from jeva.disk import check_format_version, read_versioned_json, write_text
 from jeva.errors import JevaError
 from jeva.evaluation.cases import Case
-from jeva.evaluation.systems import Failed, Prediction, Reply, Unanswered, digest
-from jeva.evaluation.wrappers import option_slots
-from jeva.settings import validate
+from jeva.evaluation.systems.base import Failed, Prediction, Reply, Unanswered, digest
+from jeva.evaluation.systems.wrappers import option_slots
+from jeva.files import check_format_version, read_versioned_json, write_text
 
 CARD_VERSION = 1
 PREDICTIONS_VERSION = 2  # in version 1, the gold was part of a key

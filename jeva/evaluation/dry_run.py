@@ -11,13 +11,12 @@ import numpy as np
 from jeva.decisions import render_content
 from jeva.decisions.questions import option_text
 from jeva.evaluation.cases import Item
-from jeva.evaluation.entrants import Entrant
-from jeva.evaluation.experiments import Experiment
-from jeva.evaluation.runoff import K_MIN
+from jeva.evaluation.scoring.experiment import Experiment
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.specs import Spec
-from jeva.evaluation.systems import Prediction, Request, System, normalised
-from jeva.model.clipping import estimate_tokens
+from jeva.evaluation.systems.base import Prediction, Request, System, normalised
+from jeva.evaluation.systems.runoff import K_MIN
+from jeva.evaluation.systems.spec import Entrant, Spec
+from jeva.model.tokenizer import estimate_tokens
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +111,7 @@ def _stand_in(spec: Spec) -> Tally:
     if spec.kind == "jeva":
         saved = spec.open()
         return Tally(saved.text_tokenizer().count_plain, decoupled=not saved.config.is_joint)
-    from jeva.evaluation.baselines.pretrained import count_tokens  # these import torch
+    from jeva.evaluation.systems.pretrained import count_tokens  # these import torch
     from jeva.model.backbone import load_tokenizer
 
     count = partial(count_tokens, load_tokenizer(spec.location))

@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from jeva.settings import Settings
+from jeva.config import Settings
 
 
 class EvalSettings(Settings):

@@ -1,1 +1,1 @@
-"""Answering requests: the Jeva class, its option memory and its server."""
+"""Answering requests: the Jeva class, its option memory and its two runtimes."""

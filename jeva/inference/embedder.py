@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from jeva.decisions.templates import Text
 from jeva.inference.runtime import Runtime, Vectors
-from jeva.model.legibility import illegible
-from jeva.model.tokens import Role, Tokens
+from jeva.model.tokenizer import Role, Tokens, illegible
 
 logger = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from jeva.decisions.templates import Text
-from jeva.disk import atomic_path, check_format_version, writing_safetensors
 from jeva.errors import JevaError
+from jeva.files import atomic_path, check_format_version, writing_safetensors
 from jeva.inference.runtime import Runtime, Vectors
 
 FORMAT_VERSION = 1

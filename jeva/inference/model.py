@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from jeva.artifacts.manifest import OnnxExport
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.onnx_exports import OnnxExport
 from jeva.artifacts.opening import OpenedModel, open_model
-from jeva.data.readers.frames import Frame, is_table
-from jeva.data.user_data import load_user_data, user_data_from
+from jeva.data.formats.contents import Frame, is_table
+from jeva.data.user_data import LoadedData, UserData, load_user_data, user_data_from
 from jeva.decisions import (
     Answer,
     Choice,
@@ -25,11 +25,11 @@ from jeva.decisions import (
 )
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
-from jeva.errors import JevaError
+from jeva.errors import JevaError, raise_problems, require_packages
 from jeva.inference.memory import load_memory_file, write_memory_file
 from jeva.inference.predictor import Predictor
 from jeva.inference.runtime import Runtime, Vectors
-from jeva.packages import require_packages
+from jeva.model.tokenizer import length_problems
 
 DEFAULT_MEMORY_BYTES = 2**30
 
@@ -215,3 +215,17 @@ class Jeva:
                 raise JevaError("This model remembers no question, so each request must bring its own.")
             values["questions"] = self.questions
         return parse_record(values)
+
+
+def load_requests(saved: OpenedModel, settings: UserData, *, need_gold: bool, truncate: bool) -> LoadedData:
+    """Every bad or over-long row is reported before the encoder loads, so no output is left half done."""
+    questions = saved.metadata.remembered_questions()
+    data = load_user_data(settings, questions=questions, need_gold=need_gold, usual=saved.metadata.reading)
+    rows = (
+        (place, record.state, question, ())
+        for record, place in zip(data.records, data.places, strict=True)
+        for question in record.questions.values()
+    )
+    problems = length_problems(rows, saved.config.templates, saved.text_tokenizer(), truncate=truncate)
+    raise_problems("Over-long text", problems)
+    return data

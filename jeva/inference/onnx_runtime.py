@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from jeva.artifacts.manifest import ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH
-from jeva.artifacts.onnx_exports import OnnxExport
+from jeva.artifacts.manifest import ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH, OnnxExport
 from jeva.errors import JevaError, damaged_file
 from jeva.inference.runtime import HeadOutput, Runtime
 from jeva.model.chunks import plan_chunks
-from jeva.model.tokens import Role, Tokens
+from jeva.model.tokenizer import Role, Tokens
 
 CHUNK_TOKENS = 512  # larger calls are no faster, and the session keeps the memory of its largest
 CHUNK_OPTIONS = 512

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jeva.model.config import ModelConfig
-from jeva.model.tokens import TextTokenizer, Tokens
+from jeva.model.tokenizer import TextTokenizer, Tokens
 
 Vectors = Any  # a Tensor on the model's device, or a NumPy array
 

@@ -12,11 +12,11 @@ from torch import Tensor
 from jeva.artifacts.saved import SavedModel
 from jeva.inference.runtime import HeadOutput, Runtime
 from jeva.model.backbone import hash_weights
+from jeva.model.encoder import Listing, plan_sequences
 from jeva.model.hardware import describe_hardware, pick_device, pick_dtype
-from jeva.model.joint import Listing, plan_sequences
 from jeva.model.lora import merge_lora
 from jeva.model.network import Network
-from jeva.model.tokens import Tokens
+from jeva.model.tokenizer import Tokens
 
 CHUNK_TOKENS = {"cpu": 2048, "cuda": 16384}
 MIN_SHARED_TOKENS = 32  # a shorter state is cheaper to read again than to cache

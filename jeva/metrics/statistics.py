@@ -4,7 +4,8 @@ Each function takes one value a row, with NaN where a row does not count, and re
 a map from weights [resamples, rows] to values [resamples]. A value is NaN where it is undefined.
 """
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -97,3 +98,15 @@ def _rows_by_score(scores: np.ndarray, positive: np.ndarray) -> tuple[csr_array,
 
 def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return np.divide(numerator, denominator, out=np.full(len(numerator), np.nan), where=denominator > 0)
+
+
+def majority_is_right(questions: Sequence[Hashable], right: Sequence[Sequence[Hashable]]) -> np.ndarray:
+    """For each row, whether its question's commonest right answer is right there. NaN without any."""
+    counts: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
+    for question, answers in zip(questions, right, strict=True):
+        counts[question].update(answers)
+    commonest = {question: count.most_common(1)[0][0] for question, count in counts.items() if count}
+    rows = zip(questions, right, strict=True)
+    return np.array(
+        [commonest[question] in answers if answers else np.nan for question, answers in rows], float
+    )

@@ -2,16 +2,16 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from jeva.model import kernels
+from jeva.model import hardware
 from jeva.model.backbone import output_embeddings
 from jeva.model.chunks import (
     Chunk,
@@ -56,9 +56,9 @@ class TextEncoder(nn.Module):
         takes_masks = config.model_type in MASKABLE or pooling == "decoder"
         is_maskable = takes_masks and config._attn_implementation in ("sdpa", "eager")
         self.layout: Layout = "masked" if is_maskable else "padded"
-        if kernels.DELTA_RULE in kernels.in_use(config, backbone.device):
+        if hardware.DELTA_RULE in hardware.kernels_in_use(config, backbone.device):
             self.layout = "bucketed"
-        if kernels.can_pack(config, backbone.device):
+        if hardware.can_pack(config, backbone.device):
             self._try_packing()
 
     @property
@@ -106,7 +106,7 @@ class TextEncoder(nn.Module):
     def plan(self, texts: Sequence[TokenIds], budget: int) -> list[Chunk]:
         lengths = [len(ids) for ids in texts]
         if self.layout == "packed":
-            return plan_packed(lengths, budget, max_texts=kernels.most_texts(self.backbone.config))
+            return plan_packed(lengths, budget, max_texts=hardware.most_texts(self.backbone.config))
         if self.layout == "masked":
             return plan_chunks(lengths, budget, share_rows=True, max_width=self._max_width)
         return self.plan_rows(lengths, budget)
@@ -122,7 +122,7 @@ class TextEncoder(nn.Module):
     def plan_rows(self, lengths: Sequence[int], budget: int) -> list[Chunk]:
         """With one sequence a row."""
         if self.layout in ("bucketed", "packed"):
-            max_rows = kernels.most_texts(self.backbone.config)
+            max_rows = hardware.most_texts(self.backbone.config)
             return plan_buckets(lengths, budget, max_rows=max_rows, shrink=not self.training)
         return plan_chunks(lengths, budget, share_rows=False, max_width=self._max_width)
 
@@ -253,3 +253,44 @@ def _packed_inputs(segment_ids: Tensor, positions: Tensor, lengths: Sequence[int
         "max_length_k": max(lengths),
         "seq_idx": segment_ids.int(),
     }
+
+
+class Listing(NamedTuple):
+    """One question's texts, by index."""
+
+    state: int
+    options: Sequence[int]  # in the order in which they are read
+
+
+def plan_sequences(
+    encoder: TextEncoder, texts: Sequence[TokenIds], listings: Sequence[Listing], budget: int, window: int
+) -> tuple[list[TokenIds], list[Chunk]]:
+    """The texts to encode, which begin with `texts`, and their chunks.
+
+    Options that overflow the `window` go on in further sequences, each after another copy of the state.
+    A text in no listing is read alone.
+    """
+    listed = {index for state, options in listings for index in (state, *options)}
+    texts, sequences = list(texts), [[index] for index in range(len(texts)) if index not in listed]
+    for state, options in listings:
+        for number, group in enumerate(_groups(options, texts, window - len(texts[state]))):
+            if number:
+                texts.append(texts[state])
+            sequences.append([len(texts) - 1 if number else state, *group])
+    lengths = [sum(len(texts[index]) for index in sequence) for sequence in sequences]
+    return texts, [
+        Chunk([sequences[row[0]] if row else [] for row in chunk.rows], chunk.width, joined=True)
+        for chunk in encoder.plan_rows(lengths, budget)
+    ]
+
+
+def _groups(options: Sequence[int], texts: Sequence[TokenIds], room: int) -> Iterator[list[int]]:
+    group: list[int] = []
+    used = 0
+    for option in options:
+        if group and used + len(texts[option]) > room:
+            yield group
+            group, used = [], 0
+        group.append(option)
+        used += len(texts[option])
+    yield group

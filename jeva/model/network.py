@@ -12,7 +12,7 @@ from jeva.model.config import ModelConfig
 from jeva.model.encoder import TextEncoder
 from jeva.model.head import DecisionHead
 from jeva.model.lora import add_lora
-from jeva.model.tokens import TextTokenizer
+from jeva.model.tokenizer import TextTokenizer
 
 
 class Network(nn.Module):

@@ -11,15 +11,13 @@ from typing import Any
 import torch
 
 from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
-from jeva.data.readers.frames import FRAME_NAME, Frame
-from jeva.data.readers.once import reading_once
+from jeva.data.formats.contents import FRAME_NAME, Frame
+from jeva.data.formats.hub import reading_once
 from jeva.errors import JevaError, Stopped
 from jeva.model.backbone import load_config
-from jeva.model.hardware import keep_freed_memory, pick_dtype
-from jeva.model.kernels import check_versions
+from jeva.model.hardware import check_kernels, keep_freed_memory, pick_dtype
 from jeva.training.batches import batcher_for
-from jeva.training.costs.footprint import Footprint
-from jeva.training.costs.meter import Meter
+from jeva.training.costs import Footprint, Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.launch import stop_requests
 from jeva.training.distributed.ranks import Ranks, world_size
@@ -27,15 +25,13 @@ from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.loop import Trainer
 from jeva.training.mining import mined_from_tensors
 from jeva.training.reporting import Reporter, check_tracker
-from jeva.training.retention import starting_weights
 from jeva.training.run_folder import RunFolder
 from jeva.training.setup.curriculum import load_hub_tables
 from jeva.training.setup.preparation import Setup, build_network, first_state, prepare
-from jeva.training.setup.recipe import Recipe
-from jeva.training.setup.recipe_files import OWN_DATA_RECIPE, load_recipe
+from jeva.training.setup.recipe import OWN_DATA_RECIPE, Recipe, load_recipe
 from jeva.training.setup.resuming import check_same_run
 from jeva.training.start import fit_start
-from jeva.training.step import StepModule
+from jeva.training.step import StepModule, starting_weights
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +91,7 @@ def prepare_together(recipe: Recipe, checkpoint: Checkpoint | None, ranks: Ranks
         with ranks.together():
             setup = prepare(recipe, checkpoint.state if checkpoint else None)
             config = setup.start.config
-            check_versions(load_config(config.encoder, config.revision), ranks.device, training=True)
+            check_kernels(load_config(config.encoder, config.revision), ranks.device, training=True)
     return setup
 
 

@@ -9,15 +9,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from jeva.data.plan import Distilled
-from jeva.data.sampling import Row
-from jeva.data.stages import Stage
+from jeva.data.sampling import Distilled, Row
+from jeva.data.schedule import Stage
 from jeva.decisions.templates import Text, refuse_examples
 from jeva.model.chunks import balance
-from jeva.model.encoder import TokenIds
-from jeva.model.joint import Listing
+from jeva.model.encoder import Listing, TokenIds
 from jeva.model.network import Network
-from jeva.model.tokens import Role, TextTokenizer, Tokens
+from jeva.model.tokenizer import Role, TextTokenizer, Tokens
 
 TOKEN_CACHE_SIZE = 4_000_000  # tokens
 

@@ -10,9 +10,9 @@ from scipy.special import log_expit, logit, logsumexp, softmax
 from torch import Tensor
 
 from jeva.data.sampling import Row
-from jeva.metrics.false_alarms import none_margin, threshold_shift
+from jeva.metrics.none_threshold import none_margin, threshold_shift
 from jeva.model.head import raw_temperature
-from jeva.training.scoring import RowScores
+from jeva.training.step import RowScores
 
 Samples = Sequence[tuple[Row, RowScores]]
 Bounds = tuple[float, float]

@@ -15,25 +15,24 @@ from torch import Tensor
 
 from jeva.artifacts.checkpoints import CheckpointState, Validation
 from jeva.artifacts.metadata import Calibration
-from jeva.data.plan import Mined
-from jeva.data.sampling import Row
+from jeva.data.sampling import Mined, Row
 from jeva.data.schedule import Span, generator
 from jeva.errors import JevaError
 from jeva.training.batches import Batch, Batcher
 from jeva.training.calibration import Samples, calibrated_weights, gate_for_false_alarms
-from jeva.training.costs.meter import Meter
+from jeva.training.costs import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine, mined_to_tensors
-from jeva.training.own_answers import OwnAnswerer, noul_accuracy
 from jeva.training.reporting import Reporter
 from jeva.training.run_folder import RunFolder
-from jeva.training.scoring import Scorer
 from jeva.training.setup.preparation import Setup
-from jeva.training.step import StepModule
+from jeva.training.step import Scorer, StepModule
 from jeva.training.validation import (
+    OwnAnswerer,
     at_every_size,
     false_alarm_rows,
+    noul_accuracy,
     validate_task,
     warn_if_degenerate,
     warn_if_worse,

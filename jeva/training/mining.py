@@ -8,15 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jeva.data.plan import BatchPlan, Mined
-from jeva.data.sampling import target_slots
-from jeva.data.schedule import Span, generator
-from jeva.data.stages import Stage
+from jeva.data.sampling import BatchPlan, Mined, target_slots
+from jeva.data.schedule import Span, Stage, generator
 from jeva.data.tasks import Task
 from jeva.decisions import Choice
 from jeva.decisions.templates import Templates
-from jeva.training.scoring import Scorer
 from jeva.training.setup.recipe import MiningSettings
+from jeva.training.step import Scorer
 
 logger = logging.getLogger(__name__)
 

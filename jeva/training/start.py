@@ -7,20 +7,17 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from jeva.data.plan import BatchPlan
-from jeva.data.sampling import Row, Sampling, draw_rows
-from jeva.data.schedule import generator
-from jeva.data.stages import Stage
+from jeva.data.sampling import BatchPlan, Row, Sampling, draw_rows
+from jeva.data.schedule import Stage, generator
 from jeva.decisions import Noul
 from jeva.decisions.templates import Text
 from jeva.model.head import raw_temperature
 from jeva.model.network import Network
 from jeva.model.start import OptionVectors, StartingProjections
-from jeva.model.tokens import Role, Tokens
+from jeva.model.tokenizer import Role, Tokens
 from jeva.training.calibration import calibrated_weights
-from jeva.training.scoring import RowScores
 from jeva.training.setup.recipe import TrainSettings
-from jeva.training.step import StepModule
+from jeva.training.step import RowScores, StepModule
 
 logger = logging.getLogger(__name__)
 

@@ -1,29 +1,57 @@
-"""The forward pass of a step, as the one module that DeepSpeed wraps."""
+"""The forward pass of a step, as the one module that DeepSpeed wraps, and its use without learning."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from jeva.config import import_object
+from jeva.data.sampling import Row
+from jeva.data.schedule import Stage
+from jeva.decisions.templates import Text
 from jeva.errors import JevaError
 from jeva.model.chunks import Chunk, recomputed_count
-from jeva.model.encoder import TokenIds
+from jeva.model.encoder import Listing, TextEncoder, TokenIds, plan_sequences
 from jeva.model.hardware import pick_dtype
 from jeva.model.head import Decision
-from jeva.model.joint import Listing, plan_sequences
 from jeva.model.losses import Targets, decision_loss
 from jeva.model.network import Network
-from jeva.settings import import_object
-from jeva.training.batches import Batch, RankShard
+from jeva.training.batches import Batch, Batcher, RankShard
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.retention import Teacher
 from jeva.training.setup.recipe import TrainSettings
 
 FROZEN_CACHE_BYTES = 2**32
+
+
+class Teacher:
+    """A frozen copy of the starting encoder. It is no submodule, so that DeepSpeed never shards it."""
+
+    def __init__(self, encoder: TextEncoder, chunk_tokens: int) -> None:
+        self._encoder, self._budget = copy.deepcopy(encoder).requires_grad_(False).eval(), chunk_tokens
+
+    def drift(self, texts: Sequence[TokenIds], pooled: Tensor) -> Tensor:
+        """[N]: one less the cosine between each text's vector now and at the start."""
+        if not texts:
+            return pooled.sum(-1)
+        with torch.no_grad():
+            start = self._encoder(texts, self._encoder.plan(texts, self._budget))
+        return 1 - F.cosine_similarity(pooled, start)
+
+
+def starting_weights(network: Network) -> dict[str, Tensor]:
+    """The encoder's parameters that a blend moves, on the CPU. Call it before a checkpoint is loaded."""
+    trained = {name: weight for name, weight in network.trainable().items() if name.startswith("encoder.")}
+    # A new adapter's change is B @ A with B starting at zero, so blending B alone blends the change.
+    is_new = not any(weight.any() for name, weight in trained.items() if ".lora_B." in name)
+    return {
+        name: w.detach().cpu().clone() for name, w in trained.items() if not (is_new and ".lora_A." in name)
+    }
 
 
 class StepOutput(NamedTuple):
@@ -210,3 +238,57 @@ class StepModule(nn.Module):
         if self.network.settings.tuning == "frozen":
             self.network.encoder.eval()
         return self
+
+
+class RowScores(NamedTuple):
+    """The model's output for one row."""
+
+    scores: np.ndarray  # one for each of the row's slots
+    coverage_logit: float | None
+    loss: float
+
+
+class Scorer:
+    """Scores rows and encodes texts without gradients."""
+
+    def __init__(self, module: nn.Module, batcher: Batcher, ranks: Ranks) -> None:
+        self._module, self._batcher, self.ranks = module, batcher, ranks
+
+    def rows(self, rows: Sequence[Row]) -> list[RowScores]:
+        """Every rank gets every row's result."""
+        batch = self._batcher(rows)
+        with self._evaluating():
+            losses, scores, logits, _ = self._module(batch)
+        scores = scores.cpu().numpy()
+        coverage = [None] * len(scores) if logits is None else logits.tolist()
+        mine = {
+            position: RowScores(scores[index, batch.row_columns[index]], coverage[index], loss)
+            for index, (position, loss) in enumerate(zip(batch.positions, losses.tolist(), strict=True))
+        }
+        everyone = {position: result for part in self.ranks.gather(mine) for position, result in part.items()}
+        return [everyone[position] for position in range(len(rows))]
+
+    def vectors(
+        self, states: list[Text], options: list[Text], stage: Stage
+    ) -> tuple[Tensor, list[int], Tensor]:
+        """This rank's state vectors, which of `states` they are, and every option's vector."""
+        shard, state_indices, _ = self._batcher.shard(states, options, stage)
+        with self._evaluating():
+            state_vectors, option_vectors = self._module(shard)
+        return state_vectors, state_indices, option_vectors
+
+    def own_log_odds(self, states: list[TokenIds], words: list[TokenIds]) -> np.ndarray:
+        """Of the second word against the first, as the language model itself would answer each state."""
+        with self._evaluating():
+            mine = self._module(OwnAnswers(states[self.ranks.index :: self.ranks.count], words))
+        odds = np.empty(len(states))
+        for rank, part in enumerate(self.ranks.gather(mine.tolist())):
+            odds[rank :: self.ranks.count] = part
+        return odds
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        self._module.eval()
+        with torch.no_grad():
+            yield
+        self._module.train()

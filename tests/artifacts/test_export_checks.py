@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import jeva
-from jeva.inference import export as exporting
+from jeva.tools import export as exporting
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])

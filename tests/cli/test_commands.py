@@ -11,9 +11,9 @@ import pytest
 import jeva
 from jeva import Jeva
 from jeva.data.synthetic.support import support_records
-from jeva.inference.calibration import threshold_shift
+from jeva.metrics.none_threshold import threshold_shift
 from jeva.training.setup.preparation import prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 
 RECORD = {"id": "t1", "state": "Late.", "questions": {"late": {"type": "noul", "instructions": "Late?"}}}
 TINY = [
@@ -102,7 +102,7 @@ def test_an_over_long_row_is_found_before_training(jeva_command, tmp_path):
 
 
 def test_doctor(jeva_command, monkeypatch):
-    monkeypatch.setattr("jeva.model.kernels.installed", {"fla-core": "0.5.2", "triton": "3.6.0"}.get)
+    monkeypatch.setattr("jeva.model.hardware.installed", {"fla-core": "0.5.2", "triton": "3.6.0"}.get)
     shown = jeva_command("doctor").out
     assert all(word in shown for word in ("transformers", "flash-linear-attention", "3.7.1", "cpu"))
 

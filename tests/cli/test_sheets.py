@@ -12,8 +12,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 import jeva
-from jeva.data.sheets import write_sheet
-from jeva.metrics.label_errors import out_of_fold
+from jeva.tools.audit import out_of_fold
+from jeva.tools.sheets import write_sheet
 
 WORDS = ["bill", "parcel", "login"]
 FRAME = pandas.DataFrame(

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import pytest
 
+from jeva.config import preset_names
 from jeva.data.sources import load_source
-from jeva.settings import preset_names
 
 # Rows left out of train and of validation, because a held-out split has their text.
 REPEATS = {

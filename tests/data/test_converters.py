@@ -8,11 +8,11 @@ import pyarrow.parquet
 import pytest
 import yaml
 
+from jeva.config import preset_folder, read_yaml
 from jeva.data.converters.reading import sentence_starts
 from jeva.data.sources import load_source
 from jeva.decisions import Gold, Noul
 from jeva.errors import JevaError
-from jeva.settings import preset_folder, read_yaml
 
 NLI_NAMES = ["entailment", "neutral", "contradiction"]
 

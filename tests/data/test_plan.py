@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jeva import Choice, Score
-from jeva.data.plan import BatchPlan
-from jeva.data.schedule import Schedule, apportion, lay_out_stages
-from jeva.data.stages import Stage
+from jeva.data.sampling import BatchPlan
+from jeva.data.schedule import Schedule, Stage, apportion, lay_out_stages
 from jeva.data.tasks import Task
 from jeva.decisions import Gold, Record
 from jeva.decisions.templates import Templates

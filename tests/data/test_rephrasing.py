@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from jeva import Choice, JevaError, Noul, Score
+from jeva.config import preset_names
 from jeva.data.rephrasing import Rephrasing
 from jeva.data.sampling import Sampling, draw_rows
 from jeva.data.sources import load_source
 from jeva.data.tasks import Task
 from jeva.decisions import Gold, Record
 from jeva.decisions.templates import Templates
-from jeva.settings import preset_names
 
 
 def drawn(question, gold, **forms):

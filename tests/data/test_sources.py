@@ -9,8 +9,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jeva.data.source_splits import SplitSettings, portions, text_hash
-from jeva.data.sources import load_source
+from jeva.data.sources import SplitSettings, load_source, portions
+from jeva.decisions.content import text_hash
 from jeva.errors import JevaError
 
 PETS = {

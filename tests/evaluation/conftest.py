@@ -5,9 +5,9 @@ import pytest
 
 from jeva.data.user_data import UserData
 from jeva.decisions import Noul, render_content
-from jeva.evaluation import specs
 from jeva.evaluation.api import evaluate
-from jeva.evaluation.systems import Prediction, System, normalised
+from jeva.evaluation.systems import spec
+from jeva.evaluation.systems.base import Prediction, System, normalised
 
 TOPICS = ["apples", "boats", "clocks", "drums", "eagles", "ferns", "grapes", "harps"]
 
@@ -60,8 +60,8 @@ def scripted():
 def systems(monkeypatch):
     """Scripted systems by name. In a spec they are `lm:NAME` or, for --model, NAME."""
     known = {name: Scripted(rule, name) for name, rule in RULES.items()}
-    monkeypatch.setattr(specs.Spec, "load", lambda spec, settings: spec.wrap(known[spec.location], settings))
-    monkeypatch.setattr(specs.Spec, "inspect", lambda spec, settings: None)
+    monkeypatch.setattr(spec.Spec, "load", lambda spec, settings: spec.wrap(known[spec.location], settings))
+    monkeypatch.setattr(spec.Spec, "inspect", lambda spec, settings: None)
     return known
 
 

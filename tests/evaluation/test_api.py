@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from jeva import Jeva, JevaError
-from jeva.data.readers.records import read_records
+from jeva.data.formats.records import read_records
 from jeva.data.synthetic.support import support_records
 from jeva.evaluation.api import evaluate
-from jeva.evaluation.reporting.page import render_report
-from jeva.evaluation.results import read_results
-from jeva.evaluation.systems import Failed, Unsupported
+from jeva.evaluation.report.page import render_report
+from jeva.evaluation.scoring.results import read_results
+from jeva.evaluation.systems.base import Failed, Unsupported
 
 VERSION_1 = Path(__file__).parent / "version_1"
 

@@ -17,14 +17,13 @@ from transformers import (
 )
 
 from jeva import Choice, JevaError, Noul, Score
-from jeva.decisions.prompts import shown_option
-from jeva.evaluation.baselines import pretrained
-from jeva.evaluation.baselines.language_model import LanguageModel
+from jeva.decisions.templates import shown_option
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.specs import parse_spec
-from jeva.evaluation.systems import Prediction, Request, Unsupported
-from jeva.model.backbone import load_backbone
-from jeva.model.random_models import byte_tokenizer, random_model
+from jeva.evaluation.systems import pretrained
+from jeva.evaluation.systems.base import Prediction, Request, Unsupported
+from jeva.evaluation.systems.language_model import LanguageModel
+from jeva.evaluation.systems.spec import parse_spec
+from jeva.model.backbone import byte_tokenizer, load_backbone, random_model
 
 CHOICE = Choice(instructions="Which?", criteria={"tea": "A hot drink", "x": "Rain", "long_walk": None})
 REQUESTS = [

@@ -59,7 +59,7 @@ def test_a_large_part_is_estimated_from_its_first_items(
 def test_the_estimate_is_not_misled_by_the_first_items_extra_orders(
     systems, bytes_as_tokens, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("jeva.evaluation.targets.FLIP_ROWS", 100)
+    monkeypatch.setattr("jeva.evaluation.plan.FLIP_ROWS", 100)
     evaluation = plan_evaluation("policies", tmp_path, None, ["lm:reader"], None, (), False, {})
     (exact,) = evaluation.costs()
     monkeypatch.setattr(dry_run, "ENOUGH_TOKENS", exact.tokens // 5)
@@ -72,7 +72,7 @@ def test_questions_over_the_option_budget_cost_nothing(systems, bytes_as_tokens,
 
 
 def test_the_command_loads_no_system_and_writes_nothing(jeva_command, topics_file, tmp_path, monkeypatch):
-    monkeypatch.delattr("jeva.evaluation.specs.Spec.load")
+    monkeypatch.delattr("jeva.evaluation.systems.spec.Spec.load")
     flags = "--baseline", f"runoff:{LM}", "--dry-run", "--nproc", 2, "--out", tmp_path / "out"
     outcome = jeva_command("eval", topics_file, *flags)
     assert outcome.status == 0 and "the least" in outcome.err

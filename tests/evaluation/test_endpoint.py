@@ -6,9 +6,9 @@ import pytest
 
 from jeva import Choice, Jeva, JevaError, Noul
 from jeva.evaluation.api import evaluate
-from jeva.evaluation.baselines import endpoint
-from jeva.evaluation.baselines.endpoint import Endpoint
-from jeva.evaluation.systems import Failed, Prediction, Request, Unsupported
+from jeva.evaluation.systems import endpoint
+from jeva.evaluation.systems.base import Failed, Prediction, Request, Unsupported
+from jeva.evaluation.systems.endpoint import Endpoint
 
 QUESTION = Choice(criteria=dict.fromkeys("abc"), allow_null=True)
 
@@ -102,7 +102,8 @@ def test_a_wrong_key_stops_the_evaluation(server, monkeypatch):
 
 def test_an_export_scores_the_same_through_its_endpoint(tiny_export, tmp_path, no_report, monkeypatch):
     pytest.importorskip("starlette")
-    from jeva.inference.server import Limits, address_of, build_server, listen
+    from jeva.serving.requests import Limits
+    from jeva.serving.server import address_of, build_server, listen
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     server = build_server(Jeva.from_pretrained(tiny_export), None, Limits())

@@ -7,9 +7,9 @@ from sklearn import metrics
 from jeva.decisions import Choice, Gold, Noul, Score
 from jeva.evaluation.cache import PredictionCache, SystemCard
 from jeva.evaluation.cases import Case
-from jeva.evaluation.grading import grade
-from jeva.evaluation.metrics import noul_auroc
-from jeva.evaluation.systems import Prediction, Unsupported
+from jeva.evaluation.scoring.grading import grade
+from jeva.evaluation.scoring.metrics import noul_auroc
+from jeva.evaluation.systems.base import Prediction, Unsupported
 from jeva.metrics.statistics import value_of
 
 OPEN = Choice(criteria={"a": "one", "b": "two", "c": "three"}, allow_null=True)

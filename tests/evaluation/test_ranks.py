@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from rank_processes import kill_while_answering, run_on
 
-from jeva.evaluation.results import read_results
+from jeva.evaluation.scoring.results import read_results
 from jeva.training.distributed.launch import loopback_environment
 
 

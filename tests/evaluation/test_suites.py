@@ -9,12 +9,12 @@ from jeva.decisions.templates import Templates
 from jeva.errors import JevaError
 from jeva.evaluation.api import evaluate, suite_needs
 from jeva.evaluation.cases import Case
+from jeva.evaluation.plan import find_target
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.open_set import OpenSet
 from jeva.evaluation.suites.part import SampledQuestion
 from jeva.evaluation.suites.scale import Scale
-from jeva.evaluation.systems import Prediction, Unsupported, normalised
-from jeva.evaluation.targets import find_target
+from jeva.evaluation.systems.base import Prediction, Unsupported, normalised
 
 
 def test_order_catches_a_position_bias_and_runoff_mends_it(run_suite):

@@ -4,10 +4,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from jeva import JevaError, evaluate
-from jeva.evaluation.reporting.plots import plots
-from jeva.evaluation.reporting.summary import Column, columns, write_columns
-from jeva.evaluation.results import MetricResult
-from jeva.evaluation.systems import Unsupported
+from jeva.evaluation.report.page import plots
+from jeva.evaluation.report.summary import Column, columns, write_columns
+from jeva.evaluation.scoring.results import MetricResult
+from jeva.evaluation.systems.base import Unsupported
 
 pytestmark = pytest.mark.usefixtures("no_report")
 

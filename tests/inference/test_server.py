@@ -18,9 +18,9 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from jeva import Jeva
-from jeva.inference.server import address_of, build_server, listen
-from jeva.inference.server_queue import BATCH_BYTES
-from jeva.inference.server_requests import Limits, Refusal, unpack
+from jeva.serving.queue import BATCH_BYTES
+from jeva.serving.requests import Limits, Refusal, unpack
+from jeva.serving.server import address_of, build_server, listen
 
 ROUTE = "/v1/systemone"
 STATE = "I was charged twice."
@@ -299,7 +299,7 @@ def test_health_is_answered_while_a_body_is_decompressed(client, monkeypatch):
         assert released.wait(20)
         return unpack(*arguments)
 
-    monkeypatch.setattr("jeva.inference.server.unpack", slow_unpack)
+    monkeypatch.setattr("jeva.serving.server.unpack", slow_unpack)
     with ThreadPoolExecutor(1) as pool:
         response = pool.submit(post, client, gzip.compress(request()), "gzip")
         assert entered.wait(20) and client.get("/health").json()["queued"] == 1
@@ -427,7 +427,7 @@ def test_the_command_passes_on_its_flags_and_stays_on_loopback(
 ):
     calls = []
     monkeypatch.setattr(
-        "jeva.inference.server.serve",
+        "jeva.serving.server.serve",
         lambda model, listener, key: calls.append((len(model.memory), listener.getsockname()[0], key)),
     )
     monkeypatch.setenv("JEVA_API_KEY", "secret")

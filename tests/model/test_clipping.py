@@ -7,9 +7,9 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from jeva.decisions.templates import Text
 from jeva.errors import LimitError
-from jeva.model import clipping
+from jeva.model import tokenizer
 from jeva.model.config import ModelConfig
-from jeva.model.tokens import TextTokenizer, TokenizerTraits
+from jeva.model.tokenizer import TextTokenizer, TokenizerTraits
 
 LIMIT = 64
 PIECES = ["the ", "cards", " were", "!", " ", "\n", "a", "é", "支付", "\u200b", "12"]
@@ -62,6 +62,6 @@ def test_a_huge_text_is_refused_after_a_small_part_of_it(plain, monkeypatch, par
 
 
 def test_a_count_is_exact_up_to_a_bound_and_close_beyond_it(plain):
-    for repeats, error in [(clipping.EXACT_COUNT // 20, 0), (clipping.EXACT_COUNT, 0.01)]:
+    for repeats, error in [(tokenizer.EXACT_COUNT // 20, 0), (tokenizer.EXACT_COUNT, 0.01)]:
         text = "the cards were " * repeats
         assert limited(plain).count_plain(text) == pytest.approx(len(plain.encode(text).ids), rel=error)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from packing_kernels import packing_kernels
 
 from jeva import JevaError
-from jeva.model import kernels
+from jeva.model import hardware
+from jeva.model.backbone import QWEN_4B, random_config, random_model
 from jeva.model.chunks import plan_buckets, plan_packed
 from jeva.model.encoder import TextEncoder
-from jeva.model.random_models import QWEN_4B, random_config, random_model
 
 LENGTHS = st.lists(st.integers(1, 300), max_size=120)
 
@@ -34,7 +34,7 @@ def test_each_kind_of_leak_sends_texts_back_to_padding_with_a_message(ignored, c
 
 
 def test_kernels_that_refuse_to_pack_send_texts_back_to_padding(monkeypatch, caplog):
-    monkeypatch.setattr(kernels, "can_pack", lambda *_: True)  # the CPU fallbacks do refuse
+    monkeypatch.setattr(hardware, "can_pack", lambda *_: True)  # the CPU fallbacks do refuse
     assert tiny_encoder().layout == "padded"
     assert "Packed texts fail" in caplog.text
 
@@ -83,11 +83,11 @@ def test_training_meets_at_most_thirty_shapes_whatever_the_lengths():
     ],
 )
 def test_versions_that_compute_wrongly_are_refused(monkeypatch, versions, capability, training, refusal):
-    monkeypatch.setattr(kernels, "installed", versions.get)
-    monkeypatch.setattr(kernels.Kernel, "works", lambda _: True)
+    monkeypatch.setattr(hardware, "installed", versions.get)
+    monkeypatch.setattr(hardware.Kernel, "works", lambda _: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (capability, 0))
     try:
-        kernels.check_versions(random_config(QWEN_4B), torch.device("cuda"), training=training)
+        hardware.check_kernels(random_config(QWEN_4B), torch.device("cuda"), training=training)
     except JevaError as error:
         assert refusal and refusal in str(error)
     else:

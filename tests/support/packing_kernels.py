@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers.models.qwen3_5 import modeling_qwen3_5 as qwen
 
-from jeva.model import encoder, kernels
+from jeva.model import encoder, hardware
 
 
 @contextmanager
@@ -40,6 +40,6 @@ def packing_kernels(ignoring=None):
         patch.setattr(qwen, "causal_conv1d_fn", convolution)
         patch.setattr(qwen, "torch_chunk_gated_delta_rule", delta_rule)
         patch.setattr(encoder, "_packed_inputs", packed_inputs)
-        patch.setattr(kernels, "in_use", lambda *_: list(kernels.KERNELS))
-        patch.setattr(kernels, "can_pack", lambda *_: True)  # plain attention also obeys the positions
+        patch.setattr(hardware, "kernels_in_use", lambda *_: list(hardware.KERNELS))
+        patch.setattr(hardware, "can_pack", lambda *_: True)  # plain attention also obeys the positions
         yield

@@ -11,13 +11,13 @@ from typer.main import get_command
 import jeva
 import jeva.decisions
 from jeva.cli.main import build_app
+from jeva.config import preset_folder
 from jeva.data.converters import CONVERTERS
 from jeva.data.sources import SourceSettings
-from jeva.evaluation.glossary import GLOSSARY
-from jeva.evaluation.results import Results
-from jeva.evaluation.specs import LOADERS, WRAPPERS
+from jeva.evaluation.scoring.glossary import GLOSSARY
+from jeva.evaluation.scoring.results import Results
 from jeva.evaluation.suites.suite import KINDS, Suite
-from jeva.settings import preset_folder
+from jeva.evaluation.systems.spec import LOADERS, WRAPPERS
 from jeva.training.setup.recipe import Recipe
 
 DOCUMENTED_IMPORTS = [

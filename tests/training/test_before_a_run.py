@@ -12,13 +12,12 @@ from rank_processes import require_earlier_shards_freed, run_on
 from run_logs import lines
 
 import jeva
-from jeva.model import kernels
-from jeva.training import rehearsal
-from jeva.training.costs.devices import GPUS
-from jeva.training.costs.footprint import Footprint
-from jeva.training.dry_run import _stand_in
+from jeva.model import hardware
+from jeva.training.costs import GPUS, Footprint
+from jeva.training.planning import rehearsal
+from jeva.training.planning.dry_run import _stand_in
 from jeva.training.setup.preparation import empty_network, prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 from jeva.training.step import StepModule
 
 QUESTION = {"type": "choice", "instructions": "Which?", "criteria": dict.fromkeys("abcdefgh")}
@@ -215,7 +214,7 @@ def test_a_frozen_encoder_with_room_for_any_chunks_is_planned_and_the_folder_is_
     ("setting", "packs"), [("seed=0", True), ("train.precision=float32", False), ("model.tuning=full", False)]
 )
 def test_the_dry_run_packs_only_where_a_run_could(project, jeva_command, monkeypatch, setting, packs):
-    monkeypatch.setattr(kernels, "installed", lambda _: "9.0")
+    monkeypatch.setattr(hardware, "installed", lambda _: "9.0")
     outcome = jeva_command(
         "train", "recipe.yaml", "--dry-run", "--gpu", "h100", "train.precision=auto", setting
     )

@@ -14,15 +14,15 @@ from jeva.data.tasks import Task
 from jeva.decisions import parse_record
 from jeva.decisions.templates import Templates
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.specs import parse_spec
-from jeva.evaluation.systems import Prediction, Request, System
-from jeva.evaluation.wrappers import Pointwise
+from jeva.evaluation.systems.base import Prediction, Request, System
+from jeva.evaluation.systems.spec import parse_spec
+from jeva.evaluation.systems.wrappers import Pointwise
 from jeva.inference.torch_runtime import TorchRuntime
-from jeva.model.joint import Listing, plan_sequences
+from jeva.model.encoder import Listing, plan_sequences
 from jeva.training.batches import JointBatcher
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 from jeva.training.step import StepModule
 
 BERT = Path(__file__).parents[1] / "fixtures" / "811af5f" / "bert"

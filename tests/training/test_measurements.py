@@ -6,22 +6,20 @@ import torch
 
 from jeva import Choice
 from jeva.data.sampling import target_slots
-from jeva.data.stages import Stage
+from jeva.data.schedule import Stage
 from jeva.data.tasks import Task
 from jeva.decisions import Gold, Record
 from jeva.decisions.templates import Templates
 from jeva.inference.embedder import Embedder
 from jeva.inference.torch_runtime import TorchRuntime
 from jeva.training.batches import Batcher
-from jeva.training.costs.footprint import Footprint
+from jeva.training.costs import Footprint
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine
-from jeva.training.scoring import RowScores, Scorer
 from jeva.training.setup.preparation import build_network, prepare
-from jeva.training.setup.recipe import ValidationSettings
-from jeva.training.setup.recipe_files import load_recipe
-from jeva.training.step import StepModule
+from jeva.training.setup.recipe import ValidationSettings, load_recipe
+from jeva.training.step import RowScores, Scorer, StepModule
 from jeva.training.validation import validate_task
 
 

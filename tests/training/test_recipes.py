@@ -3,9 +3,9 @@ import json
 import pytest
 
 from jeva import JevaError
-from jeva.settings import preset_names
+from jeva.config import preset_names
 from jeva.training.distributed.zero import deepspeed_config
-from jeva.training.setup.recipe_files import load_recipe, parse_overrides
+from jeva.training.setup.recipe import load_recipe, parse_overrides
 
 
 @pytest.mark.parametrize("name", sorted(set(preset_names("configs")) - {"own-data"}))

@@ -16,16 +16,15 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM
 import jeva
 from jeva.artifacts.checkpoints import Validation
 from jeva.data.sampling import Row
+from jeva.model.backbone import byte_tokenizer
 from jeva.model.head import raw_temperature
-from jeva.model.random_models import byte_tokenizer
 from jeva.training.batches import Batcher
 from jeva.training.calibration import gate_for_false_alarms
-from jeva.training.curves import render_curves
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.scoring import RowScores
+from jeva.training.run_folder import render_curves
 from jeva.training.setup.preparation import build_network, prepare
-from jeva.training.setup.recipe_files import load_recipe
-from jeva.training.step import StepModule
+from jeva.training.setup.recipe import load_recipe
+from jeva.training.step import RowScores, StepModule
 from jeva.training.validation import warn_if_worse
 
 BERT = Path(__file__).parents[1] / "fixtures" / "811af5f" / "bert"

@@ -20,9 +20,9 @@ from jeva.errors import Stopped
 from jeva.training import calibration
 from jeva.training.loop import Trainer
 from jeva.training.run_folder import RunFolder
-from jeva.training.scoring import RowScores
 from jeva.training.setup.preparation import starting_point
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
+from jeva.training.step import RowScores
 from jeva.training.validation import warn_if_degenerate
 
 SHORT = {"train.max_steps": 6, "checkpoint.every_steps": 2, "validation.rows": 8, "train.batch_size": 4}

@@ -18,11 +18,11 @@ from jeva.data.synthetic.negation import negation_records
 from jeva.model.backbone import empty_backbone, load_config
 from jeva.model.start import OptionVectors, StartingProjections
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.own_answers import noul_accuracy
 from jeva.training.setup.preparation import build_network, prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 from jeva.training.start import fit_start
 from jeva.training.step import StepModule
+from jeva.training.validation import noul_accuracy
 
 CPU = torch.device("cpu")
 KINDS = ["t5", "llama", "tied", "qwen"]

@@ -9,7 +9,7 @@ from jeva.model.losses import Targets, decision_loss
 from jeva.training.batches import Batcher
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
-from jeva.training.setup.recipe_files import load_recipe
+from jeva.training.setup.recipe import load_recipe
 from jeva.training.step import StepModule
 
 

@@ -2,17 +2,14 @@
 
 from typing import Any
 
+from jeva.config import validate
 from jeva.data.converters.base import Converter, LeftOut
-from jeva.data.converters.instructions import Instructions
-from jeva.data.converters.label_questions import LabelQuestions
-from jeva.data.converters.labelled import Classes, Pairs, Ratings, YesNo
+from jeva.data.converters.labelled import Classes, LabelQuestions, Pairs, Ratings, YesNo
 from jeva.data.converters.mind2web import Mind2Web
-from jeva.data.converters.reading import MultipleChoice, Sentences
-from jeva.data.converters.records import Records, UserFunction
+from jeva.data.converters.reading import Instructions, MultipleChoice, Sentences
+from jeva.data.converters.records import Records, Synthetic, UserFunction
 from jeva.data.converters.retrieval import Beir, Retrieval, ToolRet, Triplets
-from jeva.data.converters.synthetic import Synthetic
 from jeva.errors import JevaError, suggestion
-from jeva.settings import validate
 
 __all__ = ["LeftOut"]
 

@@ -1,19 +1,22 @@
-"""Texts with a label or a rating. All rows share one question, and a label's rows share their gold."""
+"""Texts with a label, several labels or a rating."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from jeva.data.converters.base import Converter, LeftOut, OneQuestion, state_in, text_in
-from jeva.data.readers.hub import HubTable
-from jeva.data.readers.parquet import RawRow
-from jeva.data.source_reader import SourceReader
+from jeva.data.converters.base import Converter, LeftOut, OneQuestion, SourceReader, state_in, text_in
+from jeva.data.formats.hub import HubTable
+from jeva.data.formats.parquet import RawRow
+from jeva.data.schedule import generator
 from jeva.decisions import Content, Gold, Noul, Question, Record, Score, parse_gold, parse_question
+from jeva.decisions.content import text_hash
 from jeva.errors import JevaError, excerpt, suggestion
 
 NO_LABEL = LeftOut("no label")
+
+TRUE, FALSE = Gold(("true",)), Gold(("false",))
 
 
 class _LabelledText(Converter):
@@ -142,3 +145,47 @@ class Ratings(_LabelledText, OneQuestion):
                 label = level_of.get(rating) if isinstance(rating, int) else None
                 gold[rating] = {self.question: parse_gold({"score": rating, "label": label}, score)}
             yield Record(state_in(row, self.text), questions, gold[rating], reader.row_number)
+
+
+class LabelQuestions(Converter):
+    """A Noul for each of a row's labels, and for a few that it lacks. Asking all would be mostly false."""
+
+    origins: ClassVar = [("path",)]
+
+    questions_file: str = "questions.json"  # an object from each label to its question
+    text: str = "text"
+    labels: str = "labels"
+    false_questions: PositiveInt = 3
+    held_out_share: float = Field(default=0.0, ge=0, lt=1)
+    asks_held_out: bool = False  # in place of the others
+
+    def option_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        return [reader.folder / self.questions_file]
+
+    def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
+        return reader.json_rows(split)
+
+    def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[str]:
+        return (text_in(row, self.text) for row in rows)
+
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
+        nouls = {
+            label: Noul(instructions=text_in(wordings, label))
+            for wordings in reader.json_rows(self.questions_file)
+            for label in wordings
+        }
+        shuffled = sorted(nouls, key=text_hash)
+        held_out = round(self.held_out_share * len(shuffled))
+        asked = shuffled[:held_out] if self.asks_held_out else shuffled[held_out:]
+        for row in rows:
+            text, labels = text_in(row, self.text), row[self.labels]
+            if not isinstance(labels, list):
+                raise JevaError(f"{self.labels}: expected a list, not {excerpt(str(labels))}")
+            labels = list(map(str, labels))
+            if unknown := [label for label in labels if label not in nouls]:
+                hint = suggestion(unknown[0], nouls)
+                raise JevaError(f"{self.labels}: {excerpt(unknown[0])} has no question. {hint}")
+            absent = [label for label in asked if label not in labels]
+            drawn = generator(text_hash(text)).permutation(len(absent))[: self.false_questions]
+            gold = {label: TRUE for label in asked if label in labels} | {absent[i]: FALSE for i in drawn}
+            yield Record(text, {label: nouls[label] for label in gold}, gold, reader.row_number)

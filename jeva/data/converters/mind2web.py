@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 
-from jeva.data.converters.base import LeftOut, OneQuestion, text_in
-from jeva.data.readers.parquet import RawRow
-from jeva.data.source_reader import SourceReader
+from jeva.data.converters.base import LeftOut, OneQuestion, SourceReader, text_in
+from jeva.data.formats.parquet import RawRow
 from jeva.decisions import Gold, Record
 
 TELLING_ATTRIBUTES = ("role", "type", "aria_label", "title", "alt", "placeholder", "name", "value")

@@ -1,17 +1,36 @@
-"""Rows that are records already, or that a user's function makes into records."""
+"""Rows that are records already: from a file, a built-in generator or a user's function."""
 
 import inspect
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Literal
 
-from jeva.data.converters.base import Converter, LeftOut, text_in
-from jeva.data.readers.parquet import RawRow
-from jeva.data.readers.records import read_records
-from jeva.data.source_reader import SourceReader
-from jeva.decisions import Question, Record, parse_record
-from jeva.decisions.json_text import parse_json
+from pydantic import Field, PositiveInt
+
+from jeva.config import import_object
+from jeva.data.converters.base import Converter, LeftOut, SourceReader, Split, text_in
+from jeva.data.formats.hub import HubTable
+from jeva.data.formats.parquet import RawRow
+from jeva.data.formats.records import read_records
+from jeva.data.synthetic.everyday import everyday_records, held_out_nouls, wish_records
+from jeva.data.synthetic.negation import negation_records
+from jeva.data.synthetic.policies import policy_records
+from jeva.data.synthetic.support import support_records
+from jeva.decisions import Content, Question, Record, parse_record
+from jeva.decisions.content import parse_json
 from jeva.errors import JevaError
-from jeva.settings import import_object
+
+GENERATORS: dict[str, Callable[[str, int, int], list[Record]]] = {
+    "support": support_records,
+    "support-plain": partial(support_records, plain=True),
+    "policies": policy_records,
+    "policies-wide": partial(policy_records, wide=True),
+    "negation": negation_records,
+    "everyday": everyday_records,
+    "wishes": wish_records,
+    "everyday-nouls": held_out_nouls,
+}
 
 
 class Records(Converter):
@@ -57,3 +76,38 @@ class UserFunction(Converter):
                 raise JevaError(f"{self.function} returned nothing. To skip a row, return LeftOut(reason).")
             for item in result if isinstance(result, list) else [result]:
                 yield item if isinstance(item, LeftOut) else parse_record(item, known)
+
+
+class Synthetic(Converter):
+    """Rows from one of the generators in `jeva.data.synthetic`."""
+
+    origins: ClassVar = [()]
+
+    generator: Literal[
+        "support",
+        "support-plain",
+        "policies",
+        "policies-wide",
+        "negation",
+        "everyday",
+        "wishes",
+        "everyday-nouls",
+    ]
+    counts: dict[Split, PositiveInt]
+    seed: int = 0
+    wordings: dict[str, list[str]] = Field(default_factory=dict)  # by question name
+
+    def training_wordings(self) -> dict[str, list[Content]]:
+        return {name: list(wordings) for name, wordings in self.wordings.items()}
+
+    def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
+        return []
+
+    def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
+        if split not in self.counts:
+            raise JevaError(f"settings.counts: say how many rows {split!r} has")
+        records = GENERATORS[self.generator](split, self.counts[split], self.seed)
+        return ({"state": record.state, "record": record} for record in records)
+
+    def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
+        return (row["record"] for row in rows)

@@ -8,14 +8,13 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from jeva.data.converters.base import LeftOut, OneQuestion, text_in
-from jeva.data.readers.beir import read_beir
-from jeva.data.readers.hub import HubTable
-from jeva.data.readers.parquet import RawRow
-from jeva.data.source_reader import SourceReader
+from jeva.config import Settings
+from jeva.data.converters.base import LeftOut, OneQuestion, SourceReader, text_in
+from jeva.data.formats.beir import read_beir
+from jeva.data.formats.hub import HubTable
+from jeva.data.formats.parquet import RawRow
 from jeva.decisions import Content, Record, parse_gold
 from jeva.errors import JevaError, excerpt
-from jeva.settings import Settings
 
 
 class _Search(OneQuestion):

@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from jeva.config import read_yaml
 from jeva.errors import JevaError, suggestion
-from jeva.settings import read_yaml
 
 Item = TypeVar("Item")
 

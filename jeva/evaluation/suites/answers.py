@@ -6,15 +6,15 @@ from typing import ClassVar
 from pydantic import NonNegativeInt, PositiveInt
 
 from jeva.decisions import Choice, Record
-from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
-from jeva.evaluation.experiments import Design
-from jeva.evaluation.grading import right_answers
-from jeva.evaluation.metrics import MetricGroups, Metrics, SystemOutcomes
+from jeva.evaluation.scoring import metrics
+from jeva.evaluation.scoring.experiment import Design
+from jeva.evaluation.scoring.grading import right_answers
+from jeva.evaluation.scoring.metrics import MetricGroups, Metrics, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.order import flip_metrics, in_orders, order_name
 from jeva.evaluation.suites.part import Draw, Part, SampledQuestion, has_right_option
-from jeva.metrics.majority import majority_is_right
+from jeva.metrics.statistics import majority_is_right
 
 MOST_QUESTIONS_APART = 16
 GIVEN = order_name("", 0)

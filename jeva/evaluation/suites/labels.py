@@ -9,15 +9,15 @@ from typing import ClassVar
 
 from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
 from jeva.decisions.questions import examples_of
-from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case, Item
-from jeva.evaluation.experiments import Design
-from jeva.evaluation.grading import right_labels
-from jeva.evaluation.metrics import MetricGroups, SystemOutcomes
+from jeva.evaluation.scoring import metrics
+from jeva.evaluation.scoring.experiment import Design
+from jeva.evaluation.scoring.grading import right_labels
+from jeva.evaluation.scoring.metrics import MetricGroups, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import Part, SampledQuestion
-from jeva.evaluation.systems import once_per_question
-from jeva.evaluation.workarounds import arbitrary_labels
+from jeva.evaluation.systems.base import once_per_question
+from jeva.evaluation.systems.wrappers import arbitrary_labels
 from jeva.metrics.statistics import auroc
 
 ALIGNED, EMPTY, OTHER = "aligned", "empty state", "another state"

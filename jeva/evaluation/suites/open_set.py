@@ -11,11 +11,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from jeva.decisions import Choice, Record
 from jeva.decisions.questions import allows_none, option_text
-from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
-from jeva.evaluation.experiments import Design
-from jeva.evaluation.grading import right_labels
-from jeva.evaluation.metrics import MetricGroups, Metrics, Outcomes, SystemOutcomes
+from jeva.evaluation.scoring import metrics
+from jeva.evaluation.scoring.experiment import Design
+from jeva.evaluation.scoring.grading import right_labels
+from jeva.evaluation.scoring.metrics import MetricGroups, Metrics, Outcomes, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.answers import GIVEN
 from jeva.evaluation.suites.part import (
@@ -26,7 +26,7 @@ from jeva.evaluation.suites.part import (
     has_right_option,
     options_group,
 )
-from jeva.evaluation.systems import once_per_question, sorted_labels
+from jeva.evaluation.systems.base import once_per_question, sorted_labels
 
 
 class OpenSet(Part):

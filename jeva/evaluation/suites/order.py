@@ -10,10 +10,10 @@ from pydantic import Field, PositiveInt
 from jeva.decisions import Choice, Gold, Record
 from jeva.decisions.questions import with_options
 from jeva.errors import JevaError
-from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
-from jeva.evaluation.experiments import Design
-from jeva.evaluation.metrics import MetricGroups, Metrics, SystemOutcomes
+from jeva.evaluation.scoring import metrics
+from jeva.evaluation.scoring.experiment import Design
+from jeva.evaluation.scoring.metrics import MetricGroups, Metrics, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import (
     Draw,
@@ -25,7 +25,7 @@ from jeva.evaluation.suites.part import (
     options_group,
     reordered,
 )
-from jeva.evaluation.systems import once_per_question
+from jeva.evaluation.systems.base import once_per_question
 
 
 def order_name(group: str, number: int) -> str:

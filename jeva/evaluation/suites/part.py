@@ -8,14 +8,14 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from jeva.config import Settings
 from jeva.decisions import Choice, Gold, Record
 from jeva.decisions.questions import option_text, with_options
 from jeva.evaluation.cases import Case, Item
-from jeva.evaluation.experiments import Design
-from jeva.evaluation.grading import right_labels
+from jeva.evaluation.scoring.experiment import Design
+from jeva.evaluation.scoring.grading import right_labels
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.systems import once_per_question, question_key, sorted_labels
-from jeva.settings import Settings
+from jeva.evaluation.systems.base import once_per_question, question_key, sorted_labels
 
 
 @dataclass(frozen=True)

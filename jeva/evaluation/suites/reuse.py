@@ -11,11 +11,10 @@ from pydantic import Field, PositiveInt
 
 from jeva.decisions import Record
 from jeva.decisions.questions import option_text
-from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
-from jeva.evaluation.experiments import Design
-from jeva.evaluation.metrics import Metric, MetricGroups, Metrics, SystemOutcomes
-from jeva.evaluation.runner import PRIMING
+from jeva.evaluation.scoring import metrics
+from jeva.evaluation.scoring.experiment import PRIMING, Design
+from jeva.evaluation.scoring.metrics import Metric, MetricGroups, Metrics, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import Draw, Part, SampledQuestion, has_right_option
 

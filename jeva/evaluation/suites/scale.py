@@ -7,10 +7,10 @@ from typing import ClassVar
 from pydantic import Field, PositiveInt
 
 from jeva.decisions import Record
-from jeva.evaluation import metrics
 from jeva.evaluation.cases import Case
-from jeva.evaluation.experiments import Design
-from jeva.evaluation.metrics import MetricGroups, SystemOutcomes
+from jeva.evaluation.scoring import metrics
+from jeva.evaluation.scoring.experiment import Design
+from jeva.evaluation.scoring.metrics import MetricGroups, SystemOutcomes
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.part import (
     Draw,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, PositiveInt, ValidationError
 
+from jeva.config import Settings, explain, read_yaml, validate
 from jeva.errors import JevaError, suggestion
 from jeva.evaluation.suites.answers import Answers
 from jeva.evaluation.suites.labels import Labels, Negation
@@ -14,7 +15,6 @@ from jeva.evaluation.suites.order import Order
 from jeva.evaluation.suites.part import Part
 from jeva.evaluation.suites.reuse import Reuse
 from jeva.evaluation.suites.scale import Scale
-from jeva.settings import Settings, explain, read_yaml, validate
 
 KINDS: dict[str, type[Part]] = {
     "answers": Answers,

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from jeva.config import preset_folder, validate
 from jeva.errors import JevaError, raise_problems, suggestion
-from jeva.settings import preset_folder, validate
 from jeva.training.setup.recipe import Recipe
 
 _SECTIONS_WE_OWN = {

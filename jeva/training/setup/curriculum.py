@@ -10,20 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.data.plan import BatchPlan
-from jeva.data.readers.hub import HubTable, load_from_hub
-from jeva.data.readers.once import reading_once
-from jeva.data.schedule import Schedule, Span, apportion, generator, lay_out_stages
+from jeva.config import data_dir
+from jeva.data.formats.hub import HubTable, load_from_hub, reading_once
+from jeva.data.sampling import BatchPlan
+from jeva.data.schedule import Schedule, Span, Stage, apportion, generator, lay_out_stages
 from jeva.data.sources import Source, load_source
-from jeva.data.stages import Stage
 from jeva.data.tasks import Task
 from jeva.decisions import Choice, Content, Question, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, first_missing, raise_problems, suggestion
-from jeva.model.lengths import Asked, length_problems
-from jeva.model.tokens import TextTokenizer
-from jeva.settings import data_dir
+from jeva.model.tokenizer import Asked, TextTokenizer, length_problems
 from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
 from jeva.training.setup.own_data import UNSEEN_TASK, load_own_tasks
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.data.check import weaknesses
-from jeva.data.readers.names import column_key
-from jeva.data.readers.table_questions import QUESTION_NAME
+from jeva.data.formats.grid import column_key
 from jeva.data.schedule import generator
+from jeva.data.tables.questions import QUESTION_NAME
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
 from jeva.decisions import Choice, Question, Record
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import examples_of
 from jeva.errors import JevaError
+from jeva.tools.check import weaknesses
 from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
 from jeva.training.setup.recipe import OWN_SOURCE, OwnData
 

@@ -3,8 +3,8 @@
 import pytest
 
 from jeva import Choice, JevaError, Noul, Score
-from jeva.data.check import weaknesses
 from jeva.data.user_data import inspect_user_data, load_user_data, user_data_from
+from jeva.tools.check import weaknesses
 
 SHEET = """Text,Team,Stars,Is urgent,Priority
 Charged twice,billing,1,Yes,High

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from jeva.data.readers.options import read_options
+from jeva.data.tables.options import read_options
 from jeva.errors import JevaError
 
 DEFINED = {"007": "Spies, and their gadgets", "no": None}

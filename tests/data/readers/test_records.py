@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from jeva.data.readers.beir import read_beir
-from jeva.data.readers.records import read_records
+from jeva.data.formats.beir import read_beir
+from jeva.data.formats.records import read_records
 from jeva.decisions import Choice, Gold, Noul, Score
 from jeva.errors import JevaError
 

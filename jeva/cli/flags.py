@@ -1,0 +1,78 @@
+"""The flags that several commands share: which model to load, and how to read a user's file."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jeva.config import validate
+
+if TYPE_CHECKING:
+    from jeva.data.user_data import UserData
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="An export's folder, a run's folder or a hub id.")
+]
+Device = Annotated[
+    str | None, typer.Option("--device", metavar="NAME", help="Default: a GPU if there is one.")
+]
+Dtype = Annotated[
+    str | None, typer.Option("--dtype", metavar="NAME", help="float32, bfloat16, float16 or auto.")
+]
+Truncate = Annotated[bool, typer.Option("--truncate", help="Cut over-long texts instead of refusing them.")]
+Memory = Annotated[Path | None, typer.Option("--memory", metavar="FILE", help="Precomputed options to load.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an export that is already at --out.")]
+
+FILE_HELP = "A table, records, plain text, a BEIR folder or a hub id; - is standard input."
+
+
+def _flag(name: str, metavar: str, help_text: str, kind: Any = str | None) -> Parameter:
+    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=help_text, show_default=False)
+    default = False if kind is bool else None
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+
+
+_FLAGS = [
+    _flag("text_column", "NAME", "The column with the request. Repeat it to use several.", list[str] | None),
+    _flag(
+        "label_column", "NAME", "The column with the answer. Repeat it for a question each.", list[str] | None
+    ),
+    _flag("kind", "COLUMN=TYPE", "Make a label column a choice, a noul or a score.", list[str] | None),
+    _flag("levels", "COLUMN=A,B,C", "A label column's levels, lowest first.", list[str] | None),
+    _flag("options", "FILE", "The options and their definitions: a table, a mapping, a list or tool JSON."),
+    _flag("add_options", "FILE", "More options, or examples for them, beside those that the model has."),
+    _flag("none_label", "LABEL", "The label of rows that no option fits."),
+    _flag("question", "TEXT", "What is asked about each row."),
+    _flag("split", "NAME", "The split of a hub data set or BEIR folder. Default: train."),
+    _flag("sheet", "NAME", "The sheet of a workbook."),
+    _flag("encoding", "NAME", "The file's encoding, such as cp1251."),
+    _flag("delimiter", "CHAR", "What separates cells: a character, or tab."),
+    _flag("header_line", "N", "The line with the column names; 0 if there is none.", int | None),
+    _flag("skip_bad_rows", "", "Warn about each bad row and go on without it.", bool),
+]
+
+
+def reads_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Add to a command those of the flags that it does not declare itself. `user_data` collects them."""
+    own = signature(command).parameters
+
+    @wraps(command)
+    def with_flags(**values: Any) -> None:
+        command(**{name: values[name] for name in own})
+
+    parameters = [*own.values(), *(flag for flag in _FLAGS if flag.name not in own)]
+    with_flags.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+def user_data(file: object, context: typer.Context) -> "UserData":
+    """Settings for `file` from the running command's flags."""
+    from jeva.data.user_data import UserData
+
+    given = {name: value for name, value in context.params.items() if value is not None}
+    flags = {name: given[name] for name in UserData.model_fields if name in given}
+    return validate(UserData, {**flags, "file": str(file)}, "flags")

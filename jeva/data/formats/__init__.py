@@ -1,0 +1,1 @@
+"""From bytes to rows: a reader for each format, as people save it."""

@@ -1,1 +1,0 @@
-"""Readers for files as people save them."""

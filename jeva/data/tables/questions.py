@@ -1,0 +1,211 @@
+"""What a table's rows are asked, and which question each label column answers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jeva.data.formats.files import ReadLog
+from jeva.data.formats.grid import cell_text, column_key, folded, readable
+from jeva.data.tables.labels import TRUTH, as_number, usual_spellings
+from jeva.data.tables.options import OptionList
+from jeva.decisions import Choice, Question, Score, parse_question
+from jeva.decisions.questions import examples_of
+from jeva.errors import JevaError, excerpt, suggestion
+
+KINDS = ("choice", "noul", "score")
+MOST_LEVELS = 20
+
+QUESTION_NAME = "label"
+DEFAULT_QUESTION = "Which option fits this request?"
+
+
+@dataclass(frozen=True)
+class ColumnTypes:
+    """What the user has said about label columns, as `COLUMN=VALUE` texts."""
+
+    kinds: Sequence[str] = ()
+    levels: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.kinds or self.levels)
+
+    def questions(self, labels: Mapping[str, list[str]]) -> dict[str, Question]:
+        """`labels` has each column's values, without blanks and nones."""
+        kinds, levels = _by_column(self.kinds, labels, "--kind"), _by_column(self.levels, labels, "--levels")
+        questions = {}
+        for name, values in labels.items():
+            try:
+                questions[name] = _question(name, values, kinds.get(name), levels.get(name))
+            except JevaError as error:
+                raise JevaError(f"The column {excerpt(name)}: {error}") from None
+        return questions
+
+
+def describe(name: str, question: Question) -> str:
+    if isinstance(question, Choice):
+        ways = f"If they have an order, pass --levels {name}=LOWEST,...,HIGHEST."
+        return f"{excerpt(name)} is a choice among {len(question.criteria):,} options. {ways}"
+    levels = f" from {' to '.join(map(str, question.criteria))}" if isinstance(question, Score) else ""
+    return f"{excerpt(name)} is a {question.type}{levels}. For a choice, pass --kind {name}=choice."
+
+
+def _by_column(settings: Sequence[str], columns: Collection[str], flag: str) -> dict[str, str]:
+    known, found = {column_key(name): name for name in columns}, {}
+    for setting in settings:
+        column, equals, value = setting.partition("=")
+        if not equals:
+            raise JevaError(
+                f"{flag}: write the column's name, then =, then the value, and not {excerpt(setting)}."
+            )
+        if column_key(column) not in known:
+            raise JevaError(f"{flag}: no --label-column is {excerpt(column)}. {suggestion(column, columns)}")
+        found[known[column_key(column)]] = value
+    return found
+
+
+def _question(name: str, values: list[str], kind: str | None, levels: str | None) -> Question:
+    if not values:
+        raise JevaError("it has no labels.")
+    kind = folded(kind) if kind else "score" if levels is not None else _usual_kind(values)
+    if kind not in KINDS:
+        raise JevaError(f"--kind: {excerpt(kind)} is not a type of question. {suggestion(kind, KINDS)}")
+    if levels is not None and kind != "score":
+        raise JevaError(f"--levels makes it a score, and --kind a {kind}. Give one of them.")
+    topic = readable(name).rstrip("?")
+    fields: dict[str, Any] = {"type": kind, "instructions": f"{topic}?"}
+    if kind == "noul":  # with the bare words, several columns would share two option vectors
+        fields["criteria"] = {"true": f"{topic}: yes", "false": f"{topic}: no"}
+    elif kind == "score":
+        fields |= _scale(values, levels)
+    else:
+        fields |= {"criteria": dict.fromkeys(sorted(usual_spellings(values))), "allow_null": True}
+    return parse_question(fields)
+
+
+def _usual_kind(values: list[str]) -> str:
+    """A few stray cells do not make a column a choice: they are then reported, by line."""
+    truths = [value for value in values if value.lower() in TRUTH]
+    if len(truths) == len(values) or (len(truths) > 0.9 * len(values) and any(map(str.isalpha, truths))):
+        return "noul"
+    numbers = sum(as_number(value.replace(",", ".")) is not None for value in values)
+    return "score" if numbers > len(values) / 2 else "choice"
+
+
+def _scale(values: list[str], levels: str | None) -> dict[str, Any]:
+    texts = list(set(values)) if levels is None else [cell_text(level) for level in levels.split(",")]
+    numbers = [number for text in texts if (number := as_number(text)) is not None]
+    scale = sorted(set(numbers))
+    if numbers and (levels is None or (len(numbers) == len(texts) and numbers == scale)):
+        if len(scale) > MOST_LEVELS and levels is None:
+            raise JevaError(
+                f"its {len(scale):,} different numbers are too many for a scale. "
+                "Name a few with --levels, or pass --kind to make it a choice."
+            )
+        return {"criteria": list(map(cell_text, scale)), "values": scale}
+    if levels is None:
+        raise JevaError("its labels are not plain numbers, so give their order with --levels.")
+    if len(set(map(folded, texts)) - {""}) < max(2, len(texts)):
+        raise JevaError("--levels takes two or more different levels, lowest first, with commas between.")
+    return {"criteria": texts}
+
+
+@dataclass(frozen=True)
+class TableQuestions:
+    """A model's own questions, the user's changes to them, or neither."""
+
+    remembered: Mapping[str, Question] | None
+    remembers_columns: bool  # whether those questions were made from label columns, and named after them
+    instructions: str | None
+    options: OptionList | None
+    added_options: OptionList | None
+    types: ColumnTypes
+    none_label: str | None
+    expects_none_rows: bool
+
+    @property
+    def has_options(self) -> bool:
+        return bool(self.remembered or self.options)
+
+    @property
+    def is_of_columns(self) -> bool:
+        return self.remembers_columns or not self.remembered
+
+    def columns_among(self, headers: Collection[str]) -> list[str]:
+        """Those that are named after the model's questions, unless one might be there by chance."""
+        named, known = self._named(headers), self.remembered or {}
+        return named if self.remembers_columns or len(named) > 1 or labelled_question(known) is None else []
+
+    def goes_by_name(self, columns: Collection[str]) -> bool:
+        """Whether each column is the question of its own name. A blank cell then skips that question."""
+        return len(columns) > 1 or bool(self._named(columns) or (self.types and not self.remembered))
+
+    def _named(self, headers: Collection[str]) -> list[str]:
+        known = self.remembered or {}
+        return [
+            header
+            for header in headers
+            if (self.remembers_columns or len(known) > 1) and _named_as(header, known)
+        ]
+
+    def answered_by(self, column: str, questions: Mapping[str, Question], *, by_name: bool) -> str | None:
+        return _named_as(column, questions) if by_name else labelled_question(questions)
+
+    def questions(self, labels: Mapping[str, list[str]], log: ReadLog) -> Mapping[str, Question]:
+        """`labels` has each label column's values."""
+        if self.remembered:
+            if self.types:
+                log.warn("The model already has its questions, so --kind and --levels are not used.")
+            questions = self.remembered
+        elif self.goes_by_name(labels):
+            questions = self.types.questions(labels)
+            log.notes += [describe(name, question) for name, question in questions.items()]
+        else:
+            seen = usual_spellings(label for column in labels.values() for label in column)
+            fields = {"type": "choice", "instructions": DEFAULT_QUESTION, "allow_null": True}
+            listed = self._changes(OptionList(dict.fromkeys(seen), {}))
+            return {QUESTION_NAME: parse_question(fields | listed)}
+
+        if self.instructions is None and not (self.options or self.added_options):
+            return questions
+        name = labelled_question(questions)
+        question = questions.get(name or "")
+        if isinstance(question, Choice):
+            changes = self._changes(OptionList(question.criteria, dict(examples_of(question))))
+        elif question and not (self.options or self.added_options):
+            changes = {"instructions": self.instructions}
+        else:
+            raise JevaError(
+                "--options, --add-options and --question need exactly one choice among the questions. "
+                "Write the rows as records with `jeva data convert`, and change the questions there."
+            )
+        return {**questions, str(name): parse_question(dict(question) | changes)}
+
+    def _changes(self, own: OptionList) -> dict[str, Any]:
+        definitions, examples = self.options or own
+        if added := self.added_options:  # a known option keeps its definition, unless it is given another
+            definitions = definitions | {
+                label: value or definitions.get(label) for label, value in added.definitions.items()
+            }
+            examples = examples | {
+                label: [*examples.get(label, ()), *more] for label, more in added.examples.items()
+            }
+        keeps_order = self.remembered and not (self.options or added)
+        labels = list(definitions) if keeps_order else sorted(definitions.keys() - {self.none_label})
+        if not labels:
+            raise JevaError("No row has a label other than none, so there are no options. Pass --options.")
+        return {
+            "criteria": {label: definitions[label] for label in labels},
+            "examples": {label: examples[label] for label in labels if label in examples} or None,
+            **({} if self.instructions is None else {"instructions": self.instructions}),
+        }
+
+
+def labelled_question(questions: Mapping[str, Question]) -> str | None:
+    """The question that a lone label column answers: the only one, or else the only Choice."""
+    names = [name for name in questions if len(questions) == 1 or isinstance(questions[name], Choice)]
+    return names[0] if len(names) == 1 else None
+
+
+def _named_as(column: str, questions: Collection[str]) -> str | None:
+    alike = (name for name in questions if column_key(name) == column_key(column))
+    return column if column in questions else next(alike, None)

@@ -1,0 +1,113 @@
+"""A table's rows as records that all share the same questions."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from jeva.data.formats.files import ReadLog, check_row_length
+from jeva.data.formats.grid import Table, cell_text
+from jeva.data.tables.columns import Columns
+from jeva.data.tables.labels import SPREADSHEET_ERRORS, GoldReader, labels_in
+from jeva.data.tables.questions import TableQuestions, describe
+from jeva.decisions import Choice, Content, Gold, Question, Record
+from jeva.decisions.content import check_content
+from jeva.decisions.questions import allows_none
+from jeva.errors import JevaError, suggestion
+
+# By row number: the right answers that a cell names.
+Labels = dict[int, tuple[str, ...]]
+
+
+def records_from_table(
+    table: Table, columns: Columns, asked: TableQuestions, log: ReadLog, *, check_labels: bool
+) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
+    """Without `check_labels`, a row whose label is blank or unknown is kept, and has no gold."""
+    label_faults = log if check_labels else ReadLog(log.name)
+    by_name = asked.goes_by_name(columns.labels)
+    labels = {
+        column: _read_labels(table, position, asked.none_label, label_faults, skip_blanks=by_name)
+        for column, position in columns.labels.items()
+    }
+    if not any(labels.values()) and not asked.has_options:
+        if not label_faults.problems or not check_labels:
+            raise JevaError(f"{log.name} has no labels to take the options from. Pass --options.")
+        return None, []
+    seen = {column: [label for row in rows.values() for label in row] for column, rows in labels.items()}
+    questions = asked.questions(seen, log)
+
+    gold: dict[int, dict[str, Gold]] = {number: {} for number, _ in table.rows}
+    for column, rows in labels.items():
+        name = asked.answered_by(column, questions, by_name=by_name)
+        if name is None:
+            if rows and check_labels:
+                raise JevaError(
+                    f"{log.name}: the column {column!r} answers none of {', '.join(questions)}. "
+                    "Name each label column as its question, or use records."
+                )
+            continue
+        question = questions[name]
+        reader = GoldReader(question, named_levels=by_name and asked.is_of_columns)
+        for number, row_labels in rows.items():
+            with label_faults.checking(number, column if by_name else None):
+                if row_labels or allows_none(question) or not by_name:
+                    gold[number][name] = reader.read(row_labels)
+                elif (
+                    asked.none_label and asked.none_label in question.options.values()
+                ):  # such as the lowest level, "none"
+                    gold[number][name] = reader.read((str(asked.none_label),))
+        if label_faults.problems and not asked.remembered and not isinstance(question, Choice):
+            log.warn(describe(name, question))
+    has_none = any(() in rows.values() for rows in labels.values())
+    if (
+        check_labels
+        and any(labels.values())
+        and asked.none_label
+        and asked.expects_none_rows
+        and not has_none
+    ):
+        known = Counter(label for column in seen.values() for label in column)
+        log.warn(f"No row has the --none-label {asked.none_label!r}. {suggestion(asked.none_label, known)}")
+
+    records, bad_rows = [], log.bad_rows
+    for number, cells in table.rows:
+        with log.checking(number):
+            record = Record(_state(cells, columns), questions, gold[number], _id(cells, columns, number))
+            if number not in bad_rows:
+                records.append((number, record))
+    return questions, records
+
+
+def _read_labels(
+    table: Table, position: int, none_label: str | None, log: ReadLog, *, skip_blanks: bool
+) -> Labels:
+    labels = {}
+    for number, cells in table.rows:
+        if not skip_blanks or none_label == "" or cell_text(cells[position]):
+            with log.checking(number, table.columns[position]):
+                labels[number] = labels_in(cells[position], none_label)
+    return labels
+
+
+def _state(cells: list[Any], columns: Columns) -> Content:
+    parts = {
+        name: cell if isinstance(cell := cells[position], dict | list) else cell_text(cell)
+        for name, position in columns.text.items()
+    }
+    try:
+        if not any(parts.values()):
+            raise JevaError("the text is blank. Fill it in, or delete the row")
+        check_row_length(sum(map(len, parts.values())))
+        for part in parts.values():
+            if isinstance(part, str) and part in SPREADSHEET_ERRORS:
+                raise JevaError(f"the text is the spreadsheet error {part}")
+        return check_content(parts if len(parts) > 1 else next(iter(parts.values())))
+    except JevaError as error:
+        raise JevaError(f"{', '.join(parts)}: {error}") from None
+
+
+def _id(cells: list[Any], columns: Columns, number: int) -> str | int:
+    value = None if columns.id is None else cells[columns.id]
+    if isinstance(value, int) and not isinstance(value, bool):
+        return value
+    check_content(text := cell_text(value))
+    return text or number

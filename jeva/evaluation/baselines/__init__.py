@@ -1,1 +1,0 @@
-"""Systems that a model is compared with."""

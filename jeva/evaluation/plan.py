@@ -1,0 +1,163 @@
+"""From what the user named (a suite, `all`, a source or a file) to experiments."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, cast, get_args
+
+from jeva.artifacts.metadata import ModelMetadata
+from jeva.config import find_yaml, preset_names
+from jeva.data.converters.base import Split
+from jeva.data.formats.files import locate
+from jeva.data.sources import load_source
+from jeva.data.user_data import UserData, has_splits, load_user_data
+from jeva.errors import JevaError, suggestion
+from jeva.evaluation.scoring.experiment import Experiment
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.suites.answers import Answers
+from jeva.evaluation.suites.part import EvalData, Part
+from jeva.evaluation.suites.suite import Suite, read_suite
+
+FLIP_ROWS = 256
+DIGEST = "paper"  # its parts are taken from the other suites, so `all` leaves it out
+
+
+class PlannedPart(NamedTuple):
+    """A part of a suite, before its data is read."""
+
+    suite: str
+    name: str
+    part: Part
+    beside: Path
+    """The folder that the part's source is relative to."""
+
+
+@dataclass(frozen=True)
+class EvalTarget:
+    """The parts to run, and the user's file if they run on one."""
+
+    suites: Mapping[str, Suite]
+    parts: list[PlannedPart]
+    file: UserData | None
+
+    def experiments(self, settings: EvalSettings, metadata: ModelMetadata) -> list[Experiment]:
+        """`metadata` is the model's: a user's table is read and asked as it was in training."""
+        if self.file is not None:
+            need_gold = any(planned.part.needs_gold for planned in self.parts)
+            loaded = load_user_data(
+                self.file,
+                questions=metadata.remembered_questions(),
+                need_gold=need_gold,
+                usual=metadata.reading,
+            )
+            data = EvalData(loaded.records, loaded.places, lambda: loaded.records)
+            card = {"file": Path(self.file.file).name}
+            experiments = [_experiment(planned, data, card, loaded.notes, settings) for planned in self.parts]
+            if not any(experiment.design for experiment in experiments):
+                raise JevaError(f"{self.file.file}: {experiments[0].notes[-1]}")
+            return experiments
+        read: dict[tuple[str | None, Path], EvalData] = {}
+        return [_from_source(planned, settings, read) for planned in self.parts]
+
+
+def find_target(name: str, settings: EvalSettings, data: UserData | None = None) -> EvalTarget:
+    """`data` is the file that a suite runs on, or says how to read the file that `name` is."""
+    files = suite_files(name)
+    suites = {path.stem: read_suite(path) for path in files}
+    if suites:
+        parts = [
+            PlannedPart(path.stem, part_name, part, path.parent)
+            for path in files
+            for part_name, part in suites[path.stem].parts.items()
+            if (part.source is None) == (data is not None)
+        ]
+        if not parts:
+            wanted = "without a source, which --data needs" if data else "with a source, so give --data"
+            raise JevaError(f"{name} has no part {wanted}.")
+    elif data is not None and data.file != name:
+        raise JevaError(
+            f"--data goes with a suite, and {name!r} is none. {suggestion(name, preset_names('eval'))}"
+        )
+    else:
+        source = name if is_source(name) else None
+        data = None if source else data or UserData(file=name)
+        if data and re.fullmatch(r"\w[\w-]*", name) and not locate(name).exists():  # else its reader reports
+            known = ["all", *preset_names("eval"), *preset_names("data_pipelines")]
+            raise JevaError(f"{name!r} is not a suite, a source or a file. {suggestion(name, known)}")
+        part = Answers(kind="answers", source=source, flip_rows=FLIP_ROWS, by_question=source is None)
+        parts = [PlannedPart("", Path(name).name or name, part, Path())]
+
+    if data is None and settings.split not in get_args(Split):
+        raise JevaError(f"--split: a source has train, validation and test, not {settings.split!r}.")
+    if data is not None and data.split is None and has_splits(data.file):
+        data = data.model_copy(update={"split": settings.split})
+    parts = _chosen(parts, settings.only)
+    return EvalTarget(
+        {key: suite for key, suite in suites.items() if any(p.suite == key for p in parts)}, parts, data
+    )
+
+
+def suite_files(name: str) -> list[Path]:
+    """Empty when `name` is not a suite."""
+    if name == "all":
+        return [find_yaml(suite, "eval", "suite") for suite in preset_names("eval") if suite != DIGEST]
+    return (
+        [find_yaml(name, "eval", "suite")]
+        if name in preset_names("eval") or _yaml_with(name, "parts")
+        else []
+    )
+
+
+def is_source(name: str) -> bool:
+    return name in preset_names("data_pipelines") or _yaml_with(name, "converter")
+
+
+def _yaml_with(name: str, key: str) -> bool:
+    path = Path(name)
+    if path.suffix not in (".yaml", ".yml") or not path.is_file():
+        return False
+    # Not parsed, because any other YAML file is data, with a reader and messages of its own.
+    return re.search(rf"(?m)^{key}\s*:", path.read_text("utf-8-sig", errors="replace")) is not None
+
+
+def _chosen(parts: list[PlannedPart], only: list[str]) -> list[PlannedPart]:
+    def names(planned: PlannedPart) -> set[str]:
+        return {planned.suite, planned.name, f"{planned.suite}/{planned.name}"}
+
+    for name in only:
+        if not any(name in names(planned) for planned in parts):
+            raise JevaError(f"--only: there is no part {name!r}. {suggestion(name, [p.name for p in parts])}")
+    return [planned for planned in parts if not only or names(planned) & set(only)]
+
+
+def _from_source(
+    planned: PlannedPart, settings: EvalSettings, read: dict[tuple[str | None, Path], EvalData]
+) -> Experiment:
+    source, split = load_source(planned.part.source or "", planned.beside), cast(Split, settings.split)
+    card = {**source.card(), "split": split}
+    if missing := source.missing([split]):
+        missing[1:] = [f"{len(missing) - 1} more of its files are missing."] if missing[2:] else missing[1:]
+        return Experiment(planned.suite, planned.name, planned.part.description, card, None, missing)
+    if (key := (planned.part.source, planned.beside)) not in read:
+        records = source.records(split)
+        places = [f"{source.name} {split}, {n + 1 if r.id is None else r.id}" for n, r in enumerate(records)]
+        read[key] = EvalData(records, places, lambda: source.records("train"))
+    return _experiment(planned, read[key], card, [], settings)
+
+
+def _experiment(
+    planned: PlannedPart, data: EvalData, card: dict[str, Any], notes: list[str], settings: EvalSettings
+) -> Experiment:
+    part = planned.part
+    rows, passed_over = part.sample(part.prepare(data), settings.limit)
+    if not rows:
+        notes = [*notes, f"No question fits this part, which needs {part.needs}."]
+    elif passed_over:
+        notes = [*notes, f"{passed_over:,} questions do not fit this part, which needs {part.needs}."]
+    design = part.design(rows, settings) if rows else None
+    timed = part.timed_items(settings, len(rows))
+    states = [record.state for record in data.records] if "file" in card else []
+    return Experiment(
+        planned.suite, planned.name, part.description, card, design, notes, timed, part.headline, states
+    )

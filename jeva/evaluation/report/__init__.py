@@ -1,0 +1,1 @@
+"""Showing results: terminal tables, the summary table and the HTML page."""

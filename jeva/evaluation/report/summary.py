@@ -1,0 +1,137 @@
+"""The one table: systems by headline figures, as Markdown, LaTeX and CSV."""
+
+import csv
+import io
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jeva import markup
+from jeva.evaluation.report.tables import cell_of
+from jeva.evaluation.scoring.glossary import BEST_IS_LEAST, heading, show
+from jeva.evaluation.scoring.results import MetricResult, Results
+from jeva.files import write_text
+
+INCOMPLETE = "Some requests went unanswered. They count as wrong in accuracy, and are left out elsewhere."
+TRAINED = "The system was trained on this source."
+
+
+class Marks(NamedTuple):
+    """The footnote signs of one format."""
+
+    incomplete: str
+    trained: str
+
+
+class Column(NamedTuple):
+    """One headline figure of one part."""
+
+    place: str
+    figure: str
+    by_system: Mapping[str, MetricResult]
+    incomplete: Collection[str]
+    """The systems that left some of these requests unanswered."""
+    trained: Collection[str]
+
+    @property
+    def title(self) -> str:
+        return f"{self.place}: {heading(self.figure)}"
+
+    @property
+    def rows(self) -> int:
+        return max(result.rows for result in self.by_system.values())
+
+    def is_best(self, system: str) -> bool:
+        """Among the systems that answered all the rows. Those that show the same digits share the mark."""
+        whole = {
+            name: result
+            for name, result in self.by_system.items()
+            if name not in self.incomplete and result.rows == self.rows
+        }
+        if system not in whole or len(whole) < 2:
+            return False
+        pick = min if self.figure in BEST_IS_LEAST else max
+        best = pick(result.value for result in whole.values())
+        return show(self.figure, self.by_system[system].value) == show(self.figure, best)
+
+
+def columns(results: Results) -> list[Column]:
+    found = []
+    for experiment in results.experiments:
+        part = experiment.name if len(results.suites) > 1 else experiment.part
+        trained = [system for system, work in experiment.systems.items() if work.trained == "trained"]
+        for condition, name in experiment.headline:
+            place = f"{part}, {condition}" if condition else part
+            figures = experiment.figures[condition]
+            if answered := figures.get("answered"):
+                incomplete = [system for system, share in answered.items() if share.value < 1]
+            else:
+                incomplete = [system for system, work in experiment.systems.items() if work.problems]
+            found.append(Column(place, name, figures[name], incomplete, trained))
+    return found
+
+
+def write_tables(results: Results, out: Path) -> None:
+    write_columns([system.name for system in results.systems], columns(results), out)
+
+
+def write_columns(systems: Sequence[str], table: Sequence[Column], out: Path) -> None:
+    write_text(out / "table.md", _markdown(systems, table))
+    write_text(out / "table.tex", _latex(systems, table))
+    write_text(out / "table.csv", _csv(systems, table))
+
+
+def _summary_rows(
+    systems: Sequence[str], table: Sequence[Column], escape: Callable[[str], str], bold: str, marks: Marks
+) -> list[list[str]]:
+    def shown(column: Column, system: str) -> str:
+        result = column.by_system.get(system)
+        cell = cell_of(column.figure, result)
+        value = bold % cell.value if column.is_best(system) else cell.value
+        value += marks.incomplete * (system in column.incomplete) + marks.trained * (system in column.trained)
+        text = f"{value} {cell.interval}".strip()
+        if result and result.rows < column.rows and system not in column.incomplete:
+            return f"{text} n={result.rows}"
+        return text
+
+    header = ["System", *(escape(column.title) for column in table)]
+    return [header, *([escape(system), *(shown(column, system) for column in table)] for system in systems)]
+
+
+def _footnotes(table: Sequence[Column], marks: Marks) -> str:
+    incomplete = f"\n{marks.incomplete} {INCOMPLETE}\n" * any(column.incomplete for column in table)
+    return incomplete + f"\n{marks.trained} {TRAINED}\n" * any(column.trained for column in table)
+
+
+def _markdown(systems: Sequence[str], table: Sequence[Column]) -> str:
+    marks = Marks("†", "‡")
+    header, *rows = _summary_rows(systems, table, markup.markdown, "**%s**", marks)
+    text = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---", *["--:"] * len(table)], *rows])
+    return text + _footnotes(table, marks)
+
+
+def _latex(systems: Sequence[str], table: Sequence[Column]) -> str:
+    marks = Marks(r"\dag{}", r"\ddag{}")
+    header, *rows = (
+        " & ".join(row) + r" \\" for row in _summary_rows(systems, table, markup.latex, r"\textbf{%s}", marks)
+    )
+    begin = rf"\begin{{tabular}}{{l{'r' * len(table)}}}"
+    lines = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""]
+    return "\n".join(lines) + _footnotes(table, marks)
+
+
+def _csv(systems: Sequence[str], table: Sequence[Column]) -> str:
+    """A line a figure, with plain numbers as `results.json` has them."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(
+        ["system", "part", "figure", "value", "low", "high", "rows", "best", "all_answered", "trained"]
+    )
+    for system in systems:
+        for column in table:
+            if result := column.by_system.get(system):
+                names = map(markup.spreadsheet, (system, column.place, column.figure))
+                interval = result.interval or ("", "")
+                marks = column.is_best(system), system not in column.incomplete, system in column.trained
+                writer.writerow([*names, result.value, *interval, result.rows, *marks])
+    return text.getvalue()

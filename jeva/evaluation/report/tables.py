@@ -1,0 +1,107 @@
+"""Results as rows of text, for the terminal and for the report."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from jeva.evaluation.scoring.glossary import heading, show
+from jeva.evaluation.scoring.results import Estimate, ExperimentResult, MetricResult, Results
+from jeva.terminal import console, print_table, printable
+
+ROUNDING = 1e-5  # two float32 paths through one model differ by up to this
+
+
+class Cell(NamedTuple):
+    """One system's figure, as text."""
+
+    value: str = "-"
+    interval: str = ""
+    difference: str = ""
+    differs: bool = False
+    """Whether the interval of the difference from the first system leaves out zero."""
+
+
+class Line(NamedTuple):
+    """One figure of every system, as a table's row."""
+
+    condition: str
+    figure: str
+    heading: str
+    rows: int
+    cells: list[Cell]
+
+
+def lines(experiment: ExperimentResult) -> Iterator[Line]:
+    """A line a figure, with a cell a system. A condition is named on its first line only."""
+    for condition, figures in experiment.figures.items():
+        for name, by_system in figures.items():
+            if name == "answered" and all(figure.value == 1 for figure in by_system.values()):
+                continue
+            cells = [cell_of(name, by_system.get(system)) for system in experiment.systems]
+            yield Line(
+                condition, name, heading(name), max(figure.rows for figure in by_system.values()), cells
+            )
+            condition = ""
+
+
+def problems(experiment: ExperimentResult) -> list[str]:
+    unanswered = [
+        f"{name}: {problem.count:,} of {work.requests:,} requests {problem.status}. "
+        f"The first, {problem.first_place}: {problem.first_reason}"
+        for name, work in experiment.systems.items()
+        for problem in work.problems
+    ]
+    return unanswered + [
+        f"{name} is no better than chance here, within its interval. Its other figures say little."
+        for name, work in experiment.systems.items()
+        if work.at_chance
+    ]
+
+
+def print_results(results: Results) -> None:
+    terminal = console()
+    for experiment in results.experiments:
+        if experiment.ran:
+            _print_table(experiment)
+        else:
+            terminal.print(printable(f"\n{experiment.name}: not run"), style="bold")
+        for remark in [*problems(experiment), *experiment.notes]:
+            terminal.print(printable(remark))
+    stars = " *: differs from the first system, by the paired interval." if results.systems[1:] else ""
+    terminal.print(f"\nIn brackets: the 95% interval.{stars}")
+    for system in results.systems:
+        if system.truncated:
+            terminal.print(printable(f"{system.name}: texts cut to its length limit: {system.truncated:,}"))
+
+
+def _print_table(experiment: ExperimentResult) -> None:
+    rows = [
+        [line.condition, line.heading, f"{line.rows:,}"]
+        + [f"{cell.value} {cell.interval}{' *' * cell.differs}".strip() for cell in line.cells]
+        for line in lines(experiment)
+    ]
+    rows.append(["", "on this data", "", *(work.trained for work in experiment.systems.values())])
+    first = 0 if any(experiment.figures) else 1  # without conditions, their column is left out
+    header = ["", "figure", "rows", *experiment.systems]
+    print_table(
+        f"{experiment.name}: {experiment.items:,} questions", header[first:], [row[first:] for row in rows]
+    )
+
+
+def cell_of(name: str, figure: MetricResult | None) -> Cell:
+    if figure is None:
+        return Cell()
+    cell = Cell(show(name, figure.value), _interval(name, figure))
+    if (
+        (difference := figure.difference) is None
+        or difference.interval is None
+        or not any(difference.interval)
+    ):
+        return cell
+    low, high = difference.interval
+    text = f"{show(name, difference.value, signed=True)} {_interval(name, difference)}"
+    return cell._replace(difference=text.strip(), differs=low > ROUNDING or high < -ROUNDING)
+
+
+def _interval(name: str, estimate: Estimate) -> str:
+    ends = [show(name, end) for end in estimate.interval or ()]
+    return f"[{', '.join(ends)}]" if len(set(ends)) == 2 else ""

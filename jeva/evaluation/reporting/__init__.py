@@ -1,1 +1,0 @@
-"""Showing saved results: terminal tables, plots and the HTML page."""

@@ -1,0 +1,220 @@
+"""Loading each system in turn, and asking it every request that the cache lacks."""
+
+import gc
+import logging
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+
+from rich.progress import Progress
+
+from jeva.artifacts.metadata import ModelMetadata
+from jeva.decisions import Choice
+from jeva.decisions.questions import with_options
+from jeva.evaluation.cache import PredictionCache, SystemCard
+from jeva.evaluation.cases import Case, Item
+from jeva.evaluation.plan import EvalTarget
+from jeva.evaluation.scoring.experiment import PRIMING, Experiment
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems.base import Prediction, Request, System
+from jeva.evaluation.systems.spec import Entrant
+from jeva.terminal import console
+
+logger = logging.getLogger(__name__)
+_WARM_UP = Request("Warming up.", Choice(criteria={"one": None, "two": None}))
+
+
+class Share(NamedTuple):
+    """One rank's part of the work."""
+
+    rank: int
+    ranks: int
+
+
+class Prepared(NamedTuple):
+    """What is known before any system is loaded."""
+
+    experiments: list[Experiment]
+    asking: list[ModelMetadata]
+    """For each entrant: how a user's file was read and asked, and the texts that it was trained on."""
+
+
+def prepare(target: EvalTarget, entrants: Sequence[Entrant], settings: EvalSettings) -> Prepared:
+    """Checks every name and reads the data."""
+    own = [entrant.spec.inspect(settings) for entrant in entrants]
+    known = [metadata for metadata in own if metadata]
+    asker = next(
+        (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
+    )
+    shared = asker.model_dump(include={"questions", "reading"})
+    return Prepared(
+        target.experiments(settings, asker),
+        [
+            ModelMetadata(**shared, training_sketch=metadata.training_sketch if metadata else [])
+            for metadata in own
+        ],
+    )
+
+
+def run_systems(
+    target: EvalTarget,
+    entrants: Sequence[Entrant],
+    out: Path,
+    settings: EvalSettings,
+    share: Share | None = None,
+) -> tuple[list[Experiment], list[PredictionCache]]:
+    """With a `share`, answer only those items, and time none."""
+    experiments, askings = prepare(target, entrants, settings)
+    caches = []
+    for place, (entrant, asking) in enumerate(zip(entrants, askings, strict=True)):
+        with closing(entrant.spec.load(settings)) as system:
+            cache = PredictionCache.open(out, _card(system, entrant, place, asking, settings))
+            _run_system(system, cache, [experiment for experiment in experiments if experiment.design], share)
+        caches.append(cache)
+        del system
+        _free_memory()
+    return experiments, caches
+
+
+def _card(
+    system: System, entrant: Entrant, place: int, asking: ModelMetadata, settings: EvalSettings
+) -> SystemCard:
+    return SystemCard(
+        name=entrant.name,
+        spec=entrant.spec.text,
+        fingerprint=system.fingerprint,
+        is_model=entrant.is_model,
+        place=place,
+        run=entrant.run,
+        step=entrant.step,
+        option_budget=None if system.decoupled else settings.option_budget,
+        trained_on=system.trained_on,
+        asking=asking,
+        hardware=system.hardware,
+    )
+
+
+def _run_system(
+    system: System, cache: PredictionCache, experiments: Sequence[Experiment], share: Share | None
+) -> None:
+    terminal = console(stderr=True)
+    for experiment in experiments:
+        assert experiment.design is not None
+        logger.info(
+            "%s on %s: %s questions", cache.card.name, experiment.name, f"{len(experiment.design.items):,}"
+        )
+        work = (
+            answer_share(experiment, system, cache, share)
+            if share
+            else run_experiment(experiment, system, cache)
+        )
+        is_shown = terminal.is_terminal and not (share and share.rank)
+        with Progress(console=terminal, transient=True, disable=not is_shown) as progress:
+            task = progress.add_task("", total=len(experiment.design.items))
+            for done in work:
+                progress.advance(task, done)
+
+
+def _free_memory() -> None:
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+
+
+def answer_share(
+    experiment: Experiment, system: System, cache: PredictionCache, share: Share
+) -> Iterator[int]:
+    """Deals out the batches that one process would make, so that each request meets the same neighbours."""
+    truncated_before = _truncated(system)
+    try:
+        for number, batch in enumerate(_batches(_split(experiment)[1], system.batch_size)):
+            if number % share.ranks == share.rank:
+                _ask_batch(batch, system, cache)
+            yield len(batch)
+    finally:
+        cache.save_card(newly_truncated=_truncated(system) - truncated_before)
+
+
+def run_experiment(experiment: Experiment, system: System, cache: PredictionCache) -> Iterator[int]:
+    """Yields how many more items are done."""
+    design = experiment.design
+    assert design is not None
+    truncated_before = _truncated(system)
+    seconds = cache.card.seconds[experiment.name] = defaultdict(list)
+    timed_items, other_items = _split(experiment)
+    if timed_items and system.decoupled:  # these are quick enough for a first call's set-up to show
+        system.answer([_WARM_UP])
+    try:
+        for item in timed_items:
+            for variant, case in item.cases.items():
+                if variant in design.timed and cache.get(case).status != "unsupported":
+                    for name, taken in _time(variant, case, system, cache).items():
+                        seconds[name].append(taken)
+                else:
+                    _ask([case], system, cache)
+            yield 1
+        for batch in _batches(other_items, system.batch_size):
+            _ask_batch(batch, system, cache)
+            yield len(batch)
+    finally:
+        cache.save_card(newly_truncated=_truncated(system) - truncated_before)
+
+
+def _split(experiment: Experiment) -> tuple[Sequence[Item], Sequence[Item]]:
+    """The items that are timed, and the rest."""
+    assert experiment.design is not None
+    timed = experiment.timed_items if experiment.design.timed else 0
+    return experiment.design.items[:timed], experiment.design.items[timed:]
+
+
+def _truncated(system: System) -> int:
+    return system.counters().get("truncated", 0)
+
+
+def _batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
+    alike = defaultdict(list)
+    for item in items:
+        alike[tuple(item.cases)].append(item)
+    for group in alike.values():
+        for start in range(0, len(group), size):
+            yield group[start : start + size]
+
+
+def _ask_batch(batch: Sequence[Item], system: System, cache: PredictionCache) -> None:
+    # Each variant meets the same batch, so rounding that depends on the batch cannot pass for a flip.
+    for variant in batch[0].cases:
+        _ask([item.cases[variant] for item in batch], system, cache)
+
+
+def _ask(cases: list[Case], system: System, cache: PredictionCache) -> None:
+    if needed := list({case.key: case for case in cases if cache.needs(case)}.values()):
+        cache.add(needed, system.answer([case.request for case in needed]))
+
+
+def _time(variant: str, case: Case, system: System, cache: PredictionCache) -> dict[str, float]:
+    """Ask one request alone and afresh, whatever is saved."""
+    seconds = {}
+    if case.known_options is not None and system.decoupled:
+        system.forget_options()
+        if case.known_options:
+            assert isinstance(case.question, Choice)
+            priming = Request(_WARM_UP.state, with_options(case.question, case.known_options))
+            start = perf_counter()
+            system.answer([priming])
+            seconds[PRIMING.format(variant=variant)] = perf_counter() - start
+    system.forget_answers()
+    encodings_before = system.counters().get("encodings")
+    start = perf_counter()
+    (reply,) = system.answer([case.request])
+    seconds[variant] = perf_counter() - start
+    if isinstance(reply, Prediction) and encodings_before is not None:
+        encodings = system.counters()["encodings"] - encodings_before
+        reply = replace(reply, notes={**reply.notes, "encodings": encodings})
+    if cache.needs(case):
+        cache.add([case], [reply])
+    return seconds if isinstance(reply, Prediction) else {}

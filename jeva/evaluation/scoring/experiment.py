@@ -1,0 +1,230 @@
+"""An experiment is a list of requests and its metrics. Scoring one needs saved predictions, and no model."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, Literal
+
+import numpy as np
+
+from jeva.data.tasks import NOTABLE_OVERLAP, overlap
+from jeva.decisions import Content, render_content
+from jeva.decisions.templates import shown_option
+from jeva.evaluation.cache import PredictionCache
+from jeva.evaluation.cases import Item
+from jeva.evaluation.scoring.glossary import GLOSSARY
+from jeva.evaluation.scoring.grading import Outcome, grade, right_answers, right_labels
+from jeva.evaluation.scoring.metrics import Metric, MetricGroups, SystemOutcomes, column
+from jeva.evaluation.scoring.results import (
+    Estimate,
+    ExperimentResult,
+    MetricResult,
+    Mistake,
+    Problem,
+    SystemResult,
+)
+from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
+from jeva.metrics.statistics import reliability_points, roc_points, value_of
+
+logger = logging.getLogger(__name__)
+
+PRIMING = "{variant}, priming"
+
+WORST_ERRORS = 10
+FEWEST_TO_JUDGE = 20
+CURVE_POINTS = 200
+SHOWN_CHARACTERS = 400
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a kind of experiment builds from the records."""
+
+    items: Sequence[Item]
+    measure: Callable[[SystemOutcomes], MetricGroups]
+    main: str
+    """The variant that the plots and the worst errors are taken from."""
+    timed: Sequence[str] = ()
+    """The variants that are timed."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One part of a suite on its data, ready to be put to any system."""
+
+    suite: str
+    part: str
+    description: str
+    source: Mapping[str, Any]
+    design: Design | None
+    """None when it cannot run, and then `notes` say why."""
+    notes: Sequence[str] = ()
+    timed_items: int = 0
+    headline: Sequence[str] = ()
+    file_states: Sequence[Content] = ()
+    """Of a user's file, which may repeat a model's training texts."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.suite}/{self.part}" if self.suite else self.part
+
+
+def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) -> ExperimentResult:
+    design = experiment.design
+    result = ExperimentResult(
+        name=experiment.name,
+        suite=experiment.suite,
+        part=experiment.part,
+        description=experiment.description,
+        source=dict(experiment.source),
+        notes=list(experiment.notes),
+        ran=design is not None,
+    )
+    if design is None:
+        return result
+    by_name = {cache.card.name: _grade_all(experiment.name, design, cache) for cache in caches}
+    result.items = len(design.items)
+    result.figures = _figures(design, by_name)
+    result.headline = _headline(experiment.headline, result.figures)
+    for cache, (name, graded) in zip(caches, by_name.items(), strict=True):
+        main = graded.outcomes[design.main]
+        roc = roc_points(column(main, "none_score"), column(main, "unanswerable"))
+        trained = _trained(cache.card.trained_on, experiment.source)
+        seen = overlap(cache.card.asking.training_sketch, experiment.file_states)
+        if cache.card.trained_on and seen > NOTABLE_OVERLAP:
+            trained = "trained"
+            result.notes.append(f"{name} was trained on about {seen:.0%} of these texts.")
+            logger.warning("%s Its figures here flatter it.", result.notes[-1])
+        result.systems[name] = SystemResult(
+            trained=trained,
+            requests=sum(len(item.cases) for item in design.items),
+            problems=_problems(design, graded),
+            roc=roc[:: len(roc) // CURVE_POINTS + 1] + roc[-1:],
+            reliability=reliability_points(column(main, "confidence"), column(main, "right")),
+            worst=_worst(design, main),
+            at_chance=_is_at_chance(design, main),
+        )
+    return result
+
+
+def _grade_all(name: str, design: Design, cache: PredictionCache) -> SystemOutcomes:
+    blank = Outcome()
+    outcomes: dict[str, list[Outcome]] = defaultdict(lambda: [blank] * len(design.items))
+    for row, item in enumerate(design.items):
+        for variant, case in item.cases.items():
+            outcomes[variant][row] = grade(case, cache.get(case))
+    return SystemOutcomes(outcomes, cache.card.seconds.get(name, {}))
+
+
+def _figures(
+    design: Design, by_name: Mapping[str, SystemOutcomes]
+) -> dict[str, dict[str, dict[str, MetricResult]]]:
+    metrics: dict[tuple[str, str, str], Metric] = {}
+    figures: dict[str, dict[str, dict[str, MetricResult]]] = {}
+    for system, graded in by_name.items():
+        for group, named in design.measure(graded).items():
+            for name, (statistic, rows) in named.items():
+                by_system = figures.setdefault(group, {}).setdefault(name, {})
+                value = value_of(statistic, len(design.items)) if callable(statistic) else statistic
+                if not math.isnan(value):
+                    by_system[system] = MetricResult(value=value, rows=rows)
+                    metrics[group, name, system] = Metric(statistic, rows)
+
+    statistics = {key: statistic for key, (statistic, _) in metrics.items() if callable(statistic)}
+    states = [render_content(item.first.state) for item in design.items]
+    resampled = dict(zip(statistics, bootstrap(list(statistics.values()), states), strict=True))
+    first, distinct_states = next(iter(by_name)), len(set(states))
+    for (group, name, system), values in resampled.items():
+        figure = figures[group][name][system]
+        figure.interval = percentile_interval(values)
+        if GLOSSARY[name].unit == "share" and figure.value in (0, 1):
+            # Resampling rows that all agree gives an interval of no width, however few they are.
+            rows = min(figure.rows, distinct_states)
+            figure.interval = proportion_interval(int(figure.value) * rows, rows)
+        if system != first and (group, name, first) in resampled:
+            figure.difference = Estimate(
+                value=figure.value - figures[group][name][first].value,
+                interval=percentile_interval(values - resampled[group, name, first]),
+            )
+    defined = {group: {name: row for name, row in named.items() if row} for group, named in figures.items()}
+    return {group: named for group, named in defined.items() if named}
+
+
+def _headline(wanted: Sequence[str], figures: Mapping[str, Mapping[str, Any]]) -> list[tuple[str, str]]:
+    """A figure without a condition is the overall one, or else every condition's."""
+    found = []
+    for entry in wanted:
+        condition, _, name = entry.rpartition("/")
+        having = [group for group, named in figures.items() if name in named]
+        conditions = [condition] if condition or "" in having else having
+        found += [(group, name) for group in conditions if group in having]
+    return found
+
+
+def _is_at_chance(design: Design, outcomes: Sequence[Outcome]) -> bool:
+    """Over the answered rows that have a right option, leaving none aside."""
+    hits, chances = [], []
+    for item, outcome in zip(design.items, outcomes, strict=True):
+        case = item.cases[design.main]
+        if outcome.status == "answered" and 0 < len(right := right_labels(case)) < len(case.question.options):
+            hits.append(outcome.right if math.isnan(outcome.top_right) else outcome.top_right)
+            chances.append(len(right) / len(case.question.options))
+    return len(hits) >= FEWEST_TO_JUDGE and proportion_interval(int(sum(hits)), len(hits))[0] <= fmean(
+        chances
+    )
+
+
+def _trained(
+    cards: list[dict[str, Any]] | None, source: Mapping[str, Any]
+) -> Literal["trained", "not trained", "training unknown"]:
+    if cards is None:
+        return "training unknown"
+    keys = [key for key in ("name", "origin") if source.get(key) not in (None, "generated")]
+    if any(card.get(key) == source[key] for card in cards for key in keys):
+        return "trained"
+    # A user's file can be a copy or a split of anything.
+    return "not trained" if "origin" in source or not cards else "training unknown"
+
+
+def _problems(design: Design, graded: SystemOutcomes) -> list[Problem]:
+    problems: dict[str, Problem] = {}
+    for outcomes in graded.outcomes.values():
+        for item, outcome in zip(design.items, outcomes, strict=True):
+            if (status := outcome.status) is not None and status != "answered":
+                first = Problem(
+                    status=status, count=0, first_place=item.place, first_reason=outcome.reason or ""
+                )
+                problems.setdefault(status, first).count += 1
+    return list(problems.values())
+
+
+def _worst(design: Design, outcomes: Sequence[Outcome]) -> list[Mistake]:
+    """The wrong decisions that were made with the most confidence."""
+    confidence = column(outcomes, "confidence")
+    (wrong,) = ((column(outcomes, "right") == 0) & np.isfinite(confidence)).nonzero()
+    mistakes = []
+    for row in sorted(wrong, key=lambda row: -confidence[row])[:WORST_ERRORS]:
+        item = design.items[row]
+        case = item.cases[design.main]
+        *gold, choice = (
+            "(none)" if label is None else _cut(shown_option(label, case.question.options[label]))
+            for label in [*right_answers(case), outcomes[row].choice]
+        )
+        mistakes.append(
+            Mistake(
+                place=item.place,
+                state=_cut(render_content(case.state)),
+                question=_cut(render_content(case.question.instructions or item.name)),
+                gold=_cut(" | ".join(gold)),
+                choice=choice,
+                confidence=confidence[row],
+            )
+        )
+    return mistakes
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= SHOWN_CHARACTERS else text[:SHOWN_CHARACTERS] + "..."

@@ -1,0 +1,107 @@
+"""What `results.json` holds. The terminal table and the report are drawn from this alone."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from jeva.config import validate
+from jeva.files import read_versioned_json
+
+FORMAT_VERSION = 1
+
+
+class Estimate(BaseModel):
+    """A value with its 95% interval."""
+
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+class MetricResult(Estimate):
+    """One figure of one system."""
+
+    rows: int
+    difference: Estimate | None = None
+    """This system's figure less the first system's, paired by resample."""
+
+
+class Mistake(BaseModel):
+    """A wrong decision, as the report shows it."""
+
+    place: str
+    state: str
+    question: str
+    gold: str
+    choice: str
+    confidence: float
+
+
+class Problem(BaseModel):
+    """Requests that went unanswered for one reason."""
+
+    status: str
+    count: int
+    first_place: str
+    first_reason: str
+
+
+class SystemResult(BaseModel):
+    """What one system did in one experiment, apart from its figures."""
+
+    trained: Literal["trained", "not trained", "training unknown"]
+    requests: int
+    problems: list[Problem]
+    roc: list[tuple[float, float]]
+    reliability: list[tuple[float, float]]
+    worst: list[Mistake]
+    at_chance: bool = False
+    """Whether the interval of its accuracy reaches down to that of a guess."""
+
+
+class ExperimentResult(BaseModel):
+    name: str
+    suite: str
+    part: str
+    description: str
+    source: dict[str, Any]
+    notes: list[str]
+    ran: bool
+    items: int = 0
+    systems: dict[str, SystemResult] = Field(default_factory=dict)
+    figures: dict[str, dict[str, dict[str, MetricResult]]] = Field(default_factory=dict)
+    """By condition, figure and system. The condition "" is the experiment as a whole."""
+    headline: list[tuple[str, str]] = Field(default_factory=list)
+    """The conditions and figures that go into the one table."""
+
+
+class SystemInfo(BaseModel):
+    name: str
+    spec: str
+    fingerprint: str
+    hardware: str
+    option_budget: int | None
+    truncated: int
+    run: str | None = None
+    step: int | None = None
+    """Of a checkpoint that was graded beside the others of its run."""
+
+
+class SuiteInfo(BaseModel):
+    version: int
+    description: str
+    published: list[str]
+
+
+class Results(BaseModel):
+    format_version: int = FORMAT_VERSION
+    jeva_version: str
+    target: str
+    settings: dict[str, Any]
+    systems: list[SystemInfo]
+    suites: dict[str, SuiteInfo]
+    experiments: list[ExperimentResult]
+
+
+def read_results(path: Path) -> Results:
+    return validate(Results, read_versioned_json(path, FORMAT_VERSION), str(path))

@@ -1,0 +1,1 @@
+"""What answers in an evaluation: exports, baselines, and the wrappers around them."""

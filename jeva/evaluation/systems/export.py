@@ -1,0 +1,65 @@
+"""A Jeva export."""
+
+from collections.abc import Sequence
+
+from jeva.artifacts.opening import open_model
+from jeva.decisions import Record
+from jeva.errors import JevaError, is_out_of_memory, isolating_failures
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems.base import (
+    QUESTION_NAME,
+    Failed,
+    Reply,
+    Request,
+    System,
+    Unanswered,
+    Unsupported,
+    digest,
+    from_wire,
+)
+from jeva.inference.model import Jeva, load_runtime
+
+
+class Export(System):
+    """A `Jeva` model as a system."""
+
+    batch_size = 256
+
+    def __init__(self, model: Jeva, fingerprint: str, hardware: str) -> None:
+        self.model, self.fingerprint, self.hardware = model, fingerprint, hardware
+        self.trained_on, self.decoupled = model.trained_on, model.architecture == "decoupled"
+
+    def answer(self, requests: Sequence[Request]) -> list[Reply]:
+        return isolating_failures(self._predict, requests, _unanswered)
+
+    def _predict(self, requests: Sequence[Request]) -> list[Reply]:
+        records = [Record(state, {QUESTION_NAME: question}) for state, question in requests]
+        return [
+            from_wire(request.question, vars(response.answers[QUESTION_NAME]))
+            for request, response in zip(requests, self.model.predict(records), strict=True)
+        ]
+
+    def forget_options(self) -> None:
+        self.model.memory.clear()
+
+    def counters(self) -> dict[str, int]:
+        encodings = {"encodings": self.model.memory.misses} if self.decoupled else {}
+        return encodings | {"truncated": self.model.truncated}
+
+
+def _unanswered(error: Exception) -> Reply:
+    if isinstance(error, Unanswered):
+        return error.with_traceback(None)
+    if isinstance(error, JevaError):
+        return Unsupported(str(error))
+    if is_out_of_memory(error):
+        return Failed("out of memory")
+    raise error
+
+
+def load(location: str, settings: EvalSettings) -> Export:
+    saved = open_model(location)
+    runtime = load_runtime(saved, settings.device, settings.dtype)
+    model = Jeva(runtime, saved.metadata, truncate=settings.truncate)
+    fingerprint = digest([model.fingerprint, runtime.device_type, settings.truncate])
+    return Export(model, fingerprint, runtime.describe_hardware())

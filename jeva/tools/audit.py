@@ -1,0 +1,176 @@
+"""Finding the rows likeliest to be mislabelled, by classifiers that were not shown them."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GroupKFold
+
+from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.saved import SavedModel
+from jeva.data.tasks import Task
+from jeva.data.user_data import LoadedData
+from jeva.decisions import Content, Question, Score, render_content
+from jeva.decisions.content import text_key
+from jeva.decisions.gold import right_outcomes
+from jeva.decisions.templates import Templates, Text
+from jeva.errors import JevaError
+from jeva.inference.embedder import Embedder
+from jeva.inference.torch_runtime import TorchRuntime
+from jeva.model.config import ModelConfig
+from jeva.model.hardware import pick_device, pick_dtype
+from jeva.model.network import Network
+
+logger = logging.getLogger(__name__)
+
+FOLDS = 5
+CREDIBLE_ODDS = 0.1
+INVERSE_PENALTY = 10  # for unit vectors
+
+TEXTS_AT_ONCE = 4096
+
+
+class Verdicts(NamedTuple):
+    """Each is [N]."""
+
+    given: np.ndarray  # the probability of the row's own label
+    rival: np.ndarray  # the likeliest other label
+    rival_probability: np.ndarray
+
+    @property
+    def odds(self) -> np.ndarray:
+        """Of the row's own label against its rival. A difference would rank hard rows above stray ones."""
+        return self.given / np.maximum(self.rival_probability, 1e-12)
+
+
+def out_of_fold(vectors: np.ndarray, labels: np.ndarray, groups: Sequence[str]) -> Verdicts:
+    """`labels` count from 0, with no gaps. A group stays in one fold, or a row's twin would vouch for it.
+
+    A second pass learns without the rows that the first found least credible.
+    """
+    folds = list(GroupKFold(FOLDS, shuffle=True, random_state=0).split(vectors, groups=groups))
+    credible = _judge(vectors, labels, folds).odds > CREDIBLE_ODDS
+    return _judge(
+        vectors,
+        labels,
+        [(train[credible[train]] if credible[train].any() else train, test) for train, test in folds],
+    )
+
+
+def _judge(vectors: np.ndarray, labels: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]) -> Verdicts:
+    probabilities = np.zeros((len(labels), labels.max() + 1))
+    for train, test in folds:
+        if len(known := np.unique(labels[train])) == 1:
+            probabilities[test, known[0]] = 1
+        else:
+            classifier = LogisticRegression(C=INVERSE_PENALTY, max_iter=1000)
+            classifier.fit(vectors[train], labels[train])
+            probabilities[np.ix_(test, known)] = classifier.predict_proba(vectors[test])
+    own = np.arange(len(labels)), labels
+    given = probabilities[own]
+    probabilities[own] = -1
+    return Verdicts(given, probabilities.argmax(1), probabilities.max(1))
+
+
+class Doubt(NamedTuple):
+    """One row's answer to one question. None is the answer none."""
+
+    place: str
+    id: str | int | None
+    state: Content
+    question: str
+    label: str | None
+    suggested: str | None
+    label_probability: float
+    suggested_probability: float
+    odds: float  # the ratio of those two
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.odds < 1
+
+
+def audit(data: LoadedData, encoder: str, device: str | None) -> list[Doubt]:
+    """Every row that can be judged, the most doubtful first."""
+    answers = _single_answers(data)
+    if not answers:
+        raise JevaError(
+            f"Nothing can be audited: that needs {FOLDS} different texts and two labels for a question."
+        )
+    rows = sorted({row for labels in answers.values() for row in labels})
+    vectors = dict(zip(rows, _embed([data.records[row].state for row in rows], encoder, device), strict=True))
+    doubts = []
+    for name, labels in answers.items():
+        classes = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
+        verdicts = out_of_fold(
+            np.array([vectors[row] for row in labels]),
+            np.array([classes[label] for label in labels.values()]),
+            [text_key(data.records[row].state) for row in labels],
+        )
+        names = list(classes)
+        for (row, label), given, rival, *figures in zip(
+            labels.items(), *verdicts, verdicts.odds, strict=True
+        ):
+            record = data.records[row]
+            doubts.append(
+                Doubt(data.places[row], record.id, record.state, name, label, names[rival], given, *figures)
+            )
+    return sorted(doubts, key=lambda doubt: doubt.odds)
+
+
+def confused_pairs(doubts: list[Doubt]) -> Counter[tuple[str, frozenset[str | None]]]:
+    """By question and pair: the rows that have one label, and for which the other is likelier."""
+    return Counter(
+        (doubt.question, frozenset([doubt.label, doubt.suggested])) for doubt in doubts if doubt.is_doubtful
+    )
+
+
+def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
+    """By question and row. A classifier needs one answer a row, and the same options throughout."""
+    answers: dict[str, dict[int, str | None]] = defaultdict(dict)
+    first: dict[str, Question] = {}
+    for row, record in enumerate(data.records):
+        for name, gold in record.gold.items():
+            question = record.questions[name]
+            if (
+                first.setdefault(name, question) in [question]
+                and len(right := right_outcomes(gold, question)) == 1
+            ):
+                is_level = isinstance(question, Score)
+                answers[name][row] = (
+                    render_content(question.options[str(right[0])] or "") if is_level else right[0]
+                )
+    usable = {
+        name: labels
+        for name, labels in answers.items()
+        if len(set(labels.values())) > 1
+        and len({text_key(data.records[row].state) for row in labels}) >= FOLDS
+    }
+    if usable and (left := len(Task("", data.records)) - sum(map(len, usable.values()))):
+        logger.warning(
+            "%d labels are left out: they have several answers, options of their own or too few rows.", left
+        )
+    return usable
+
+
+@torch.inference_mode()
+def _embed(states: list[Content], encoder: str, device: str | None) -> np.ndarray:
+    """By an untrained encoder: one that had seen these labels would repeat their errors."""
+    place = pick_device(device)
+    config = ModelConfig(encoder=encoder, tuning="frozen", templates=Templates(state="{state}"))
+    start = SavedModel(Path(), config, {}, ModelMetadata())
+    network = Network(config, start.load_backbone(pick_dtype("auto", place), place), start.load_tokenizer())
+    embedder, texts = (
+        Embedder(TorchRuntime(network.eval()), truncate=True),
+        [Text("", render_content(state), "") for state in states],
+    )
+    parts = [embedder.states(texts[at : at + TEXTS_AT_ONCE])[0] for at in range(0, len(texts), TEXTS_AT_ONCE)]
+    if embedder.truncated:
+        logger.warning("%d texts are too long, so they were judged by their beginnings.", embedder.truncated)
+    return F.normalize(torch.cat(parts), dim=-1).cpu().numpy()

@@ -1,0 +1,144 @@
+"""Exporting: merge, write, load again, and compare with the unmerged model before anything is kept."""
+
+import gc
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from jeva.artifacts import checkpoints
+from jeva.artifacts.exports import read_export, write_export
+from jeva.artifacts.manifest import check_destination, replacing
+from jeva.artifacts.opening import open_torch_model
+from jeva.artifacts.saved import SavedModel
+from jeva.errors import JevaError, require_packages, suggestion
+from jeva.inference.torch_runtime import TorchRuntime
+from jeva.model.backbone import empty_backbone, hash_backbone, load_config
+from jeva.model.hardware import pick_dtype
+from jeva.model.lora import merge_lora
+from jeva.model.network import Network
+from jeva.tools.export_checks import largest_difference, probabilities, require_close, sample_requests
+
+logger = logging.getLogger(__name__)
+
+CPU = torch.device("cpu")
+FORMATS = ("torch", "onnx")
+ONNX_PACKAGES = ("onnx", "onnx_ir", "onnxscript", "onnxruntime")
+FLOAT32_TOLERANCE = 1e-3  # a hundred times rounding error; past it, something is broken
+HALF_PRECISION_NOTICE = 0.05
+HALF_PRECISION_TOLERANCE = 0.2  # rounding alone has moved a model of the true 4B size by 0.06
+HALF_PRECISION_ADVICE = "Try --dtype float32 or --adapter-only."
+HALF_PRECISION_FROM = 1_000_000_000  # parameters
+
+
+def export(
+    run: str | Path,
+    out: str | Path,
+    *,
+    checkpoint: str | int | None = None,
+    dtype: str | None = None,
+    adapter_only: bool = False,
+    overwrite: bool = False,
+    format: str = "torch",
+    int8: bool = False,
+) -> float:
+    """Export a run's last checkpoint, its "best", or the one at a step.
+
+    Returns the largest difference between the export's probabilities and the unmerged model's.
+    """
+    out = Path(out)
+    _check_format(format, dtype, adapter_only, int8)
+    check_destination(out, overwrite)
+    saved = open_torch_model(run if checkpoint is None else _checkpoint_folder(Path(run), str(checkpoint)))
+    if format == "onnx":
+        difference = _export_onnx(saved, out, int8)
+    else:
+        difference = _export_torch(saved, out, dtype, adapter_only)
+    if saved.metadata.calibration is None:
+        logger.warning(
+            "This checkpoint is uncalibrated, and the export says so. `jeva calibrate` sets its threshold."
+        )
+    logger.info("Exported to %s. Largest difference from the unmerged model: %.2g.", out, difference)
+    return difference
+
+
+def _check_format(format: str, dtype: str | None, adapter_only: bool, int8: bool) -> None:
+    if format not in FORMATS:
+        raise JevaError(f"There is no export format {format!r}. {suggestion(format, FORMATS)}")
+    if format == "onnx":
+        if adapter_only or dtype not in (None, "float32"):
+            raise JevaError(
+                "An ONNX export is merged, and in float32 or --int8. Leave out --adapter-only and --dtype."
+            )
+        require_packages("An ONNX export", ONNX_PACKAGES, extra="onnx")
+    elif int8:
+        raise JevaError("--int8 needs --format onnx.")
+
+
+def _export_torch(saved: SavedModel, out: Path, dtype: str | None, adapter_only: bool) -> float:
+    if adapter_only and (saved.config.tuning != "lora" or Path(saved.config.encoder).is_dir()):
+        raise JevaError("An adapter-only export needs a LoRA run whose base model has a hub id.")
+    precision = pick_dtype(dtype or _default_dtype(saved), CPU)
+
+    network = saved.build(precision, CPU)
+    expected = _sample_probabilities(network)
+    if not adapter_only:
+        merge_lora(network.encoder.backbone)
+    merged = _sample_probabilities(network)
+    if precision == torch.float32:
+        require_close(merged, expected, FLOAT32_TOLERANCE)
+    else:
+        require_close(merged, expected, HALF_PRECISION_TOLERANCE, HALF_PRECISION_ADVICE)
+    with replacing(out) as folder:
+        write_export(
+            folder, network, saved.metadata, adapter_base_hash=_base_hash(saved) if adapter_only else None
+        )
+        del network
+        gc.collect()  # two copies of a large encoder may not fit
+        written = _sample_probabilities(read_export(folder).build(precision, CPU))
+        require_close(written, merged, FLOAT32_TOLERANCE)  # writing rounds nothing, in any dtype
+
+    if (difference := largest_difference(written, expected)) > HALF_PRECISION_NOTICE:
+        logger.warning("Rounding moved the answers noticeably. %s", HALF_PRECISION_ADVICE)
+    return difference
+
+
+def _export_onnx(saved: SavedModel, out: Path, int8: bool) -> float:
+    from jeva.tools.onnx import (
+        check_exportable,  # these need the extra
+        write_checked,
+    )
+
+    check_exportable(saved.config)
+    network = saved.build(torch.float32, CPU)
+    expected = _sample_probabilities(network)
+    merge_lora(network.encoder.backbone)
+    require_close(_sample_probabilities(network), expected, FLOAT32_TOLERANCE)
+    logger.info("Tracing the model for ONNX.")
+    with replacing(out) as folder:
+        return largest_difference(write_checked(folder, network, saved.metadata, int8=int8), expected)
+
+
+def _checkpoint_folder(run: Path, which: str) -> Path:
+    newest = checkpoints.newest_checkpoint(run)
+    step = checkpoints.best_step(newest.state.validations) if which == "best" and newest else None
+    if which.isdecimal():
+        step = int(which)
+    if step is None or not checkpoints.checkpoint_folder(run, step).is_dir():
+        steps = ", ".join(str(checkpoints.step_of(folder)) for folder in checkpoints.checkpoint_folders(run))
+        raise JevaError(f"{run} has no checkpoint {which!r}. It has the steps: {steps or 'none'}.")
+    return checkpoints.checkpoint_folder(run, step)
+
+
+def _default_dtype(saved: SavedModel) -> str:
+    shapes = empty_backbone(load_config(saved.config.encoder, saved.config.revision))
+    return "bfloat16" if shapes.num_parameters() >= HALF_PRECISION_FROM else "float32"
+
+
+def _base_hash(saved: SavedModel) -> str:
+    return saved.base_hash or hash_backbone(saved.load_backbone(torch.bfloat16, CPU))
+
+
+def _sample_probabilities(network: Network) -> np.ndarray:
+    return probabilities(TorchRuntime(network), sample_requests())

@@ -1,0 +1,52 @@
+"""Copying sources and models under JEVA_DATA_DIR, for machines that cannot reach the hub."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from jeva.artifacts import authors
+from jeva.artifacts.manifest import MANIFEST
+from jeva.artifacts.opening import download_model, open_model
+from jeva.artifacts.saved import SavedModel
+from jeva.config import data_dir, fetched_model_folder
+from jeva.data.sources import load_source
+from jeva.errors import JevaError, raise_problems
+from jeva.files import atomic_path, remove
+from jeva.model.backbone import RANDOM_PREFIX
+
+logger = logging.getLogger(__name__)
+
+
+def fetch(sources: Sequence[str], models: Sequence[tuple[str, str | None]]) -> None:
+    """`models` are names with revisions. A failure does not stop the rest: all are listed at the end."""
+    if data_dir() is None:
+        raise JevaError("Set JEVA_DATA_DIR to the folder to fill, and set it for the run too.")
+    problems = []
+    for name, revision in models:
+        try:
+            _fetch_model(name, revision)
+        except JevaError as error:
+            problems.append(str(error))
+    for name in sources:
+        try:
+            load_source(name).fetch()
+            logger.info("Source %s is on disk.", name)
+        except JevaError as error:
+            problems.append(str(error))
+    raise_problems("Not everything could be fetched", problems)
+
+
+def _fetch_model(name: str, revision: str | None) -> None:
+    if name.startswith(RANDOM_PREFIX):
+        return
+    folder = Path(name) if Path(name).is_dir() else fetched_model_folder(name)
+    assert folder is not None
+    if not folder.is_dir():
+        with atomic_path(folder) as scratch:
+            download_model(name, revision, scratch)
+            remove(scratch / ".cache")
+    logger.info("Model %s is on disk.", name)
+    if (folder / MANIFEST).is_file() or (folder / authors.HEAD).is_file():
+        saved = open_model(folder)
+        if isinstance(saved, SavedModel):  # an adapter needs its base too
+            _fetch_model(saved.config.encoder, saved.config.revision)

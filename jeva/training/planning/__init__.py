@@ -1,0 +1,1 @@
+"""Before a run: the dry run and the rehearsal."""
