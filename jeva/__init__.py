@@ -13,7 +13,7 @@ __version__ = "0.1.0"
 # ONNX Runtime reports to its makers unless this is set before its import, which torch's exporter also does.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-_HOMES = {
+_MODULES = {
     "Choice": "jeva.decisions",
     "Noul": "jeva.decisions",
     "Score": "jeva.decisions",
@@ -26,14 +26,14 @@ _HOMES = {
     "runoff": "jeva.evaluation.systems.runoff",
     "shortlist": "jeva.evaluation.systems.wrappers",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'jeva' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *_HOMES])
+    return sorted([*globals(), *_MODULES])

@@ -1,5 +1,6 @@
 """Writes that happen whole or not at all, and JSON files that carry a format version."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -85,6 +86,11 @@ def remove(path: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def to_json(values: Any) -> str:

@@ -1,6 +1,9 @@
-"""Users' text as plain text in the formats that we write."""
+"""Markdown, LaTeX and spreadsheet cells, in which users' text stays plain text."""
 
 import re
+from collections.abc import Sequence
+
+from tabulate import tabulate
 
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -25,6 +28,11 @@ def latex(text: object) -> str:
 def spreadsheet(text: str) -> str:
     """A cell that begins like a formula would be run as one."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], form: str = "pipe") -> str:
+    """The cells must be escaped already. `form` is pipe, for Markdown, or latex_raw."""
+    return tabulate(rows, header, form, disable_numparse=True, colglobalalign="right", colalign=["left"])
 
 
 def _one_line(text: object) -> str:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from measuring import in_new_process, write_records
+from experiments.measuring import in_new_process, write_records
 from transformers import AutoModel, PreTrainedConfig
 
 from jeva.model import hardware

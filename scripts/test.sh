@@ -5,4 +5,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/install.sh dev
 unset PYTHONDONTWRITEBYTECODE  # the install compiles nothing, and many tests start Python anew
-exec .venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder "$@"
+exec .venv/bin/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder "$@"

@@ -23,9 +23,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
-    """The slowest files go first, so that no worker is left alone with them at the end."""
-    slowest = {"test_distributed.py", "test_launchers.py", "test_project.py", "test_runs.py"}
+    """Tests that share a module's fixture go to one worker, so that it is trained once.
+
+    The slowest files go first, so that no worker is left alone with them at the end.
+    """
+    for item in items:
+        fixtures = item._fixtureinfo.name2fixturedefs.values()
+        if any(definitions[-1].scope == "module" for definitions in fixtures):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    slowest = {"test_distributed.py", "test_launchers.py", "test_onnx.py", "test_project.py", "test_start.py"}
     items.sort(key=lambda item: item.path.name not in slowest)
 
 

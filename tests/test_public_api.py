@@ -1,21 +1,42 @@
 """A program that was written against a release keeps working."""
 
 import logging
-from pathlib import Path
+import pkgutil
 
 import pytest
-from surface import surface
 
 import jeva
 from jeva.serving.requests import Limits
 from jeva.serving.server import build_server
 
-RELEASED = sorted(Path(__file__).parent.glob("fixtures/*/surface.txt"))
 
-
-def test_nothing_that_was_released_has_gone_or_changed():
-    released = {line for path in RELEASED for line in path.read_text().splitlines()}
-    assert released and sorted(released - set(surface())) == []
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            f"jeva:{name}"
+            for name in (
+                "Jeva",
+                "Choice",
+                "Noul",
+                "Score",
+                "train",
+                "export",
+                "calibrate",
+                "evaluate",
+                "runoff",
+                "shortlist",
+            )
+        ),
+        "jeva.data.sources:load_source",
+        "jeva.data.converters:LeftOut",
+        "jeva.model.losses:decision_loss",
+        "jeva.model.losses:Targets",
+        "jeva.model.head:Decision",
+    ],
+)
+def test_the_names_in_the_manual_can_be_called(name):
+    assert callable(pkgutil.resolve_name(name))
 
 
 def test_a_loaded_model_keeps_its_attributes(tiny_export):

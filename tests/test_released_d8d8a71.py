@@ -1,6 +1,7 @@
 """Files that the release d8d8a71 wrote open whole. See fixtures/README.md."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -17,6 +18,8 @@ RECORDED = json.loads((RELEASE / "recorded.json").read_text())
 @pytest.fixture(autouse=True)
 def in_a_copy(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(RELEASE, tmp_path / "project"))
+    for recipe in Path().glob("*run/recipe.yaml"):  # it names the folder that the run was made in
+        recipe.write_text(recipe.read_text().replace("/tmp/project", str(Path.cwd())))
 
 
 def answer_of(model):
@@ -33,11 +36,22 @@ def test_an_export_answers_with_and_without_its_option_memory(export, recorded):
     assert (model.fingerprint, model.memory.misses) == (recorded["fingerprint"], 0)
 
 
-@pytest.mark.parametrize(("run", "recorded"), RECORDED["runs"].items())
-def test_a_run_resumes_as_it_began(run, recorded):
-    finished = jeva.train(recorded["recipe"], out=run)
-    assert losses(finished) == pytest.approx(recorded["losses"], abs=1e-4)
-    assert answer_of(jeva.Jeva.from_pretrained(run)) == pytest.approx(recorded["probabilities"], abs=1e-3)
+@pytest.mark.parametrize("recipe", ["recipe.yaml", "run/recipe.yaml"])
+def test_a_run_resumes_as_it_began(recipe):
+    recorded = RECORDED["runs"]["run"]
+    assert losses(jeva.train(recipe, out="run")) == pytest.approx(recorded["losses"], abs=1e-4)
+    assert answer_of(jeva.Jeva.from_pretrained("run")) == pytest.approx(recorded["probabilities"], abs=1e-3)
+
+
+def test_a_run_that_used_removed_keys_opens_and_goes_on_once_they_are_deleted():
+    assert jeva.export("t5-run", "unfinished") < 1e-4
+    recipe = Path("t5-run/recipe.yaml")
+    for key in ("anchor", "example_rate"):
+        with pytest.raises(jeva.JevaError, match=f"{key} has been removed.*CHANGELOG"):
+            jeva.train(recipe, out="t5-run")
+        recipe.write_text(re.sub(rf".* {key}: .*\n", "", recipe.read_text()))
+    found = losses(jeva.train(recipe, out="t5-run"))
+    assert found[:4] == pytest.approx(RECORDED["runs"]["t5-run"]["losses"][:4]) and len(found) == 6
 
 
 def test_the_results_rescore_to_the_same_figures():

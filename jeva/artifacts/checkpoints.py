@@ -1,6 +1,5 @@
 """Run checkpoints: whole tensors by parameter name, so they do not depend on ranks or on DeepSpeed."""
 
-import hashlib
 import logging
 import re
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.config import validate
 from jeva.errors import JevaError
-from jeva.files import NewerFormatError, atomic_path, read_versioned_json, to_json
+from jeva.files import NewerFormatError, atomic_path, file_sha256, read_versioned_json, to_json
 from jeva.model.config import ModelConfig
 
 logger = logging.getLogger(__name__)
@@ -24,7 +23,7 @@ STATE = "checkpoint.json"
 
 
 class Validation(BaseModel):
-    """The figures of one round of validation, by task."""
+    """The metrics of one round of validation, by task."""
 
     step: int
     label: str  # the stage that had just ended, or the step
@@ -67,7 +66,7 @@ class Checkpoint:
 
     def verify(self) -> None:
         for name, expected in self.state.sha256.items():
-            if not (self.folder / name).is_file() or _sha256(self.folder / name) != expected:
+            if not (self.folder / name).is_file() or file_sha256(self.folder / name) != expected:
                 raise JevaError(f"{self.folder / name} is missing or does not match its checksum.")
 
     def as_model(self) -> SavedModel:
@@ -101,7 +100,7 @@ def write_checkpoint(run: Path, state: CheckpointState, parts: dict[str, dict[st
         folder.mkdir()
         for part, tensors in parts.items():
             write_tensors(folder / f"{part}.safetensors", tensors)
-        sums = {path.name: _sha256(path) for path in sorted(folder.iterdir())}
+        sums = {path.name: file_sha256(path) for path in sorted(folder.iterdir())}
         values = state.model_copy(update={"sha256": sums}).model_dump(mode="json")
         (folder / STATE).write_text(to_json(values), encoding="utf-8")
 
@@ -148,8 +147,3 @@ def best_step(validations: list[Validation]) -> int | None:
 
     trained = [validation for validation in validations if validation.step > 0]
     return max(trained, key=merit).step if trained else None
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

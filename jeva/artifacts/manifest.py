@@ -1,6 +1,5 @@
 """An export's folder: where it may go, its `jeva.json`, and its ONNX files. It needs no torch."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.model_card import model_card
 from jeva.config import validate
 from jeva.errors import JevaError, damaged_file
-from jeva.files import atomic_path, read_versioned_json, to_json
+from jeva.files import atomic_path, file_sha256, read_versioned_json, to_json
 from jeva.model.config import ModelConfig
 from jeva.model.tokenizer import TextTokenizer, TokenizerTraits
 
@@ -146,8 +145,7 @@ def checksums(folder: Path) -> dict[str, str]:
     found = {}
     for name in CHECKSUMMED:
         try:
-            with (folder / name).open("rb") as file:
-                found[name] = hashlib.file_digest(file, "sha256").hexdigest()
+            found[name] = file_sha256(folder / name)
         except OSError as error:
             raise damaged_file(folder / name, error) from None
     return found

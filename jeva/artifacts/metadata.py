@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from jeva.decisions import Question, parse_question
+from jeva.data.tables.questions import TableSchema
+from jeva.decisions import parse_question
 
 # A stored key never changes, though its field may be renamed.
 STORED_BY_ALIAS = ConfigDict(serialize_by_alias=True, validate_by_name=True)
@@ -26,7 +27,7 @@ class ModelMetadata(BaseModel):
     base_model: str | None = None
     step: int | None = None
     questions: dict[str, Any] | None = None  # asked when a request brings none
-    reading: dict[str, Any] = {}  # how its table was read: text columns, none label and `named_columns`
+    reading: dict[str, Any] = {}  # the rest of its `TableSchema`
     wordings: list[str] | None = None  # all that a single-question model was trained to answer
     calibration: Calibration | None = None
     trained_on: list[dict[str, Any]] | None = None
@@ -34,5 +35,6 @@ class ModelMetadata(BaseModel):
     validation: dict[str, dict[str, Any]] = {}
     recipe: dict[str, Any] | None = None
 
-    def remembered_questions(self) -> dict[str, Question] | None:
-        return {name: parse_question(raw) for name, raw in (self.questions or {}).items()} or None
+    def table_schema(self) -> TableSchema:
+        questions = {name: parse_question(raw) for name, raw in (self.questions or {}).items()}
+        return TableSchema(questions or None, **self.reading)

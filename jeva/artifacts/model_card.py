@@ -44,7 +44,7 @@ def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str 
         rows = ([source.get(column) or "not stated" for column in columns] for source in metadata.trained_on)
         sections += ["## Training data", _table(["Source", "Origin", "Licence", "Labelled by"], rows)]
     if metadata.validation:
-        figures = (
+        metrics = (
             [
                 name,
                 result["rows"],
@@ -56,9 +56,9 @@ def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str 
         )
         later = " and quantising" if onnx_dtype == "int8" else ""
         sections += [
-            "## Measured figures",
-            f"On validation rows, before merging{later}. These are not test figures.",
-            _table(["Source", "Rows", "Top-1 accuracy", "Majority or chance", "None AUROC"], figures),
+            "## Results",
+            f"On validation rows, before merging{later}. These are not test results.",
+            _table(["Source", "Rows", "Top-1 accuracy", "Majority or chance", "None AUROC"], metrics),
         ]
     if metadata.recipe:
         recipe = yaml.safe_dump(metadata.recipe, sort_keys=False, allow_unicode=True)
@@ -84,10 +84,9 @@ def _calibration(metadata: ModelMetadata) -> str:
     )
 
 
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{fraction:.1%}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *([markup.markdown(cell) for cell in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markup.table(header, [list(map(markup.markdown, row)) for row in rows])

@@ -16,7 +16,7 @@ def run(
         str, typer.Argument(metavar="FILE", help="Labelled rows that the model was not trained on.")
     ],
     false_alarm: Annotated[
-        float, typer.Option(metavar="RATE", help="The share of answerable requests to answer none.")
+        float, typer.Option(metavar="RATE", help="The fraction of answerable requests to answer none.")
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder for the calibrated copy.")],
     overwrite: Overwrite = False,
@@ -37,7 +37,7 @@ def run(
         device=device,
         dtype=dtype,
         truncate=truncate,
-        **flags.user_data(file, context).model_dump(exclude={"file"}),
+        **flags.reading_flags(context),
     )
     parts = {"": report} | {f"{name}: ": part for name, part in report.by_question.items()}
     rows = [

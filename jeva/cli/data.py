@@ -5,37 +5,23 @@ import sys
 from collections.abc import Iterable
 from dataclasses import asdict
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from jeva.cli import flags as flags
-from jeva.cli.command import Command
-from jeva.cli.flags import Device
-from jeva.config import preset_names, read_yaml
+from jeva.cli import flags
+from jeva.config import OWN_SOURCE, kind_of, preset_names
 from jeva.errors import JevaError, excerpt, first_missing, raise_problems, suggestion
 from jeva.terminal import discard_output, print_table
 
-if TYPE_CHECKING:
-    from jeva.artifacts.opening import OpenedModel
-    from jeva.data.user_data import LoadedData
-    from jeva.tools.check import Preview
-
-if TYPE_CHECKING:
-    from jeva.data.converters.base import Split
-
-    Wanted = dict[str, list[Split] | None]
+SHOWN_DOUBTS = 10
 
 app = typer.Typer(help="Check, convert and fetch data.", no_args_is_help=True, rich_markup_mode=None)
-
 File = Annotated[str, typer.Argument(metavar="FILE", help=flags.FILE_HELP, show_default=False)]
 
-SHOWN = 10
 
-
-@app.command(cls=Command)
+@app.command()
 @flags.reads_file
 def check(
     context: typer.Context,
@@ -50,128 +36,100 @@ def check(
     ] = None,
 ) -> None:
     """Show how FILE is read: labels, lengths, duplicates and bad rows. It takes a source or a recipe too."""
-    if sources := named_by(file):
-        if (
-            against
-            or model
-            or flags.user_data(file, context).model_dump(exclude_defaults=True, exclude={"file"})
-        ):
-            raise JevaError(f"{file} is a source or a recipe, so only --json applies to it.")
-        _print_source_reports(file, sources, as_json=as_json)
-        return
-
+    from jeva.artifacts.opening import open_model
     from jeva.data.formats.files import display_name
     from jeva.tools.check import check_file
     from jeva.tools.check_display import print_report
 
-    saved = None
-    if model:
-        from jeva.artifacts.opening import open_model
+    if kind := kind_of(file, "source", "recipe"):
+        if against or model or flags.reading_flags(context):
+            raise JevaError(f"{file} is a source or a recipe, so only --json applies to it.")
+        _check_sources(file, is_recipe=kind == "recipe", as_json=as_json)
+        return
+    known = [*preset_names("source"), *preset_names("recipe")]
+    if file == Path(file).stem and get_close_matches(file, known) and not Path(file).exists():
+        raise JevaError(f"No file, source or recipe is named {file!r}. {suggestion(file, known)}")
 
-        saved = open_model(model)
-    report = check_file(
-        flags.user_data(file, context),
-        partial(_load_preview, saved),
-        questions=saved.metadata.remembered_questions() if saved else None,
-        usual=saved.metadata.reading if saved else None,
-        against=against,
-    )
+    report = check_file(flags.user_data(file, context), open_model(model) if model else None, against)
     if as_json:
         _write_lines([json.dumps(report, indent=2, ensure_ascii=False)])
     else:
         print_report(report)
-    if report["problems"]:
-        raise JevaError(
-            f"{display_name(file)} has problems ({len(report['problems']):,}); the report lists them."
-        )
+    if problems := report["problems"]:
+        raise JevaError(f"{display_name(file)} has problems ({len(problems):,}); the report lists them.")
 
 
-def _load_preview(model: "OpenedModel | None", data: "LoadedData") -> "Preview":
-    from jeva.tools.check import TextPreview
+def _check_sources(name: str, *, is_recipe: bool, as_json: bool) -> None:
+    from jeva.data.sources import check_sources
+    from jeva.tools.check_display import print_source_reports
 
-    # Training on rows that all share one question leaves that question out of the text.
-    return TextPreview(model, reads_question=len(data.questions or ()) != 1)
+    if is_recipe:
+        from jeva.training.setup.recipe import load_recipe
+
+        recipe = load_recipe(name)
+        if recipe.data and not recipe.splits_read:
+            raise JevaError(f"{name} reads only a file. Check that: jeva data check {recipe.data.file}")
+        # Those that are only validated may be absent from a run.
+        trained = {
+            source: splits for source, splits in recipe.splits_read.items() if source in recipe.sources
+        }
+    reports = list(check_sources(trained if is_recipe else {name: None}))
+    if as_json:
+        print(json.dumps([asdict(report) for report in reports], indent=2))
+    else:
+        print_source_reports(name, reports)
+    raise_problems(
+        name, [fault for report in reports for fault in (*first_missing(report.missing), *report.unreadable)]
+    )
 
 
-@app.command("audit", cls=Command)
+@app.command()
 @flags.reads_file
-def audit_file(
+def audit(
     context: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help=flags.FILE_HELP)],
+    file: File,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Write all doubtful rows here.")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
+    overwrite: flags.Overwrite = False,
     encoder: Annotated[
         str | None, typer.Option(metavar="ID", help="The text encoder. Default: all-MiniLM-L6-v2.")
     ] = None,
-    device: Device = None,
+    device: flags.Device = None,
 ) -> None:
     """List the rows most likely to be mislabelled, and the options that are confused most."""
     from jeva.data.user_data import load_user_data
-    from jeva.decisions import render_content
-    from jeva.model.config import ModelConfig
-    from jeva.tools.audit import audit, confused_pairs
+    from jeva.model.config import DEFAULT_ENCODER
+    from jeva.tools.audit import SHEET_HEADER, audit, confused_pairs, sheet_rows
     from jeva.tools.sheets import check_sheet_destination, write_sheet
 
     if out:
         check_sheet_destination(out, file, overwrite=overwrite)
     settings = flags.user_data(file, context)
-    judged = audit(load_user_data(settings), encoder or ModelConfig().encoder, device)
-
-    def named(label: str | None) -> str:
-        return (settings.none_label or "(none)") if label is None else label
-
-    header = [
-        "id",
-        "text",
-        "question",
-        "label",
-        "suggested",
-        "label_probability",
-        "suggested_probability",
-        "place",
-    ]
-    rows = [
-        [
-            *(
-                doubt.id,
-                render_content(doubt.state),
-                doubt.question,
-                named(doubt.label),
-                named(doubt.suggested),
-            ),
-            *(
-                round(float(doubt.label_probability), 3),
-                round(float(doubt.suggested_probability), 3),
-                doubt.place,
-            ),
-        ]
-        for doubt in judged
-        if doubt.is_doubtful
-    ]
+    judged = audit(load_user_data(settings), encoder or DEFAULT_ENCODER, device)
+    none_label = settings.none_label or "(none)"
+    rows = sheet_rows(judged, none_label)
     if out:
-        write_sheet(out, header, rows)
+        write_sheet(out, SHEET_HEADER, rows)
     print_table(
         f"For {len(rows):,} of {len(judged):,} labels, another is likelier. The most doubtful:",
-        header[:5],
-        ([row[0], excerpt(str(row[1])), *row[2:5]] for row in rows[:SHOWN]),
+        SHEET_HEADER[:5],
+        ([row[0], excerpt(row[1]), *row[2:5]] for row in rows[:SHOWN_DOUBTS]),
     )
-    pairs = confused_pairs(judged).most_common(SHOWN)
     print_table(
         "Confused most",
         ["question", "option", "option", "rows"],
-        ([question, *sorted(map(named, pair)), count] for (question, pair), count in pairs),
+        (
+            [question, *sorted(none_label if label is None else label for label in pair), count]
+            for (question, pair), count in confused_pairs(judged).most_common(SHOWN_DOUBTS)
+        ),
     )
     print(f"\nWrote {out}." if out else "\n--out FILE.csv writes them all.")
 
 
-@app.command(cls=Command)
+@app.command()
 @flags.reads_file
-def convert(
-    context: typer.Context,
-    file: File,
-) -> None:
+def convert(context: typer.Context, file: File) -> None:
     """Print FILE as records, one JSON object a line."""
     from jeva.data.formats.files import display_name
     from jeva.data.user_data import inspect_user_data
@@ -181,27 +139,23 @@ def convert(
     _write_lines(json.dumps(record.to_dict(), ensure_ascii=False) for record in data.records)
 
 
-@app.command("fetch", cls=Command)
-def fetch_named(name: Annotated[str, typer.Argument(metavar="RECIPE_SUITE_OR_SOURCE")]) -> None:
+@app.command()
+def fetch(name: Annotated[str, typer.Argument(metavar="RECIPE_SUITE_OR_SOURCE")]) -> None:
     """Put a source, or all that a recipe or suite reads, under JEVA_DATA_DIR, for offline machines."""
-    from jeva.config import preset_names, read_yaml
-    from jeva.evaluation.api import suite_needs
+    from jeva.evaluation.plan import suite_files, suite_sources
     from jeva.tools.fetch import fetch
-    from jeva.training.setup.recipe import OWN_SOURCE, load_recipe
+    from jeva.training.setup.recipe import load_recipe
 
-    is_suite_file = Path(name).is_file() and not {"stages", "extends"} & read_yaml(Path(name)).keys()
-    # A recipe may have its source's name, and then it covers the source too.
-    is_source = name in preset_names("data_pipelines") and name not in preset_names("configs")
-    if is_suite_file or is_source or name in ("all", *preset_names("eval")):
-        fetch(suite_needs(name), [])
+    if suite_files(name):
+        fetch(suite_sources(name), [])
+    elif kind_of(name, "recipe", "source") == "source":  # a recipe with its source's name covers it too
+        fetch([name], [])
     else:
         recipe = load_recipe(name)
         model = (
             (recipe.start_from, None) if recipe.start_from else (recipe.model.encoder, recipe.model.revision)
         )
-        fetch(
-            [source for source in recipe.sources + recipe.validation.sources if source != OWN_SOURCE], [model]
-        )
+        fetch([name for name in recipe.sources + recipe.validation.sources if name != OWN_SOURCE], [model])
 
 
 def _write_lines(lines: Iterable[str]) -> None:
@@ -212,52 +166,3 @@ def _write_lines(lines: Iterable[str]) -> None:
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # `head` has what it wants
         discard_output()
-
-
-def named_by(name: str) -> "Wanted | None":
-    """The sources and their splits, or None for a data file. A file goes before a built-in name."""
-    path = Path(name)
-    is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
-    if path.is_file() and not is_yaml:
-        return None
-    keys = read_yaml(path).keys() if is_yaml else set()
-    if "converter" in keys or name in preset_names("data_pipelines"):
-        return {name: None}
-    if {"stages", "extends"} & keys or name in preset_names("configs"):
-        from jeva.training.setup.recipe import load_recipe
-
-        recipe = load_recipe(name)
-        if recipe.data and not recipe.splits_read:
-            raise JevaError(f"{name} reads only a file. Check that: jeva data check {recipe.data.file}")
-        # Those that are only validated may be absent from a run.
-        return {source: splits for source, splits in recipe.splits_read.items() if source in recipe.sources}
-    is_bare_word = not path.exists() and name == path.stem
-    known = [*preset_names("data_pipelines"), *preset_names("configs")]
-    if is_bare_word and get_close_matches(name, known):
-        raise JevaError(f"No file, source or recipe is named {name!r}. {suggestion(name, known)}")
-    return None
-
-
-def _print_source_reports(name: str, wanted: "Wanted", *, as_json: bool) -> None:
-    from jeva.data.sources import check_sources
-
-    reports = list(check_sources(wanted))
-    if as_json:
-        print(json.dumps([asdict(report) for report in reports], indent=2))
-    else:
-        rows = (
-            [
-                report.name,
-                split,
-                f"{figures['records']:,}",
-                f"{figures['questions']:,}",
-                " to ".join(f"{count:,}" for count in dict.fromkeys(figures["options"])),
-                ", ".join(f"{count:,} ({reason})" for reason, count in figures["left_out"].items()),
-            ]
-            for report in reports
-            for split, figures in report.splits.items()
-        )
-        print_table(name, ["source", "split", "records", "questions", "options", "left out"], rows)
-    raise_problems(
-        name, [fault for report in reports for fault in (*first_missing(report.missing), *report.unreadable)]
-    )

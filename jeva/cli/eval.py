@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jeva.cli import flags
+from jeva.config import kind_of
 from jeva.errors import JevaError
 from jeva.terminal import print_table, printable
 
@@ -80,7 +81,7 @@ def run(
 ) -> None:
     """Grade a model and baselines on a suite, a source or your own file."""
     from jeva.evaluation.api import plan_evaluation
-    from jeva.evaluation.plan import is_source, suite_files
+    from jeva.evaluation.plan import suite_files
     from jeva.evaluation.scoring.requirements import parse_requirement
     from jeva.evaluation.settings import EvalSettings
 
@@ -88,8 +89,8 @@ def run(
         raise JevaError("--rescore asks nothing, so --dry-run has nothing to count. Give one of the two.")
     requirements = [parse_requirement(text) for text in require or []]
     reading = flags.user_data(data or target, context)
-    has_file = data is not None or not (is_source(target) or suite_files(target))
-    if not has_file and (unused := reading.model_dump(exclude_defaults=True, exclude={"file", "split"})):
+    has_file = data is not None or not (suite_files(target) or kind_of(target, "source"))
+    if not has_file and (unused := flags.reading_flags(context).keys() - {"split"}):
         raise JevaError(f"--{min(unused).replace('_', '-')} says how to read a file. Name one with --data.")
     settings = {
         name: value for name in EvalSettings.model_fields if (value := context.params[name]) is not None
@@ -136,11 +137,11 @@ def _print_costs(costs: list["Cost"]) -> None:
 
 def _answer_as_rank(evaluation: "Evaluation", rescore: bool) -> bool:
     """Whether this is the rank that goes on, once all have answered, to time and score."""
-    from jeva.evaluation.run import Share
+    from jeva.evaluation.run import Shard
     from jeva.training.distributed.ranks import Ranks
 
     ranks = Ranks(distributed=True, timeout=RANK_TIMEOUT)
     with ranks.together():
         if not rescore:
-            evaluation.answer(Share(ranks.index, ranks.count))
+            evaluation.answer(Shard(ranks.index, ranks.count))
     return ranks.is_main

@@ -24,7 +24,7 @@ Dtype = Annotated[
 ]
 Truncate = Annotated[bool, typer.Option("--truncate", help="Cut over-long texts instead of refusing them.")]
 Memory = Annotated[Path | None, typer.Option("--memory", metavar="FILE", help="Precomputed options to load.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an export that is already at --out.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
 
 FILE_HELP = "A table, records, plain text, a BEIR folder or a hub id; - is standard input."
 
@@ -69,10 +69,17 @@ def reads_file(command: Callable[..., None]) -> Callable[..., None]:
     return with_flags
 
 
-def user_data(file: object, context: typer.Context) -> "UserData":
-    """Settings for `file` from the running command's flags."""
+def reading_flags(context: typer.Context) -> dict[str, Any]:
+    """Those that the running command was given."""
+    given = {flag.name: context.params[flag.name] for flag in _FLAGS}
+    return {
+        name: value
+        for name, value in given.items()
+        if value is not None and value is not False and value != ()
+    }
+
+
+def user_data(file: str, context: typer.Context) -> "UserData":
     from jeva.data.user_data import UserData
 
-    given = {name: value for name, value in context.params.items() if value is not None}
-    flags = {name: given[name] for name in UserData.model_fields if name in given}
-    return validate(UserData, {**flags, "file": str(file)}, "flags")
+    return validate(UserData, reading_flags(context) | {"file": file}, "flags")

@@ -10,7 +10,6 @@ from importlib import import_module
 
 import typer
 
-from jeva.cli.command import Command
 from jeva.errors import EchoedError, JevaError, missing_packages
 from jeva.terminal import discard_output, printable
 
@@ -32,7 +31,7 @@ def build_app() -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=verb)
         else:
-            app.command(verb, cls=Command)(module.run)
+            app.command(verb)(module.run)
     return app
 
 

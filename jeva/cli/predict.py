@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from jeva.cli import flags as flags
-from jeva.cli.flags import Device, Dtype, Memory, Model, Truncate
+from jeva.cli.flags import Device, Dtype, Memory, Model, Overwrite, Truncate
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def run(
         Path | None,
         typer.Option(metavar="FILE.csv", help="Write FILE's columns with the answers beside them."),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --out if it exists.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Print one line of JSON, with an id and answers, for each record or row."""
     from jeva.artifacts.opening import open_model
@@ -41,7 +41,7 @@ def run(
     responses = loaded.predict(data.records)
     if out:
         write_answers(
-            out, data, responses, settings.none_label or saved.metadata.reading.get("none_label", "")
+            out, data, responses, settings.none_label or saved.metadata.table_schema().none_label or ""
         )
         logger.info("Wrote %s.", out)
     else:

@@ -57,9 +57,9 @@ def run(
 def _print_accuracies(results: "Results") -> None:
     rows = []
     for kind, question in QUESTIONS.items():
-        figures = results.experiments[0].figures[kind]
-        shown = figures["majority_class"][AFTER], figures["accuracy"][BEFORE], figures["accuracy"][AFTER]
-        rows.append([question, *(f"{figure.value:.0%}" for figure in shown)])
+        metrics = results.experiments[0].figures[kind]
+        shown = metrics["majority_class"][AFTER], metrics["accuracy"][BEFORE], metrics["accuracy"][AFTER]
+        rows.append([question, *(f"{metric.value:.0%}" for metric in shown)])
     header = ["", "commonest answer", BEFORE, AFTER]
     print_table("Right answers on synthetic requests, in words that training never saw", header, rows)
 

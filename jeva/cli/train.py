@@ -32,7 +32,9 @@ def run(
     ] = None,
     utilisation: Annotated[
         float,
-        typer.Option(min=0.001, max=1, metavar="SHARE", help="The share of its peak rate that it assumes."),
+        typer.Option(
+            min=0.001, max=1, metavar="FRACTION", help="The fraction of its peak rate that it assumes."
+        ),
     ] = USUAL_UTILISATION,
     rehearse: Annotated[
         bool, typer.Option("--rehearse", help="Try a few steps of every stage, then save, resume and export.")
@@ -45,13 +47,15 @@ def run(
         str | None, typer.Option(metavar="FILE", help="Train on your own file, with no recipe.")
     ] = None,
     holdout_options: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Keep this share of the options out of training.")
+        float | None,
+        typer.Option(metavar="FRACTION", help="Keep this fraction of the options out of training."),
     ] = None,
 ) -> None:
     """Train a recipe or your own file. The same command again resumes."""
+    from jeva.config import parse_overrides
     from jeva.training.distributed.launch import launch
     from jeva.training.distributed.zero import deepspeed_config
-    from jeva.training.setup.recipe import OWN_DATA_RECIPE, load_recipe, parse_overrides
+    from jeva.training.setup.recipe import OWN_DATA_RECIPE, Recipe, load_recipe
 
     words = list(arguments or [])
     name = words.pop(0) if words and ("=" not in words[0] or Path(words[0]).is_file()) else None
@@ -62,15 +66,14 @@ def run(
     overrides: dict[str, Any] = (
         {"name": Path(data).name.partition(".")[0] or "data"} if data and not name else {}
     )
-    reading = flags.user_data(data, context).model_dump(exclude_defaults=True, exclude={"file"})
-    given = {f"data.{key}": value for key, value in reading.items()}
+    given = {f"data.{key}": value for key, value in flags.reading_flags(context).items()}
     given |= {"data.file": data, "data.holdout_options": holdout_options, "start_from": start_from}
     overrides |= {
         key: value
         for key, value in (given | {"train.truncate": truncate or None}).items()
         if value is not None
     }
-    recipe = load_recipe(name or OWN_DATA_RECIPE, overrides | parse_overrides(words))
+    recipe = load_recipe(name or OWN_DATA_RECIPE, overrides | parse_overrides(Recipe, words))
 
     out = out or recipe.default_folder()
     if dry_run and rehearse:

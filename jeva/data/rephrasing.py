@@ -16,9 +16,9 @@ from jeva.errors import JevaError, excerpt
 Item = TypeVar("Item")
 
 LONGEST_OPTION = 120  # characters; a question is never cut, so it cannot quote a document
-CLEAR_LEAN = 0.2  # a Score this far from the middle of its scale, as a share of it, is high or low
-CRITERIA_SHARE = 0.25
-CHOICE_SHARE = 0.2
+CLEAR_LEAN = 0.2  # a Score this far from the middle of its scale, as a fraction of it, is high or low
+CRITERIA_FRACTION = 0.25
+CHOICE_FRACTION = 0.2
 ANSWER_WORDS = (("yes", "no"), ("Yes", "No"), ("correct", "incorrect"), ("It is so", "It is not so"))
 
 
@@ -30,17 +30,20 @@ class Rephrased(NamedTuple):
 
 
 class Rephrasing(Settings):
-    """Other forms of one question of a source.
-
-    `affirmed` are Nouls that are true when a Noul is true, a Score is high, or a Choice's `{option}` is
-    right. `negated` are their opposites. Either may quote the row's own `{question}`.
-    """
+    """Other forms of one question of a source."""
 
     share: float = Field(default=0.5, ge=0, le=1)
+    """The fraction of training rows that are asked in another form."""
     wordings: list[str] = Field(default_factory=list)
+    """More wordings of the question as it is. They are used whatever the `share`."""
     affirmed: list[str] = Field(default_factory=list)
+    """Questions that are true when a Noul is true, a Score is clearly high, or a Choice's `{option}` is
+    right.
+    """
     negated: list[str] = Field(default_factory=list)
+    """Their opposites. Both kinds may quote the row's own `{question}`."""
     scales: list[Annotated[list[str], Field(min_length=2)]] = Field(default_factory=list)
+    """Other levels for a Score, lowest first. The gold keeps its relative height."""
 
     def draw(self, question: Question, gold: Gold, rng: np.random.Generator) -> Rephrased | None:
         """Another question about the same state, or None to leave the row as it is."""
@@ -107,10 +110,14 @@ def _yes_or_no(
 ) -> Rephrased:
     """A bare Noul mostly; else one with the original's criteria, or a Choice between two words."""
     gold, form = Gold(("true" if answer else "false",)), rng.random()
-    if form < CHOICE_SHARE:
+    if form < CHOICE_FRACTION:
         words = dict(zip(("true", "false"), _pick(ANSWER_WORDS, rng), strict=True))
         return Rephrased(Choice(instructions=instructions, criteria=dict(words.items())), gold)
-    if form < CHOICE_SHARE + CRITERIA_SHARE and isinstance(original, Noul) and all(original.options.values()):
+    if (
+        form < CHOICE_FRACTION + CRITERIA_FRACTION
+        and isinstance(original, Noul)
+        and all(original.options.values())
+    ):
         false, true = list(original.options.values())[:: -1 if is_negated else 1]
         return Rephrased(Noul(instructions=instructions, criteria={"true": true, "false": false}), gold)
     return Rephrased(Noul(instructions=instructions), gold)

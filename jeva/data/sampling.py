@@ -1,6 +1,5 @@
 """Turning a step's examples into rows: a wording, wrong options, and whether to remove the answer."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,6 @@ from jeva.decisions import Choice
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet, Templates, Text, pointwise_question
 
-MOST_EXAMPLES = 5
 NOTHING = np.zeros(0, dtype=np.int64)
 REPHRASED = "\0"  # the name of a question that no source has wordings for
 
@@ -43,7 +41,6 @@ class Sampling(NamedTuple):
     none_rate: float = 0.0
     vary_wording: bool = False
     draws: int = 1
-    example_rate: float = 0.0
 
 
 def draw_rows(
@@ -73,9 +70,6 @@ def draw_rows(
         own = (mined or {}) if examples[0].name != REPHRASED else {}
         hard = [own.get(indices[position], NOTHING) for position in positions]
         pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
-        if sampling.example_rate:
-            lucky = pool[rng.random(len(pool)) < sampling.example_rate]
-            option_set = _with_examples(option_set, lucky, task, examples, rng)
         for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
             question = example.question
             draws = _merge_equal(
@@ -117,21 +111,6 @@ def pointwise_rows(
     return rows
 
 
-def _with_examples(
-    option_set: OptionSet, slots: np.ndarray, task: Task, asked: Sequence[Example], rng: np.random.Generator
-) -> OptionSet:
-    """Right and wrong options get them alike, so that having examples says nothing about being right."""
-    changed, chosen = copy.copy(option_set), set(slots.tolist())
-    changed.texts = list(option_set.texts)
-    states, taken = task.states_by_label(asked[0].question), [example.state for example in asked]
-    for label, slot in option_set.slots.items():
-        if slot in chosen and (own := states.get(label)):
-            drawn = [own[index] for index in rng.integers(len(own), size=rng.integers(MOST_EXAMPLES) + 1)]
-            examples = [state for state in drawn if state not in taken]
-            changed.texts[slot] = option_set.texts[slot].with_examples(examples, instead=rng.random() < 0.5)
-    return changed
-
-
 def _rephrased(task: Task, example: Example, rng: np.random.Generator) -> Example:
     rephrasing = task.rephrasings.get(example.name)
     other = rephrasing and rephrasing.draw(example.question, example.gold, rng)
@@ -147,7 +126,7 @@ def target_slots(example: Example, option_set: OptionSet) -> dict[int, float]:
 
 
 def _merge_equal(draws: list[tuple[np.ndarray, np.ndarray]]) -> list[tuple[np.ndarray, np.ndarray, float]]:
-    """Each distinct draw of one example, with its share of them all. The slots decide the mass."""
+    """Each distinct draw of one example, with its fraction of them all. The slots decide the mass."""
     equal = defaultdict(list)
     for slots, mass in draws:
         equal[slots.tobytes()].append((slots, mass))
@@ -220,16 +199,10 @@ class BatchPlan:
         span = self.schedule.span_of(step)
         rows = []
         for name, indices in self.schedule.examples(step, step).items():
-            home = span.homes[name]
-            sampling = Sampling(
-                home.options,
-                home.none_rate,
-                vary_wording=True,
-                draws=home.draws,
-                example_rate=home.example_rate,
-            )
+            stage = span.source_stages[name]
+            sampling = Sampling(stage.options, stage.none_rate, vary_wording=True, draws=stage.draws)
             rng = generator(self.seed, "options", name, step)
-            hard = mined.get(name) if home.mined_options else None
+            hard = mined.get(name) if stage.mined_options else None
             rows += draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard)
             if self.fits_pointwise:
                 more = pointwise_rows(self.tasks[name], indices, self.templates, rng)

@@ -12,47 +12,68 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from jeva.config import Settings
+from jeva.config import Location, Settings
 from jeva.errors import suggestion
 
 
 class Distillation(Settings):
     """Unlabelled texts that each step holds near the starting encoder's vectors."""
 
-    sources: list[str] = Field(min_length=1)  # whose states they are
+    sources: list[Location] = Field(min_length=1)
+    """Sources of the recipe whose states are used, without their labels."""
     texts: PositiveInt = 16
+    """How many such texts a step reads."""
     weight: PositiveFloat = 4.0
+    """The weight of the distillation loss."""
 
 
 class SourceSampling(Settings):
     """What one source has in place of its stage's settings."""
 
     options: tuple[PositiveInt, PositiveInt] | None = None
+    """Replaces the stage's `options`."""
     mined_options: NonNegativeInt | None = None
+    """Replaces the stage's `mined_options`."""
 
 
 class Stage(Settings):
     """Which sources a stretch of training reads, how their options are drawn, and its learning rate."""
 
     name: str
-    sources: dict[str, PositiveFloat] = Field(min_length=1)
+    """Names the stage in logs and in overrides."""
+    sources: dict[Location, PositiveFloat] = Field(min_length=1)
+    """Each source's name or path, with its weight in the mixture."""
     steps: NonNegativeInt | None = None
+    """The stage's length. Give this or `epochs`."""
     epochs: PositiveFloat | None = None
+    """Passes over the sources. With neither key: four, held between 80 and 3,000 steps, and at least one."""
     replay: float = Field(default=0.0, ge=0, lt=1)
+    """The fraction of each batch that comes from earlier stages, split equally among them."""
 
     options: tuple[PositiveInt, PositiveInt] = (16, 128)
+    """The fewest and most options of a Choice with `allow_null`. Other Choices keep theirs, up to the most.
+    """
     none_rate: float = Field(default=0.2, ge=0, lt=1)
+    """The fraction of `allow_null` rows whose right options are removed. Soft gold is never removed."""
     draws: PositiveInt = 1
+    """How many option sets a step draws for each Choice. The question's loss is their mean."""
     mined_options: NonNegativeInt = 0
-    example_rate: float = Field(default=0.0, ge=0, le=1)  # of a step's options, given other rows as examples
+    """Hard negatives for each row, which the model picks when the stage begins."""
     by_source: dict[str, SourceSampling] = Field(default_factory=dict)
+    """Settings for single sources, by name or file stem."""
     max_state_tokens: PositiveInt | None = None
+    """A tighter limit than the model's, for this stage."""
     max_option_tokens: PositiveInt | None = None
+    """Likewise for options."""
 
     rate_scale: PositiveFloat = 1.0
+    """Multiplies every learning rate in this stage."""
     warmup: float = Field(default=0.06, ge=0, le=1)
+    """The fraction of the stage over which the learning rate rises."""
     decay: Literal["linear", "cosine", "constant"] = "linear"
-    blend: float = Field(default=1.0, ge=0, le=1)  # what is kept of the encoder's change since step 0
+    """How the learning rate falls after the warm-up."""
+    blend: float = Field(default=1.0, ge=0, le=1)
+    """The fraction of the encoder's change since step 0 that is kept when the stage ends."""
     distil: Distillation | None = None
 
     @model_validator(mode="after")
@@ -75,7 +96,7 @@ class Stage(Settings):
         own = self.by_source.get(Path(name).stem)
         return self.model_copy(update=own.model_dump(exclude_none=True)) if own else self
 
-    def rate_factor(self, position: int, length: int) -> float:
+    def lr_factor(self, position: int, length: int) -> float:
         """What the base learning rates are multiplied by, `position` steps into the stage."""
         warmup_steps = math.ceil(self.warmup * length)
         if position < warmup_steps:
@@ -91,8 +112,8 @@ class Span(NamedTuple):
     stage: Stage
     start: int
     end: int
-    mixture: dict[str, float]  # shares of the batch, replay included
-    homes: dict[str, Stage]  # each source's latest stage, whose sampling settings it keeps in replay
+    mixture: dict[str, float]  # fractions of the batch, replay included
+    source_stages: dict[str, Stage]  # each source's latest stage, whose sampling settings it keeps in replay
 
     @property
     def length(self) -> int:
@@ -100,13 +121,13 @@ class Span(NamedTuple):
 
 
 def apportion(total: int, weights: Sequence[float]) -> list[int]:
-    """Whole shares that sum to `total`, and of which none shrinks as `total` grows."""
+    """Whole numbers that sum to `total`, and of which none shrinks as `total` grows."""
     exact = [Fraction(weight) for weight in weights]
-    shares = []
+    counts = []
     for index, weight in enumerate(exact):
-        shares.append(math.floor(total * weight / sum(exact[index:]) + Fraction(1, 2)) if weight else 0)
-        total -= shares[-1]
-    return shares
+        counts.append(math.floor(total * weight / sum(exact[index:]) + Fraction(1, 2)) if weight else 0)
+        total -= counts[-1]
+    return counts
 
 
 def lay_out_stages(stages: Sequence[Stage], lengths: Sequence[int]) -> list[Span]:
@@ -115,12 +136,12 @@ def lay_out_stages(stages: Sequence[Stage], lengths: Sequence[int]) -> list[Span
         replay = stage.replay if index else 0
         parts = [(stage, 1 - replay), *((earlier, replay / index) for earlier in stages[:index] if replay)]
         mixture: dict[str, float] = defaultdict(float)
-        for part, share in parts:
+        for part, fraction in parts:
             for name, weight in part.sources.items():
-                mixture[name] += share * weight / sum(part.sources.values())
-        homes = {name: home.for_source(name) for home in stages[: index + 1] for name in home.sources}
+                mixture[name] += fraction * weight / sum(part.sources.values())
+        source_stages = {name: past.for_source(name) for past in stages[: index + 1] for name in past.sources}
         start = spans[-1].end if spans else 0
-        spans.append(Span(stage, start, start + length, dict(mixture), homes))
+        spans.append(Span(stage, start, start + length, dict(mixture), source_stages))
     return spans
 
 
@@ -163,8 +184,8 @@ class Schedule:
         read: Counter[str] = Counter()
         for span in self.spans:
             groups = min(max(step - 1 - span.start, 0), span.length) * self.batch_size // self._group_size
-            for name, share in zip(span.mixture, apportion(groups, list(span.mixture.values())), strict=True):
-                read[name] += share * self._group_size
+            for name, count in zip(span.mixture, apportion(groups, list(span.mixture.values())), strict=True):
+                read[name] += count * self._group_size
         return read
 
     def _shuffle(self, name: str, epoch: int) -> np.ndarray:

@@ -28,10 +28,12 @@ MOST_PROTECTED_FIRST: tuple[Split, ...] = ("test", "validation", "train")
 
 
 class SplitSettings(Settings):
-    """A share of a published split or, without `share`, all of it that other splits leave."""
+    """A fraction of a published split or, without `share`, all of it that other splits leave."""
 
     published: str = Field(alias="from")
+    """The published split. A bare name is short for `{from: NAME}`."""
     share: float | None = Field(None, gt=0, lt=1)
+    """The fraction of it to take. By default, all that the other splits leave."""
 
     @model_validator(mode="before")
     @classmethod
@@ -77,24 +79,38 @@ class SourceSettings(Settings):
     """The keys of a source's YAML."""
 
     hub: str | None = Field(None, pattern=r"^\w[\w.-]*/\w[\w.-]*$")
+    """The data set's hub id."""
     config: str | None = None
+    """Its configuration."""
     revision: str | None = None
+    """Its revision."""
     path: str | None = None
+    """A folder, in place of `hub`. It is looked for beside the YAML file, and then in `JEVA_DATA_DIR`."""
     licence: str = "not stated"
+    """Recorded in every export that was trained on the source."""
     labelled_by: str = "not stated"
+    """Who made the labels. Recorded likewise."""
     notes: str = ""
+    """Recorded likewise."""
     how_to_get: str = ""
+    """What to tell a user who lacks the files under `path`."""
     splits: dict[Split, SplitSettings] = Field(min_length=1)
+    """Which published rows make up `train`, `validation` and `test`."""
     split_by: str | None = None
+    """The column whose hash places a row in a `share`: `query` for retrieval, and `state` for records."""
     also_held_out: list[str] = Field(default_factory=list)
+    """Other sources whose validation and test texts are kept out of this one's training split."""
     rephrasings: dict[str, Rephrasing] = Field(default_factory=dict)
+    """Other forms of each named question."""
     converter: str
+    """A built-in converter, or your own function as `package.module:name`."""
     settings: dict[str, Any] = Field(default_factory=dict)
+    """The converter's own keys."""
 
     @model_validator(mode="after")
     def _splits_are_disjoint(self) -> Self:
         if not all(portion.is_whole for portion in portions(self.splits).values()) and not self.split_by:
-            raise ValueError("split_by: a share needs the column whose equal values stay in one split")
+            raise ValueError("split_by: a `share` needs the column whose equal values stay in one split")
         return self
 
 
@@ -251,12 +267,12 @@ def _describe(error: Exception, row: RawRow) -> str:
 
 def load_source(name_or_path: str | Path, beside: Path = Path()) -> Source:
     """A built-in source by name, or a YAML file whose path is absolute or relative to `beside`."""
-    return Source(find_yaml(name_or_path, "data_pipelines", "source", beside).absolute())
+    return Source(find_yaml(name_or_path, "source", beside).absolute())
 
 
 @dataclass
 class SourceReport:
-    """The figures of each split that could be read, and what is wrong with the others."""
+    """The counts of each split that could be read, and what is wrong with the others."""
 
     name: str
     splits: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -4,13 +4,12 @@ import hashlib
 import heapq
 import zlib
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from jeva.data.rephrasing import Rephrasing
-from jeva.decisions import Choice, Content, Gold, Question, Record, render_content
+from jeva.decisions import Content, Gold, Question, Record, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none, examples_of
 from jeva.decisions.templates import OptionSet, Templates
@@ -91,18 +90,6 @@ class Task:
             self._option_sets[key] = options
         return options
 
-    def states_by_label(self, question: Question) -> Mapping[str, list[Content]]:
-        """The states to which each option of a Choice is the only right answer."""
-        return self._states_by_label.get(id(question), {})
-
-    @cached_property
-    def _states_by_label(self) -> dict[int, dict[str, list[Content]]]:
-        found: dict[int, dict[str, list[Content]]] = defaultdict(lambda: defaultdict(list))
-        for state, _, question, gold in self:
-            if isinstance(question, Choice) and gold.labels and len(gold.labels) == 1:
-                found[id(question)][gold.labels[0]].append(state)
-        return found
-
     def questions(self) -> list[Question]:
         """Each distinct question object, the most used first."""
         distinct = {id(example.question): example.question for example in self}
@@ -130,7 +117,7 @@ def sketch(states: Iterable[Content], earlier: Iterable[int]) -> list[int]:
 
 
 def overlap(training_sketch: list[int], states: Iterable[Content]) -> float:
-    """An estimate of the share of `states` that the sketched texts hold."""
+    """An estimate of the fraction of `states` that the sketched texts hold."""
     bound = training_sketch[-1] if len(training_sketch) == SKETCH_SIZE else 2**32
     sample = {checksum for checksum in _checksums(states) if checksum <= bound}
     return len(sample.intersection(training_sketch)) / len(sample) if sample else 0.0

@@ -1,14 +1,14 @@
 """Any file that a user brings, as records."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator
 
-from jeva.config import Settings, validate
+from jeva.config import Location, Settings, Texts, validate
 from jeva.data.formats import beir
 from jeva.data.formats.contents import FRAME_NAME, Frame, read_file, read_frame
 from jeva.data.formats.delimited import begins_with_a_sentence, names_in_header
@@ -29,13 +29,13 @@ from jeva.data.formats.json_rows import read_json_rows
 from jeva.data.formats.records import are_records, parse_records
 from jeva.data.tables.columns import ColumnFinder
 from jeva.data.tables.options import OptionList, read_options
-from jeva.data.tables.questions import ColumnTypes, TableQuestions
+from jeva.data.tables.questions import ColumnTypes, TableQuestions, TableSchema
 from jeva.data.tables.records import records_from_table
 from jeva.decisions import Question, Record
 from jeva.errors import JevaError, excerpt, raise_problems
 
 DEFAULT_SPLIT = "train"
-USUAL_FLAGS = {"text_column", "none_label"}
+NO_SCHEMA = TableSchema()
 _TABLE_FLAGS = ("text_column", "label_column", "kind", "levels", "options", "add_options", "none_label")
 
 # Whether a file must have gold, may go without but must have it right, or is only being asked.
@@ -45,21 +45,36 @@ GoldUse = Literal["required", "checked", "unused"]
 class UserData(Settings):
     """A file and how to read it. Each field has a flag of the same name."""
 
-    file: str
-    text_column: list[str] = Field(default_factory=list)
-    label_column: str | list[str] | None = None
-    kind: list[str] = Field(default_factory=list)
-    levels: list[str] = Field(default_factory=list)
-    options: str | None = None
-    add_options: str | None = None
+    file: Location
+    """A table, records, a BEIR folder or a hub id."""
+    text_column: Texts = Field(default_factory=list)
+    """The column with the text. Several make the state an object."""
+    label_column: Texts = Field(default_factory=list)
+    """The column with the label. Several make a question each."""
+    kind: Texts = Field(default_factory=list)
+    """`COLUMN=choice`, `COLUMN=noul` or `COLUMN=score`."""
+    levels: Texts = Field(default_factory=list)
+    """`COLUMN=low,medium,high` makes that column a Score."""
+    options: Location | None = None
+    """A file of options and their definitions."""
+    add_options: Location | None = None
+    """A file of options or examples to add to those that the model has."""
     none_label: str | None = None
+    """The label of rows that no option fits."""
     question: str | None = None
+    """What is asked about each row."""
     split: str | None = None
+    """The split of a hub data set or a BEIR folder. By default, `train`."""
     sheet: str | None = None
+    """The sheet of a workbook."""
     encoding: str | None = None
+    """The encoding of a file that is neither Unicode nor Windows-1252."""
     delimiter: str | None = None
+    """One character, or `tab`. By default it is detected."""
     header_line: int | None = Field(default=None, ge=0)
+    """The line with the column names, or 0 if there is none. By default it is detected."""
     skip_bad_rows: bool = False
+    """Warn about each bad row and go on without it."""
 
     _rows: Rows | None = PrivateAttr(default=None)  # a frame's, in place of the file's
 
@@ -72,23 +87,19 @@ class UserData(Settings):
     def holds_no_rows(self) -> bool:
         return self._rows == []
 
-    @property
-    def label_columns(self) -> list[str]:
-        return [self.label_column] if isinstance(self.label_column, str) else self.label_column or []
-
     @field_validator("label_column", mode="before")
     @classmethod
-    def _one_is_not_a_list(cls, names: object) -> object:
-        """As runs have stored it."""
-        return next(iter(names), None) if isinstance(names, list | tuple) and len(names) < 2 else names
+    def _null_is_no_column(cls, names: object) -> object:
+        return [] if names is None else names
 
-    @field_validator("text_column", "kind", "levels", mode="before")
+    @field_validator("kind", "levels", mode="before")
     @classmethod
-    def _one_or_several(cls, names: object) -> object:
-        if isinstance(names, Mapping):  # as in {"priority": ["low", "high"]}
-            texts = (value if isinstance(value, list | tuple) else [value] for value in names.values())
-            return [f"{name}={','.join(map(str, text))}" for name, text in zip(names, texts, strict=True)]
-        return [names] if isinstance(names, str) else names
+    def _from_mapping(cls, settings: object) -> object:
+        """As in {"priority": ["low", "high"]}."""
+        if not isinstance(settings, Mapping):
+            return settings
+        texts = (value if isinstance(value, list | tuple) else [value] for value in settings.values())
+        return [f"{name}={','.join(map(str, text))}" for name, text in zip(settings, texts, strict=True)]
 
     @field_validator("delimiter")
     @classmethod
@@ -115,35 +126,25 @@ class LoadedData:
 
 def user_data_from(source: str | Path | Frame, flags: Mapping[str, Any]) -> UserData:
     """For the Python interface, which takes a frame wherever it takes a file."""
-    values = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
     if isinstance(source, str | Path):
-        return validate(UserData, values | {"file": str(source)}, "data")
-    return validate(UserData, values | {"file": FRAME_NAME}, "data").holding(source)
+        return validate(UserData, {**flags, "file": source}, "data")
+    return validate(UserData, {**flags, "file": FRAME_NAME}, "data").holding(source)
 
 
 def load_user_data(
-    settings: UserData,
-    *,
-    questions: Mapping[str, Question] | None = None,
-    need_gold: bool = True,
-    usual: Mapping[str, Any] | None = None,
+    settings: UserData, schema: TableSchema = NO_SCHEMA, *, need_gold: bool = True
 ) -> LoadedData:
     """Read any supported input, or raise one error that lists every bad row.
 
-    `questions` are those a model remembers, and are asked of bare text and of a table's rows.
-    `usual` holds the `USUAL_FLAGS` that it was trained with, which are a table's defaults.
     Without `need_gold`, labels may be absent, blank or unknown.
     """
-    data = inspect_user_data(settings, questions, "required" if need_gold else "unused", usual)
+    data = inspect_user_data(settings, schema, "required" if need_gold else "unused")
     raise_problems(display_name(settings.file), data.problems)
     return data
 
 
 def inspect_user_data(
-    settings: UserData,
-    questions: Mapping[str, Question] | None = None,
-    gold: GoldUse = "checked",
-    usual: Mapping[str, Any] | None = None,
+    settings: UserData, schema: TableSchema = NO_SCHEMA, gold: GoldUse = "checked"
 ) -> LoadedData:
     """The sound rows, with the others listed in `problems`. Raises only if no row can be read."""
     if [settings.file, settings.options, settings.add_options].count(STANDARD_INPUT) > 1:
@@ -151,7 +152,7 @@ def inspect_user_data(
     if _is_folder(settings.file):
         return _load_beir(settings)
     log = ReadLog(display_name(settings.file))
-    is_asked = bool(questions or settings.options)
+    is_asked = bool(schema.questions or settings.options)
     content = _read(settings, log, allow_plain_text=is_asked and gold != "required")
     rows = content if isinstance(content, list) else _json_cells(content)
 
@@ -163,9 +164,7 @@ def inspect_user_data(
             raise JevaError(f'{log.name}: no record has gold. Add "gold": {{QUESTION: {{"label": ...}}}}.')
     else:
         table = content if isinstance(content, Table) else table_from_objects(content, log)
-        shared, numbered = (
-            _ask_table(table, settings, questions, usual or {}, gold, log) if table.rows else (None, [])
-        )
+        shared, numbered = _ask_table(table, settings, schema, gold, log) if table.rows else (None, [])
     if settings.skip_bad_rows and numbered:
         log.forgive_problems()
     if not numbered and not log.problems:
@@ -218,7 +217,7 @@ def _read(settings: UserData, log: ReadLog, allow_plain_text: bool) -> Table | R
     if is_there:  # of an absent file, its reader has the better message
         _refuse(settings, "is a file, and only hub data sets and BEIR folders have splits", "split")
     text_names = {column_key(name) for name in settings.text_column} or TEXT_NAMES
-    label_names = {column_key(name) for name in settings.label_columns} or LABEL_NAMES
+    label_names = {column_key(name) for name in settings.label_column} or LABEL_NAMES
     layout = Layout(
         settings.encoding, settings.delimiter, settings.sheet, settings.header_line, (text_names, label_names)
     )
@@ -252,7 +251,7 @@ def _json_cells(table: Table) -> Rows:
     return table.as_objects() if {"state", "questions"} <= set(table.columns) else []
 
 
-def _usual_columns(names: list[str], table: Table, log: ReadLog) -> list[str]:
+def _trained_columns(names: Sequence[str], table: Table, log: ReadLog) -> Sequence[str]:
     if {column_key(name) for name in names} <= {column_key(name) for name in table.columns}:
         return names
     if len(names) > 1 or len(table.columns) > 1:
@@ -271,18 +270,12 @@ def _read_options(file: str | None, encoding: str | None, log: ReadLog) -> Optio
 
 
 def _ask_table(
-    table: Table,
-    settings: UserData,
-    questions: Mapping[str, Question] | None,
-    usual: Mapping[str, Any],
-    gold: GoldUse,
-    log: ReadLog,
+    table: Table, settings: UserData, schema: TableSchema, gold: GoldUse, log: ReadLog
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
     is_given = settings.none_label is not None
-    none_label = settings.none_label if is_given else usual.get("none_label")
+    none_label = settings.none_label if is_given else schema.none_label
     asked = TableQuestions(
-        questions,
-        bool(usual.get("named_columns")),
+        schema,
         settings.question,
         _read_options(settings.options, settings.encoding, log),
         _read_options(settings.add_options, settings.encoding, log),
@@ -299,10 +292,10 @@ def _ask_table(
             + ("Add a label column" if gold == "required" else "Pass --options to say what to choose from")
             + ", or check --delimiter."
         )
-    text_columns = settings.text_column or _usual_columns(usual.get("text_column", []), table, log)
+    text_columns = settings.text_column or _trained_columns(schema.text_column, table, log)
     text_keys = set(map(column_key, text_columns)) or TEXT_NAMES
     others = [name for name in table.columns if column_key(name) not in text_keys]
-    label_columns = settings.label_columns or asked.columns_among(others)
+    label_columns = settings.label_column or asked.columns_among(others)
     columns = finder.find(text_columns, label_columns, guess_label=needs_labels or gold == "checked")
     if not columns.labels and needs_labels:
         raise finder.missing_label()

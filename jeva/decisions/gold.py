@@ -70,8 +70,8 @@ def _neighbouring_levels(score: float, values: list[float]) -> dict[str, float]:
     low = bisect_right(values, score) - 1
     if values[low] == score:
         return {str(low): 1.0}
-    upper_share = (score - values[low]) / (values[low + 1] - values[low])
-    return {str(low): 1 - upper_share, str(low + 1): upper_share}
+    upper_mass = (score - values[low]) / (values[low + 1] - values[low])
+    return {str(low): 1 - upper_mass, str(low + 1): upper_mass}
 
 
 def parse_gold(values: Any, question: Question) -> Gold:

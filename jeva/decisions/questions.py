@@ -32,10 +32,6 @@ def _check_options(criteria: Any) -> dict[str, Content | None]:
     return dict(criteria)
 
 
-class QuestionError(JevaError, ValidationError):
-    """Programs catch either."""
-
-
 class _Question(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -47,7 +43,7 @@ class _Question(BaseModel):
             try:
                 super().__init__(**fields)
             except ValidationError as error:
-                raise QuestionError.from_exception_data(error.title, error.errors()) from None
+                raise JevaError("; ".join(explain(error, type(self)))) from None
 
         __init__.__pydantic_base_init__ = True  # so that parsing goes on to bypass it
 

@@ -8,7 +8,7 @@ from typing import Any
 from jeva.decisions.content import Content, check_content, parse_json
 from jeva.decisions.gold import Gold, parse_gold
 from jeva.decisions.questions import Question, parse_question
-from jeva.errors import JevaError, suggestion
+from jeva.errors import JevaError, LimitError, suggestion
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,8 @@ def _inside(field_path: str) -> Iterator[None]:
     try:
         yield
     except JevaError as error:
-        raise type(error)(f"{field_path}: {error}") from None
+        kind = LimitError if isinstance(error, LimitError) else JevaError
+        raise kind(f"{field_path}: {error}") from None
 
 
 def _by_name(values: Any, field_name: str) -> Mapping[str, Any]:

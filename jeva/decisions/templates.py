@@ -55,13 +55,21 @@ class Templates(Settings):
     """Stored with a model. `{type}` is the question's type; without `{question}` a model has one question."""
 
     state: str = "{state}\n{question}"
+    """Holds `{state}`, and may hold `{question}` and `{type}`."""
     option: str = "{option}"
+    """Holds `{option}`, and may hold `{type}`."""
     option_style: Literal["definition", "labelled"] = "definition"
-    noul_criteria: bool = True  # without them, a Noul's options are the bare words false and true
-    noul: str = ""  # a Noul's own, in place of `state`
-    false_word: str = ""  # if set, these two are every Noul's options, and its criteria join its question
+    """`labelled` renders an option as `label: definition`, so its name can change an answer."""
+    noul_criteria: bool = True
+    """Whether a Noul's criteria are read. The authors' checkpoint does not read them."""
+    noul: str = ""
+    """The state template for Nouls. By default, they use `state`."""
+    false_word: str = ""
+    """If set, the false option of every Noul. A Noul's criteria then follow its question."""
     true_word: str = ""
-    control_tokens: str = ""  # between spaces. The templates may hold them, and a user's text may not
+    """Likewise, the true option. Quote it, or YAML reads `"Yes"` as a boolean."""
+    control_tokens: str = ""
+    """Tokens, separated by spaces, that are broken up where they occur in a user's text."""
 
     @model_validator(mode="after")
     def _placeholders_are_known(self) -> Self:

@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from jeva import __version__
-from jeva.config import find_yaml, preset_names, validate
+from jeva.config import validate
 from jeva.data.formats.contents import FRAME_NAME, Frame
 from jeva.data.user_data import UserData, user_data_from
 from jeva.errors import JevaError
 from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.dry_run import Cost, count_costs
-from jeva.evaluation.plan import EvalTarget, find_target, is_source, suite_files
+from jeva.evaluation.plan import EvalTarget, find_target
 from jeva.evaluation.report.page import render_report
 from jeva.evaluation.report.summary import write_tables
 from jeva.evaluation.report.tables import print_results
-from jeva.evaluation.run import Share, prepare, run_systems
+from jeva.evaluation.run import Shard, inspect_systems, run_systems
 from jeva.evaluation.scoring.experiment import Experiment, score_experiment
 from jeva.evaluation.scoring.results import Results, SuiteInfo, SystemInfo
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.suites.suite import read_suite
-from jeva.evaluation.systems.spec import Entrant, Spec, line_up
+from jeva.evaluation.systems.spec import SystemSpec, parse_specs
 from jeva.files import write_text
 
 logger = logging.getLogger(__name__)
@@ -33,9 +32,9 @@ def evaluate(
     *,
     out: str | Path,
     model: str | Path | Sequence[str | Path] | None = None,
-    baselines: Sequence[str] = (),
+    baselines: str | Sequence[str] = (),
     data: str | Path | Frame | Mapping[str, Any] | None = None,
-    names: Sequence[str] = (),
+    names: str | Sequence[str] = (),
     checkpoints: bool = False,
     rescore: bool = False,
     show: bool = True,
@@ -63,40 +62,40 @@ class Evaluation:
 
     name: str
     target: EvalTarget
-    entrants: list[Entrant]
+    specs: list[SystemSpec]
     out: Path
     settings: EvalSettings
 
     @property
     def gated(self) -> int:
         """Which system `--require` judges: the last model, or that run's newest checkpoint."""
-        models = [entrant.run or entrant.name for entrant in self.entrants if entrant.is_model]
+        models = [spec.run or spec.name for spec in self.specs if spec.is_model]
         return models.index(models[-1]) if models else 0
 
-    def answer(self, share: Share | None = None) -> tuple[list[Experiment], list[PredictionCache]]:
-        """Ranks each answer their share. `run` then finds it all saved, and has only the timed items left."""
-        return run_systems(self.target, self.entrants, self.out, self._settings_for_systems(), share)
+    def answer(self, shard: Shard | None = None) -> tuple[list[Experiment], list[PredictionCache]]:
+        """Ranks each answer their shard. `run` then finds it all saved, and has only the timed items left."""
+        return run_systems(self.target, self.specs, self.out, self._settings_for_systems(), shard)
 
     def costs(self) -> list[Cost]:
         """What `answer` would ask if nothing were saved yet."""
         settings = self._settings_for_systems()
-        experiments = prepare(self.target, self.entrants, settings).experiments
+        experiments = self.target.experiments(settings, inspect_systems(self.specs, settings)[0])
         for experiment in experiments:
             if not experiment.design:
                 logger.warning("%s would not run. %s", experiment.name, " ".join(experiment.notes))
-        return list(count_costs(experiments, self.entrants, settings))
+        return list(count_costs(experiments, self.specs, settings))
 
     def _settings_for_systems(self) -> EvalSettings:
-        if not self.entrants:
+        if not self.specs:
             raise JevaError("There is nothing to evaluate. Give --model, --baseline or both.")
-        models = (entrant.spec.location for entrant in self.entrants if entrant.is_model)
+        models = (spec.location for spec in self.specs if spec.is_model)
         return self.settings.model_copy(
             update={"shortlister": self.settings.shortlister or next(models, None)}
         )
 
     def run(self, *, rescore: bool = False, show: bool = True) -> Results:
         if rescore:
-            caches = _saved_caches(self.out, [entrant.spec for entrant in self.entrants])
+            caches = _saved_caches(self.out, self.specs)
             experiments = self.target.experiments(self.settings, caches[0].card.asking)
         else:
             experiments, caches = self.answer()
@@ -119,7 +118,7 @@ class Evaluation:
             print_results(results)
             logger.info("\nThe report is %s", self.out / "report.html")
         if self.target.file and not self.target.suites:
-            _insist_on_answers(results, sum(entrant.is_model for entrant in self.entrants))
+            _insist_on_answers(results, sum(spec.is_model for spec in self.specs))
         return results
 
 
@@ -127,39 +126,28 @@ def plan_evaluation(
     target: str | Path | Frame,
     out: str | Path,
     model: str | Path | Sequence[str | Path] | None,
-    baselines: Sequence[str],
+    baselines: str | Sequence[str],
     data: str | Path | Frame | Mapping[str, Any] | None,
-    names: Sequence[str],
+    names: str | Sequence[str],
     checkpoints: bool,
     settings: Mapping[str, Any],
 ) -> Evaluation:
     """The arguments are those of `evaluate`."""
     chosen = validate(EvalSettings, settings, "evaluation")
-    models = [str(path) for path in ([model] if isinstance(model, str | Path) else model or [])]
-    entrants = line_up(models, baselines, names, checkpoints=checkpoints)
+    specs = parse_specs(_listed(model), _listed(baselines), _listed(names), checkpoints=checkpoints)
     flags = {} if data is None else dict(data) if isinstance(data, Mapping | UserData) else {"file": data}
     is_named = isinstance(target, str | Path)
     file = None if is_named and data is None else user_data_from(flags.get("file", target), flags)
     target = target if is_named else FRAME_NAME
     found = find_target(str(target), chosen, file)
-    return Evaluation(Path(target).name or str(target), found, entrants, Path(out), chosen)
+    return Evaluation(Path(target).name or str(target), found, specs, Path(out), chosen)
 
 
-def suite_needs(name_or_path: str | Path) -> list[str]:
-    """The sources that a suite reads, each as `load_source` takes it."""
-    name = str(name_or_path)
-    if is_source(name):
-        return [name]
-    needs = [
-        part.source if part.source in preset_names("data_pipelines") else str(path.parent / part.source)
-        for path in suite_files(name) or [find_yaml(name, "eval", "suite")]
-        for part in read_suite(path).parts.values()
-        if part.source
-    ]
-    return list(dict.fromkeys(needs))
+def _listed(given: str | Path | Sequence[str | Path] | None) -> list[str]:
+    return [str(item) for item in ([given] if isinstance(given, str | Path) else given or [])]
 
 
-def _saved_caches(out: Path, specs: Sequence[Spec]) -> list[PredictionCache]:
+def _saved_caches(out: Path, specs: Sequence[SystemSpec]) -> list[PredictionCache]:
     saved = {cache.card.spec: cache for cache in PredictionCache.saved_in(out)}
     absent = [spec.text for spec in specs if spec.text not in saved]
     if absent or not saved:

@@ -15,7 +15,7 @@ from jeva.evaluation.scoring.experiment import Experiment
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import Prediction, Request, System, normalised
 from jeva.evaluation.systems.runoff import K_MIN
-from jeva.evaluation.systems.spec import Entrant, Spec
+from jeva.evaluation.systems.spec import SystemSpec
 from jeva.model.tokenizer import estimate_tokens
 
 logger = logging.getLogger(__name__)
@@ -64,17 +64,17 @@ class Tally(System):
 
 
 def count_costs(
-    experiments: Sequence[Experiment], entrants: Sequence[Entrant], settings: EvalSettings
+    experiments: Sequence[Experiment], specs: Sequence[SystemSpec], settings: EvalSettings
 ) -> Iterator[Cost]:
-    for entrant in entrants:
-        spec, tally = entrant.spec, _stand_in(entrant.spec)
+    for spec in specs:
+        tally = _stand_in(spec)
         cap = settings.max_candidates
         if cap is None and "runoff" in spec.wrappers:
             cap = K_MIN  # a first round with no opinion would send every option on to the second
             logger.warning(
                 "%s: these counts are the least. Runoff's second round may take far more than %d options, "
                 "unless --max-candidates caps it.",
-                entrant.name,
+                spec.name,
                 cap,
             )
         system = spec.wrap(
@@ -84,9 +84,7 @@ def count_costs(
         asked: set[str] = set()
         for experiment in experiments:
             items = experiment.design.items if experiment.design else []
-            yield Cost(
-                entrant.name, experiment.name, len(items), *_count(items, system, tally, budget, asked)
-            )
+            yield Cost(spec.name, experiment.name, len(items), *_count(items, system, tally, budget, asked))
 
 
 def _count(
@@ -105,7 +103,7 @@ def _count(
     return round(tally.requests * scale), round(tally.tokens * scale) + tally.remembered_tokens, scale > 1
 
 
-def _stand_in(spec: Spec) -> Tally:
+def _stand_in(spec: SystemSpec) -> Tally:
     if spec.kind in ("http", "https"):
         return Tally(lambda text: len(text) // CHARACTERS_A_TOKEN)
     if spec.kind == "jeva":

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.config import find_yaml, preset_names
+from jeva.config import find_yaml, kind_of, preset_names
 from jeva.data.converters.base import Split
 from jeva.data.formats.files import locate
 from jeva.data.sources import load_source
@@ -45,12 +45,7 @@ class EvalTarget:
         """`metadata` is the model's: a user's table is read and asked as it was in training."""
         if self.file is not None:
             need_gold = any(planned.part.needs_gold for planned in self.parts)
-            loaded = load_user_data(
-                self.file,
-                questions=metadata.remembered_questions(),
-                need_gold=need_gold,
-                usual=metadata.reading,
-            )
+            loaded = load_user_data(self.file, metadata.table_schema(), need_gold=need_gold)
             data = EvalData(loaded.records, loaded.places, lambda: loaded.records)
             card = {"file": Path(self.file.file).name}
             experiments = [_experiment(planned, data, card, loaded.notes, settings) for planned in self.parts]
@@ -77,13 +72,13 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
             raise JevaError(f"{name} has no part {wanted}.")
     elif data is not None and data.file != name:
         raise JevaError(
-            f"--data goes with a suite, and {name!r} is none. {suggestion(name, preset_names('eval'))}"
+            f"--data goes with a suite, and {name!r} is none. {suggestion(name, preset_names('suite'))}"
         )
     else:
-        source = name if is_source(name) else None
+        source = name if kind_of(name, "source") else None
         data = None if source else data or UserData(file=name)
         if data and re.fullmatch(r"\w[\w-]*", name) and not locate(name).exists():  # else its reader reports
-            known = ["all", *preset_names("eval"), *preset_names("data_pipelines")]
+            known = ["all", *preset_names("suite"), *preset_names("source")]
             raise JevaError(f"{name!r} is not a suite, a source or a file. {suggestion(name, known)}")
         part = Answers(kind="answers", source=source, flip_rows=FLIP_ROWS, by_question=source is None)
         parts = [PlannedPart("", Path(name).name or name, part, Path())]
@@ -101,24 +96,19 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
 def suite_files(name: str) -> list[Path]:
     """Empty when `name` is not a suite."""
     if name == "all":
-        return [find_yaml(suite, "eval", "suite") for suite in preset_names("eval") if suite != DIGEST]
-    return (
-        [find_yaml(name, "eval", "suite")]
-        if name in preset_names("eval") or _yaml_with(name, "parts")
-        else []
+        return [find_yaml(suite, "suite") for suite in preset_names("suite") if suite != DIGEST]
+    return [find_yaml(name, "suite")] if kind_of(name, "suite") else []
+
+
+def suite_sources(name: str) -> list[str]:
+    """Those that a suite reads, each as `load_source` takes it."""
+    sources = (
+        part.source if part.source in preset_names("source") else str(path.parent / part.source)
+        for path in suite_files(name)
+        for part in read_suite(path).parts.values()
+        if part.source
     )
-
-
-def is_source(name: str) -> bool:
-    return name in preset_names("data_pipelines") or _yaml_with(name, "converter")
-
-
-def _yaml_with(name: str, key: str) -> bool:
-    path = Path(name)
-    if path.suffix not in (".yaml", ".yml") or not path.is_file():
-        return False
-    # Not parsed, because any other YAML file is data, with a reader and messages of its own.
-    return re.search(rf"(?m)^{key}\s*:", path.read_text("utf-8-sig", errors="replace")) is not None
+    return list(dict.fromkeys(sources))
 
 
 def _chosen(parts: list[PlannedPart], only: list[str]) -> list[PlannedPart]:

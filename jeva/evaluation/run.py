@@ -22,85 +22,63 @@ from jeva.evaluation.plan import EvalTarget
 from jeva.evaluation.scoring.experiment import PRIMING, Experiment
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import Prediction, Request, System
-from jeva.evaluation.systems.spec import Entrant
+from jeva.evaluation.systems.spec import SystemSpec
 from jeva.terminal import console
 
 logger = logging.getLogger(__name__)
 _WARM_UP = Request("Warming up.", Choice(criteria={"one": None, "two": None}))
 
 
-class Share(NamedTuple):
+class Shard(NamedTuple):
     """One rank's part of the work."""
 
     rank: int
     ranks: int
 
 
-class Prepared(NamedTuple):
-    """What is known before any system is loaded."""
-
-    experiments: list[Experiment]
-    asking: list[ModelMetadata]
-    """For each entrant: how a user's file was read and asked, and the texts that it was trained on."""
-
-
-def prepare(target: EvalTarget, entrants: Sequence[Entrant], settings: EvalSettings) -> Prepared:
-    """Checks every name and reads the data."""
-    own = [entrant.spec.inspect(settings) for entrant in entrants]
-    known = [metadata for metadata in own if metadata]
-    asker = next(
-        (metadata for metadata in known if metadata.questions), known[0] if known else ModelMetadata()
-    )
+def inspect_systems(specs: Sequence[SystemSpec], settings: EvalSettings) -> list[ModelMetadata]:
+    """Checks every name. Each gets its own training sketch, and the table schema that all are asked by."""
+    own = [spec.inspect(settings) for spec in specs]
+    known = [metadata for metadata in own if metadata] or [ModelMetadata()]
+    asker = next((metadata for metadata in known if metadata.questions), known[0])
     shared = asker.model_dump(include={"questions", "reading"})
-    return Prepared(
-        target.experiments(settings, asker),
-        [
-            ModelMetadata(**shared, training_sketch=metadata.training_sketch if metadata else [])
-            for metadata in own
-        ],
-    )
+    return [ModelMetadata(**shared, training_sketch=each.training_sketch if each else []) for each in own]
 
 
 def run_systems(
     target: EvalTarget,
-    entrants: Sequence[Entrant],
+    specs: Sequence[SystemSpec],
     out: Path,
     settings: EvalSettings,
-    share: Share | None = None,
+    shard: Shard | None = None,
 ) -> tuple[list[Experiment], list[PredictionCache]]:
-    """With a `share`, answer only those items, and time none."""
-    experiments, askings = prepare(target, entrants, settings)
-    caches = []
-    for place, (entrant, asking) in enumerate(zip(entrants, askings, strict=True)):
-        with closing(entrant.spec.load(settings)) as system:
-            cache = PredictionCache.open(out, _card(system, entrant, place, asking, settings))
-            _run_system(system, cache, [experiment for experiment in experiments if experiment.design], share)
-        caches.append(cache)
+    """With a `shard`, answer only those items, and time none."""
+    askings, caches = inspect_systems(specs, settings), []
+    experiments = target.experiments(settings, askings[0])
+    for place, (spec, asking) in enumerate(zip(specs, askings, strict=True)):
+        with closing(spec.load(settings)) as system:
+            card = SystemCard(
+                name=spec.name,
+                spec=spec.text,
+                fingerprint=system.fingerprint,
+                is_model=spec.is_model,
+                place=place,
+                run=spec.run,
+                step=spec.step,
+                option_budget=None if system.decoupled else settings.option_budget,
+                trained_on=system.trained_on,
+                asking=asking,
+                hardware=system.hardware,
+            )
+            caches.append(PredictionCache.open(out, card))
+            _run_system(system, caches[-1], [each for each in experiments if each.design], shard)
         del system
         _free_memory()
     return experiments, caches
 
 
-def _card(
-    system: System, entrant: Entrant, place: int, asking: ModelMetadata, settings: EvalSettings
-) -> SystemCard:
-    return SystemCard(
-        name=entrant.name,
-        spec=entrant.spec.text,
-        fingerprint=system.fingerprint,
-        is_model=entrant.is_model,
-        place=place,
-        run=entrant.run,
-        step=entrant.step,
-        option_budget=None if system.decoupled else settings.option_budget,
-        trained_on=system.trained_on,
-        asking=asking,
-        hardware=system.hardware,
-    )
-
-
 def _run_system(
-    system: System, cache: PredictionCache, experiments: Sequence[Experiment], share: Share | None
+    system: System, cache: PredictionCache, experiments: Sequence[Experiment], shard: Shard | None
 ) -> None:
     terminal = console(stderr=True)
     for experiment in experiments:
@@ -109,11 +87,11 @@ def _run_system(
             "%s on %s: %s questions", cache.card.name, experiment.name, f"{len(experiment.design.items):,}"
         )
         work = (
-            answer_share(experiment, system, cache, share)
-            if share
+            answer_shard(experiment, system, cache, shard)
+            if shard
             else run_experiment(experiment, system, cache)
         )
-        is_shown = terminal.is_terminal and not (share and share.rank)
+        is_shown = terminal.is_terminal and not (shard and shard.rank)
         with Progress(console=terminal, transient=True, disable=not is_shown) as progress:
             task = progress.add_task("", total=len(experiment.design.items))
             for done in work:
@@ -126,14 +104,14 @@ def _free_memory() -> None:
         torch.cuda.empty_cache()
 
 
-def answer_share(
-    experiment: Experiment, system: System, cache: PredictionCache, share: Share
+def answer_shard(
+    experiment: Experiment, system: System, cache: PredictionCache, shard: Shard
 ) -> Iterator[int]:
     """Deals out the batches that one process would make, so that each request meets the same neighbours."""
     truncated_before = _truncated(system)
     try:
         for number, batch in enumerate(_batches(_split(experiment)[1], system.batch_size)):
-            if number % share.ranks == share.rank:
+            if number % shard.ranks == shard.rank:
                 _ask_batch(batch, system, cache)
             yield len(batch)
     finally:

@@ -2,12 +2,12 @@
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from jeva.config import Settings
+from jeva.config import Location, Settings, Texts
 
 
 class EvalSettings(Settings):
     limit: PositiveInt | None = None
-    only: list[str] = Field(default_factory=list)
+    only: Texts = Field(default_factory=list)
     split: str = "test"
     orders: PositiveInt = 3
     timed: NonNegativeInt | None = None
@@ -16,5 +16,5 @@ class EvalSettings(Settings):
     truncate: bool = False
     option_budget: PositiveInt | None = None
     max_candidates: PositiveInt | None = None
-    shortlister: str | None = None
+    shortlister: Location | None = None
     concurrency: PositiveInt = 4

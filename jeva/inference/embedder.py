@@ -50,9 +50,10 @@ class Embedder:
         tokenize = self.runtime.tokenize
         tokens = tokenize(texts, role, truncate=self.truncate)
         self.truncated += sum(text.cut for text in tokens)
-        may_warn = role not in self._warned and tokenize.unknown_id is not None
-        has_unknown = may_warn and any(tokenize.unknown_id in text.ids for text in tokens)
-        if has_unknown and (warning := illegible(tokenize, texts, role)):
-            logger.warning("%s", warning)
-            self._warned.add(role)
+        if role not in self._warned and tokenize.unknown_id is not None:
+            start = len(tokenize.opening)
+            ids = {text.body: own.ids[start : own.shared] for text, own in zip(texts, tokens, strict=True)}
+            if warning := illegible(ids, tokenize.unknown_id, role):
+                logger.warning("%s", warning)
+                self._warned.add(role)
         return tokens

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -64,7 +65,8 @@ class Jeva:
         self.memory = self._predictor.memory
         self.name, self.trained_on = metadata.name, metadata.trained_on
         self.architecture = runtime.config.architecture
-        self.questions, self._reading = metadata.remembered_questions(), metadata.reading
+        self._schema = metadata.table_schema()
+        self.questions = self._schema.questions
 
     @classmethod
     def from_pretrained(
@@ -98,12 +100,12 @@ class Jeva:
         """
         if isinstance(records, str | Mapping) or not isinstance(records, Iterable):
             raise JevaError("predict takes a list of requests. For one, call system_one.")
-        if text_column or is_table(records, self._reading.get("text_column", ())):
+        if text_column or is_table(records, self._schema.text_column):
             settings = user_data_from(records, {"text_column": text_column})
             if settings.holds_no_rows:
                 return iter(())
             records = load_user_data(
-                settings, questions=self.questions, need_gold=False, usual=self._reading
+                settings, replace(self._schema, questions=self.questions), need_gold=False
             ).records
         return self._answer(records)
 
@@ -219,8 +221,7 @@ class Jeva:
 
 def load_requests(saved: OpenedModel, settings: UserData, *, need_gold: bool, truncate: bool) -> LoadedData:
     """Every bad or over-long row is reported before the encoder loads, so no output is left half done."""
-    questions = saved.metadata.remembered_questions()
-    data = load_user_data(settings, questions=questions, need_gold=need_gold, usual=saved.metadata.reading)
+    data = load_user_data(settings, saved.metadata.table_schema(), need_gold=need_gold)
     rows = (
         (place, record.state, question, ())
         for record, place in zip(data.records, data.places, strict=True)

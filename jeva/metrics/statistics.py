@@ -44,7 +44,7 @@ def auroc(scores: np.ndarray, positive: np.ndarray) -> Statistic:
 
 
 def recall_at(scores: np.ndarray, positive: np.ndarray, false_alarm_rate: float) -> Statistic:
-    """The most positives that a threshold catches while it passes at most that share of the negatives."""
+    """The most positives that a threshold catches while it passes at most that fraction of the negatives."""
     positives_at, negatives_at = _rows_by_score(scores, positive)
 
     def statistic(weights: np.ndarray) -> np.ndarray:
@@ -63,23 +63,6 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> Statistic:
     (rows,) = counted.nonzero()
     gap_in_bin = csr_array((gaps[rows], (rows, _bins(confidence[rows]))), shape=(len(gaps), CALIBRATION_BINS))
     return lambda weights: _ratio(np.abs(weights @ gap_in_bin).sum(axis=1), weights @ counted.astype(float))
-
-
-def roc_points(scores: np.ndarray, positive: np.ndarray) -> list[tuple[float, float]]:
-    """(false alarms, caught) at each threshold. Empty unless there are rows of both kinds."""
-    positives, negatives = (matrix.sum(axis=0) for matrix in _rows_by_score(scores, positive))
-    if not positives.any() or not negatives.any():
-        return []
-    false_alarms, caught = negatives.cumsum() / negatives.sum(), positives.cumsum() / positives.sum()
-    return [(0.0, 0.0), *zip(false_alarms.tolist(), caught.tolist(), strict=True)]
-
-
-def reliability_points(confidence: np.ndarray, right: np.ndarray) -> list[tuple[float, float]]:
-    """(mean confidence, accuracy) of each bin that has rows."""
-    counted = np.isfinite(confidence + right)
-    confidence, right = confidence[counted], right[counted]
-    bins = _bins(confidence)
-    return [(float(confidence[bins == b].mean()), float(right[bins == b].mean())) for b in np.unique(bins)]
 
 
 def _bins(confidence: np.ndarray) -> np.ndarray:

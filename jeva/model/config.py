@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from jeva.config import Settings
+from jeva.config import Location, Settings
 from jeva.decisions.templates import Templates
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -14,37 +14,59 @@ Pooling = Literal["mean", "last", "cls", "decoder"]
 
 class LoraSettings(Settings):
     rank: PositiveInt = 16
+    """The adapter's rank."""
     alpha: PositiveFloat = 32
+    """Its output is scaled by `alpha / rank`."""
     dropout: float = Field(default=0.0, ge=0, lt=1)
-    targets: list[str] | None = None  # None is every linear layer
+    """Dropout on the adapter's input."""
+    targets: list[str] | None = None
+    """Names of the layers to adapt. By default, every linear layer. A name that matches none is an error."""
 
 
 class HeadSettings(Settings):
-    width: PositiveInt | None = None  # None is the encoder's width
+    width: PositiveInt | None = None
+    """The width of state and option vectors. By default, the encoder's."""
     heads: PositiveInt = 8
+    """Attention heads in each set-attention block."""
     blocks: int = Field(default=1, ge=0)
+    """Set-attention blocks. With 0, options are scored by a plain dot product."""
     gate: bool = True
+    """Whether there is a coverage gate. Without it, the model never answers none."""
     unit_state: bool = True
+    """Scale the state to unit length before the blocks."""
     final_norm: bool = False
+    """Apply RMSNorm to the state after the blocks."""
     feed_forward_ratio: PositiveFloat = 4
+    """The inner width of a block's feed-forward layer, as a multiple of `width`."""
     min_temperature: PositiveFloat = 1e-4
+    """The floor of every learnt temperature."""
 
 
 class ModelConfig(Settings):
     """A recipe's `model` section."""
 
     architecture: Literal["decoupled", "joint"] = "decoupled"
-    encoder: str = DEFAULT_ENCODER
+    """`joint` reads the state and its options in one sequence, as a control."""
+    encoder: Location = DEFAULT_ENCODER
+    """A hub id or a folder. `random:qwen3.5-tiny` and `random:qwen3.5-4b` have seeded random weights."""
     revision: str | None = None
-    start: Literal["paper", "language-model"] = "paper"  # a new run chooses by its encoder, unless told
+    """The hub revision. By default the newest, which the run then pins."""
+    start: Literal["paper", "language-model"] = "paper"
+    """How the head is initialised. A new run on a decoder or a T5 chooses `language-model`."""
     pooling: Pooling = "mean"
+    """How token states become one vector. The `language-model` start chooses `last`, or `decoder` for a T5.
+    """
     tuning: Literal["lora", "frozen", "full"] = "lora"
+    """Which of the encoder's weights are trained."""
     encoder_dropout: bool = False
+    """Keep the encoder's own dropout on in training."""
     lora: LoraSettings = LoraSettings()
     head: HeadSettings = HeadSettings()
     templates: Templates = Templates()
-    max_state_tokens: PositiveInt | None = None  # None is all that the encoder can read
+    max_state_tokens: PositiveInt | None = None
+    """The longest state, with its question and template. By default, all that the encoder reads."""
     max_option_tokens: PositiveInt | None = None
+    """The longest option, with its template. By default, all that the encoder reads."""
 
     @property
     def is_joint(self) -> bool:

@@ -136,8 +136,8 @@ class StartingProjections:
 
     def weights(self, temperature: float) -> dict[str, Tensor]:
         """By their names in the head. At this decision temperature, a Noul has about the model's own odds."""
-        share = min(temperature / self._word_gap, LARGEST_ANSWER / self._typical_logit)
-        state_projection = torch.cat([share * self._state_length * self._answer[None], self._basis])
+        scale = min(temperature / self._word_gap, LARGEST_ANSWER / self._typical_logit)
+        state_projection = torch.cat([scale * self._state_length * self._answer[None], self._basis])
         weights = self._fixed | {"state_projection.weight": state_projection}
         return {name: weight.float() for name, weight in weights.items()}
 

@@ -26,7 +26,7 @@ Asked = tuple[str, Content, Question, Sequence[Content | None]]
 
 _SPECIAL_TOKENS = 8  # more than a tokenizer adds
 
-NOTABLE_SHARE = 0.2
+NOTABLE_FRACTION = 0.2
 MOST_CHECKED = 2000
 ADVICE = "Reword them, or use a multilingual encoder."
 
@@ -64,7 +64,7 @@ class TextTokenizer:
         self._backend.no_padding()
         probe = self._backend.encode("a")
         content = [position for position, special in enumerate(probe.special_tokens_mask) if not special]
-        self._opening, self._closing = probe.ids[: content[0]], probe.ids[content[-1] + 1 :]
+        self.opening, self._closing = probe.ids[: content[0]], probe.ids[content[-1] + 1 :]
         if config.is_joint and not self._closing:  # a marker, without which listed options would run together
             self._closing = [traits.end_id]
 
@@ -108,7 +108,7 @@ class TextTokenizer:
         tokenized = []
         for text, beginning in zip(texts, beginnings, strict=True):
             ending = encode_alone(text.after)
-            start, end = self._opening + beginning.ids, ending.ids + self._closing
+            start, end = self.opening + beginning.ids, ending.ids + self._closing
             excess = max(0, len(start) + len(end) - limit)
             if excess:
                 can_cut = len(beginning.ids) - excess > len(encode_alone(text.before).ids)
@@ -132,7 +132,7 @@ class TextTokenizer:
         limit = max(EXACT_COUNT, *self.limits.values())
         starts = self._encode((text.before + text.body for text in texts), limit)
         ends = self._encode((text.after for text in texts), limit)
-        marks = len(self._opening) + len(self._closing)
+        marks = len(self.opening) + len(self._closing)
         return [
             marks + sum(len(part.ids) + part.unread for part in parts)
             for parts in zip(starts, ends, strict=True)
@@ -246,16 +246,9 @@ def _texts(rows: Iterable[Asked], templates: Templates) -> Iterator[tuple[str, R
             yield from ((place, "option", part) for text in options for part in text.parts)
 
 
-def illegible(tokenize: TextTokenizer, texts: Sequence[Text], role: Role) -> str | None:
-    """A warning, if there is cause for one."""
-    if tokenize.unknown_id is None:
-        return None
-    distinct = list({text.body: text for text in texts}.values())
-    distinct = distinct if role == "option" else distinct[:: 1 + len(distinct) // MOST_CHECKED]
-    ids = tokenize.body_ids(distinct, role)
-    faulty = [
-        (text.body, tuple(own)) for text, own in zip(distinct, ids, strict=True) if tokenize.unknown_id in own
-    ]
+def illegible(ids: Mapping[str, Sequence[int]], unknown_id: int, role: Role) -> str | None:
+    """A warning, if there is cause for one. `ids` has the tokens of each text."""
+    faulty = [(body, tuple(own)) for body, own in ids.items() if unknown_id in own]
     first_with: dict[tuple[int, ...], str] = {}
     for body, own in faulty if role == "option" else ():
         if (twin := first_with.setdefault(own, body)) != body:
@@ -263,8 +256,8 @@ def illegible(tokenize: TextTokenizer, texts: Sequence[Text], role: Role) -> str
                 f"The encoder cannot tell the options {excerpt(twin)} and {excerpt(body)} apart, "
                 f"as it does not know their characters. {ADVICE}"
             )
-    unknown, total = sum(own.count(tokenize.unknown_id) for _, own in faulty), sum(map(len, ids))
-    if faulty and unknown >= NOTABLE_SHARE * total:
+    unknown, total = sum(own.count(unknown_id) for _, own in faulty), sum(map(len, ids.values()))
+    if faulty and unknown >= NOTABLE_FRACTION * total:
         return (
             f"The encoder does not know {unknown / total:.0%} of the {role}s' tokens, "
             f"as in {excerpt(faulty[0][0])}. {ADVICE}"
@@ -273,9 +266,17 @@ def illegible(tokenize: TextTokenizer, texts: Sequence[Text], role: Role) -> str
 
 
 def reading_warnings(tokenize: TextTokenizer, templates: Templates, records: Sequence[Record]) -> list[str]:
+    """Of texts that the encoder cannot read, such as Chinese or emoji for an English one."""
+    if tokenize.unknown_id is None:
+        return []
     questions = {id(question): question for record in records for question in record.questions.values()}
     options = [
         part for one in questions.values() for text in templates.render_options(one) for part in text.parts
     ]
-    states = [Text("", render_content(record.state), "") for record in records]
-    return list(filter(None, [illegible(tokenize, states, "state"), illegible(tokenize, options, "option")]))
+    states = list(dict.fromkeys(Text("", render_content(record.state), "") for record in records))
+    by_role: dict[Role, list[Text]] = {"state": states[:: 1 + len(states) // MOST_CHECKED], "option": options}
+    warnings = []
+    for role, texts in by_role.items():
+        ids = dict(zip((text.body for text in texts), tokenize.body_ids(texts, role), strict=True))
+        warnings.append(illegible(ids, tokenize.unknown_id, role))
+    return list(filter(None, warnings))

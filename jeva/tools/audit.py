@@ -4,7 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from sklearn.model_selection import GroupKFold
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel
-from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData
 from jeva.decisions import Content, Question, Score, render_content
 from jeva.decisions.content import text_key
@@ -34,6 +33,16 @@ CREDIBLE_ODDS = 0.1
 INVERSE_PENALTY = 10  # for unit vectors
 
 TEXTS_AT_ONCE = 4096
+SHEET_HEADER = [
+    "id",
+    "text",
+    "question",
+    "label",
+    "suggested",
+    "label_probability",
+    "suggested_probability",
+    "place",
+]
 
 
 class Verdicts(NamedTuple):
@@ -114,14 +123,26 @@ def audit(data: LoadedData, encoder: str, device: str | None) -> list[Doubt]:
             [text_key(data.records[row].state) for row in labels],
         )
         names = list(classes)
-        for (row, label), given, rival, *figures in zip(
-            labels.items(), *verdicts, verdicts.odds, strict=True
-        ):
+        for (row, label), given, rival, *rest in zip(labels.items(), *verdicts, verdicts.odds, strict=True):
             record = data.records[row]
             doubts.append(
-                Doubt(data.places[row], record.id, record.state, name, label, names[rival], given, *figures)
+                Doubt(data.places[row], record.id, record.state, name, label, names[rival], given, *rest)
             )
     return sorted(doubts, key=lambda doubt: doubt.odds)
+
+
+def sheet_rows(doubts: list[Doubt], none_label: str) -> list[list[Any]]:
+    """The doubtful ones, under `SHEET_HEADER`."""
+    return [
+        [
+            *(doubt.id, render_content(doubt.state), doubt.question),
+            *(none_label if label is None else label for label in (doubt.label, doubt.suggested)),
+            *(round(float(doubt.label_probability), 3), round(float(doubt.suggested_probability), 3)),
+            doubt.place,
+        ]
+        for doubt in doubts
+        if doubt.is_doubtful
+    ]
 
 
 def confused_pairs(doubts: list[Doubt]) -> Counter[tuple[str, frozenset[str | None]]]:
@@ -138,10 +159,8 @@ def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
     for row, record in enumerate(data.records):
         for name, gold in record.gold.items():
             question = record.questions[name]
-            if (
-                first.setdefault(name, question) in [question]
-                and len(right := right_outcomes(gold, question)) == 1
-            ):
+            is_shared = first.setdefault(name, question) is question or first[name] == question
+            if is_shared and len(right := right_outcomes(gold, question)) == 1:
                 is_level = isinstance(question, Score)
                 answers[name][row] = (
                     render_content(question.options[str(right[0])] or "") if is_level else right[0]
@@ -152,7 +171,7 @@ def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
         if len(set(labels.values())) > 1
         and len({text_key(data.records[row].state) for row in labels}) >= FOLDS
     }
-    if usable and (left := len(Task("", data.records)) - sum(map(len, usable.values()))):
+    if usable and (left := sum(len(record.gold) for record in data.records) - sum(map(len, usable.values()))):
         logger.warning(
             "%d labels are left out: they have several answers, options of their own or too few rows.", left
         )

@@ -33,7 +33,7 @@ from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
 from jeva.inference.model import load_requests, load_runtime
 from jeva.inference.predictor import Predictor, option_checksums
-from jeva.metrics.none_threshold import none_margin, threshold_shift
+from jeva.metrics.none_threshold import false_alarm_shift, none_margins
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +80,9 @@ def calibrate(
     if settings.split is None and has_splits(settings.file):  # the default would be the training rows
         raise JevaError(f"Name a held-out split of {settings.file} with --split.")
     if not 0 < false_alarm < 1:
-        raise JevaError(f"--false-alarm is a share between 0 and 1, such as 0.05, and not {false_alarm:g}.")
+        raise JevaError(
+            f"--false-alarm is a fraction between 0 and 1, such as 0.05, and not {false_alarm:g}."
+        )
     check_destination(out, overwrite or out.resolve() == Path(model).resolve())
     folder = locate(model)
     if not (folder / MANIFEST).is_file():
@@ -94,7 +96,7 @@ def calibrate(
     _check_rows(fitted, false_alarm, saved.metadata, settings.file)
 
     predictor = Predictor(load_runtime(saved, device, dtype), truncate=truncate)
-    shift = threshold_shift(_margins(predictor, fitted), false_alarm)
+    shift = false_alarm_shift(_margins(predictor, fitted), false_alarm)
 
     options = [
         OptionSet(question, saved.config.templates) for question in Task("", _records(fitted)).questions()
@@ -129,8 +131,10 @@ def calibrate(
 
 
 def _margins(predictor: Predictor, examples: list[Example]) -> np.ndarray:
-    outputs = (outputs["asked"] for _, outputs in predictor(_records(examples)))
-    return np.array([none_margin(output.coverage_logit, max(output.shares)) for output in outputs])
+    outputs = [outputs["asked"] for _, outputs in predictor(_records(examples))]
+    return none_margins(
+        [output.coverage_logit for output in outputs], [max(output.shares) for output in outputs]
+    )
 
 
 def _records(examples: list[Example]) -> list[Record]:
@@ -166,11 +170,13 @@ def _check_rows(fitted: list[Example], false_alarm: float, metadata: ModelMetada
             false_alarm,
             math.ceil(1.5 * EXPECTED_ALARMS / false_alarm),
         )
-    if (share := overlap(metadata.training_sketch, (example.state for example in fitted))) > NOTABLE_OVERLAP:
+    if (
+        fraction := overlap(metadata.training_sketch, (example.state for example in fitted))
+    ) > NOTABLE_OVERLAP:
         logger.warning(
             "The model was trained on about %.0f%% of these rows, and is surer of them, "
             "so new requests will get more false alarms. Calibrate on rows that it has not seen.",
-            100 * share,
+            100 * fraction,
         )
 
 

@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from statistics import median_low
-from typing import Any, Protocol
+from typing import Any
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import OpenedModel
+from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, has_splits, inspect_user_data, load_user_data
 from jeva.decisions import Content, Gold, Question, Record, Score, render_content
 from jeva.decisions.content import text_key
@@ -51,57 +53,40 @@ class TextPreview:
         return list(zip(map(str, texts), self._tokenize.count(texts), strict=True))
 
 
-class Preview(Protocol):
-    """A model's templates and tokenizer. Each text comes with its number of tokens."""
-
-    @property
-    def max_state_tokens(self) -> int: ...
-    @property
-    def max_option_tokens(self) -> int: ...
-    def state(self, state: Content, question: Question) -> tuple[str, int]: ...
-    def options(self, question: Question) -> list[tuple[str, int]]: ...
-    def warnings(self, records: Sequence[Record]) -> list[str]: ...
-
-
 def check_file(
-    settings: UserData,
-    load_preview: Callable[[LoadedData], Preview],
-    *,
-    questions: Mapping[str, Question] | None = None,
-    usual: Mapping[str, Any] | None = None,
-    against: str | None = None,
+    settings: UserData, model: "OpenedModel | None" = None, against: str | None = None
 ) -> dict[str, Any]:
     """Whatever goes wrong with the file or the tokenizer goes into the report."""
+    schema = model.metadata.table_schema() if model else TableSchema()
     try:
-        data = inspect_user_data(settings, questions, usual=usual)
+        data = inspect_user_data(settings, schema)
     except JevaError as error:
-        data = LoadedData([], [], None, [], [str(error)])
-    evaluation = (
-        None if against is None or not data.records else _read_evaluation(against, settings, data, usual)
-    )
-    preview = None
-    if data.records:
-        try:
-            preview = load_preview(data)
-        except JevaError as error:
-            data.notes.append(f"No token counts or examples, as no tokenizer could be loaded: {error}")
+        return check_data(LoadedData([], [], None, [], [str(error)]), None)
+    if not data.records:
+        return check_data(data, None)
+    asked = replace(schema, questions=data.questions or data.records[0].questions)
+    evaluation = None if against is None else _read_evaluation(against, settings, asked)
+    try:
+        # Training on rows that all share one question leaves that question out of the text.
+        preview = TextPreview(model, reads_question=len(data.questions or ()) != 1)
+    except JevaError as error:
+        data.notes.append(f"No token counts or examples, as no tokenizer could be loaded: {error}")
+        preview = None
     return check_data(data, preview, evaluation)
 
 
-def _read_evaluation(
-    file: str, settings: UserData, data: LoadedData, usual: Mapping[str, Any] | None
-) -> LoadedData:
+def _read_evaluation(file: str, settings: UserData, schema: TableSchema) -> LoadedData:
     """It is usually laid out like the main file, but records and other tables will do too."""
-    questions = data.questions or data.records[0].questions
     split = "test" if has_splits(file) else None
     with suppress(JevaError):
-        alike = settings.model_copy(update={"file": file, "split": split})
-        return load_user_data(alike, questions=questions, need_gold=False, usual=usual)
-    return load_user_data(UserData(file=file, split=split), questions=questions, need_gold=False, usual=usual)
+        return load_user_data(
+            settings.model_copy(update={"file": file, "split": split}), schema, need_gold=False
+        )
+    return load_user_data(UserData(file=file, split=split), schema, need_gold=False)
 
 
 def check_data(
-    data: LoadedData, preview: Preview | None, against: LoadedData | None = None
+    data: LoadedData, preview: TextPreview | None, against: LoadedData | None = None
 ) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
@@ -183,7 +168,7 @@ def _summarise_questions(records: Sequence[Record]) -> dict[str, Any]:
     return summaries
 
 
-def _identical_options(data: LoadedData, preview: Preview | None) -> list[dict[str, Any]]:
+def _identical_options(data: LoadedData, preview: TextPreview | None) -> list[dict[str, Any]]:
     groups: dict[tuple[str, ...], dict[str, Any]] = {}
     for place, name, question in _distinct_questions(data):
         if preview:
@@ -245,7 +230,7 @@ def _overlap(data: LoadedData, against: LoadedData) -> list[dict[str, Any]]:
     ]
 
 
-def _token_lengths(data: LoadedData, preview: Preview) -> dict[str, Any]:
+def _token_lengths(data: LoadedData, preview: TextPreview) -> dict[str, Any]:
     states = [
         (place, max(preview.state(record.state, question)[1] for question in record.questions.values()))
         for place, record in zip(data.places, data.records, strict=True)
@@ -273,7 +258,7 @@ def _spread(lengths: list[tuple[str, int]], limit: int) -> dict[str, Any]:
     }
 
 
-def _examples(data: LoadedData, preview: Preview) -> Iterator[dict[str, Any]]:
+def _examples(data: LoadedData, preview: TextPreview) -> Iterator[dict[str, Any]]:
     """Rows from across the file, each with its right options and then some others."""
     for row in range(0, len(data.records), max(1, math.ceil(len(data.records) / SHOWN_ROWS))):
         record = data.records[row]

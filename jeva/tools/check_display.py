@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from jeva.data.sources import SourceReport
 from jeva.errors import excerpt
 from jeva.terminal import console, print_table, printable
 
@@ -33,6 +34,22 @@ def print_report(report: dict[str, Any]) -> None:
     if report["warnings"]:
         _findings("Warnings", report["warnings"])
     _section(f"Problems: {len(report['problems']):,}", report["problems"], limit=None)
+
+
+def print_source_reports(title: str, reports: Sequence[SourceReport]) -> None:
+    rows = (
+        [
+            report.name,
+            split,
+            f"{counts['records']:,}",
+            f"{counts['questions']:,}",
+            " to ".join(f"{count:,}" for count in dict.fromkeys(counts["options"])),
+            ", ".join(f"{count:,} ({reason})" for reason, count in counts["left_out"].items()),
+        ]
+        for report in reports
+        for split, counts in report.splits.items()
+    )
+    print_table(title, ["source", "split", "records", "questions", "options", "left out"], rows)
 
 
 def _section(title: str, lines: Sequence[str], limit: int | None = SHOWN_ITEMS) -> None:

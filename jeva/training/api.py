@@ -153,7 +153,7 @@ def run_steps(
         if checkpoint:
             logger.info("Resuming %s after step %d.", folder.path, state.step)
             # This update changes no weight, and makes the optimiser's state.
-            engine.update(engine.module(batcher(setup.plan.rows(1, {})[:1])).losses.sum(), rate_factor=0)
+            engine.update(engine.module(batcher(setup.plan.rows(1, {})[:1])).losses.sum(), lr_factor=0)
             engine.load_moments(checkpoint.tensors("optimizer"), state.step)
 
         reporter = None

@@ -53,7 +53,7 @@ class Batch:
     truncated: int
 
 
-class Deal(NamedTuple):
+class Assignment(NamedTuple):
     """How a global batch falls to one rank."""
 
     shard: RankShard
@@ -82,7 +82,7 @@ class Batcher:
     def __call__(
         self, rows: Sequence[Row], stage: Stage | None = None, distilled: Sequence[Distilled] = ()
     ) -> Batch:
-        shard, state_of, pool_columns, truncated = self._deal(rows, stage)
+        shard, state_of, pool_columns, truncated = self._assign(rows, stage)
         if pairs := distilled[self._rank :: self._ranks]:
             limit = stage.max_state_tokens if stage else None
             students, teachers = (
@@ -103,13 +103,13 @@ class Batcher:
             shard, mine, positions, [*state_of.values()], columns, row_columns, counts, mass, truncated
         )
 
-    def _deal(self, rows: Sequence[Row], stage: Stage | None) -> Deal:
+    def _assign(self, rows: Sequence[Row], stage: Stage | None) -> Assignment:
         states = list(dict.fromkeys(row.state for row in rows))
         options, pool_columns = _pool_options(rows)
         shard, state_indices, truncated = self.shard(states, options, stage)
         local = {states[index]: place for place, index in enumerate(state_indices)}
         state_of = {position: local[row.state] for position, row in enumerate(rows) if row.state in local}
-        return Deal(shard, state_of, pool_columns, truncated)
+        return Assignment(shard, state_of, pool_columns, truncated)
 
     def shard(
         self, states: list[Text], options: list[Text], stage: Stage | None
@@ -148,7 +148,7 @@ class Batcher:
 class JointBatcher(Batcher):
     """An option's vector depends on its row, so rows share no texts, and a rank takes whole rows."""
 
-    def _deal(self, rows: Sequence[Row], stage: Stage | None) -> Deal:
+    def _assign(self, rows: Sequence[Row], stage: Stage | None) -> Assignment:
         states = self._tokens([row.state for row in rows], "state", stage.max_state_tokens if stage else None)
         texts = [row.option_set.texts[slot] for row in rows for slot in row.slots]
         refuse_examples(texts)
@@ -175,7 +175,7 @@ class JointBatcher(Batcher):
             listings,
         )
         state_of = {position: place for place, position in enumerate(mine)}
-        return Deal(shard, state_of, pool_columns, sum(text.cut for text in states + options))
+        return Assignment(shard, state_of, pool_columns, sum(text.cut for text in states + options))
 
 
 def batcher_for(network: Network, rank: int, ranks: int) -> Batcher:

@@ -24,7 +24,7 @@ GPU_RUNTIME_BYTES = 2 * GIB  # the CUDA context, NCCL's buffers and the allocato
 KEPT_PER_FEATURE = 2.5  # values saved for the backward pass, for each output feature of a linear layer
 IDLE_HEAP_LAYERS = 8  # measured: a CPU's heap keeps the freed blocks of about so many layers' activations
 ATTENTION_DROPOUT = ("attention_dropout", "attention_probs_dropout_prob", "attn_pdrop")
-PLANNED_SHARE = 0.8  # of a device's memory, under `train.kept_chunks: auto`
+PLANNED_FRACTION = 0.8  # of a device's memory, under `train.kept_chunks: auto`
 MOST_KEPT_CHUNKS = 1024  # a frozen or tiny encoder would have room for any number
 LAUNCH_SECONDS = 0.002  # the host's time to launch one pass through one layer
 # Of a T5's decoder, only the keys and values of cross-attention read every token.
@@ -47,7 +47,7 @@ class Device(NamedTuple):
         return bool(re.search(r"h[128]00", self.name.lower()))
 
 
-# The data sheets' figures for the SXM boards, with the memory that CUDA can use.
+# The data sheets' values for the SXM boards, with the memory that CUDA can use.
 GPUS = {
     device.name: device
     for device in [
@@ -227,7 +227,7 @@ class Footprint:
         if (asked := self._recipe.train.kept_chunks) != "auto":
             return asked
         one, two = (sum(self.full_step(count).values()) for count in (1, 2))
-        spare = PLANNED_SHARE * device.memory - GPU_RUNTIME_BYTES - one
+        spare = PLANNED_FRACTION * device.memory - GPU_RUNTIME_BYTES - one
         return min(max(0, 1 + int(spare // max(two - one, 1))), MOST_KEPT_CHUNKS)
 
     def flops(self, chunks: Sequence[Chunk], recomputed: int) -> float:
@@ -254,7 +254,7 @@ class Footprint:
 
 
 class Meter:
-    """Each rank takes a reading, and all ranks' readings make the step's figures."""
+    """Each rank takes a reading, and all ranks' readings make the step's metrics."""
 
     def __init__(self, footprint: Footprint, place: torch.device, dtype: torch.dtype, ranks: int) -> None:
         self.footprint, self.device, self._place = footprint, own_device(place, dtype, ranks), place
@@ -263,7 +263,7 @@ class Meter:
         flops = self.footprint.flops(work.chunks, work.recomputed)
         return [work.tokens, work.padded_tokens, flops, peak_memory(self._place)]
 
-    def figures(self, readings: Sequence[Sequence[float]], seconds: float) -> dict[str, float]:
+    def metrics(self, readings: Sequence[Sequence[float]], seconds: float) -> dict[str, float]:
         tokens, padded, flops, memory = zip(*readings, strict=True)
         return {
             "tokens": int(sum(tokens)),

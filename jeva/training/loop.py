@@ -19,7 +19,7 @@ from jeva.data.sampling import Mined, Row
 from jeva.data.schedule import Span, generator
 from jeva.errors import JevaError
 from jeva.training.batches import Batch, Batcher
-from jeva.training.calibration import Samples, calibrated_weights, gate_for_false_alarms
+from jeva.training.calibration import FalseAlarmGoal, Samples, calibrated_weights
 from jeva.training.costs import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
@@ -97,7 +97,7 @@ class Trainer:
         began, recipe, distil = time.perf_counter(), self.setup.recipe, span.stage.distil
         rows, batch = self._prepared or self._prepare(step, span)
         questions = recipe.train.batch_size
-        rate_factor = span.stage.rate_factor(step - span.start - 1, span.length)
+        lr_factor = span.stage.lr_factor(step - span.start - 1, span.length)
         # Dropout is a function of the step too, so there is no random state to save.
         torch.manual_seed(generator(recipe.seed, "dropout", step, self.ranks.index).integers(2**62))
 
@@ -108,7 +108,7 @@ class Trainer:
             loss = losses.sum() / questions
             if distil:
                 loss = loss + distil.weight * drift / distil.texts
-            gradient_norm = self.engine.update(loss, rate_factor)
+            gradient_norm = self.engine.update(loss, lr_factor)
         self._prepared = upcoming.result() if upcoming else None
 
         sizes: dict[str, float] = defaultdict(float)
@@ -117,8 +117,8 @@ class Trainer:
         local = dict.fromkeys(sizes, 0.0)
         for row, row_loss in zip(batch.rows, losses.tolist(), strict=True):
             local[row.source] += row_loss
-        news = self.ranks.stack([drift.item(), *local.values(), *self.meter.reading(self.module.work)])
-        summed, readings = np.split(news, [1 + len(local)], axis=1)
+        by_rank = self.ranks.stack([drift.item(), *local.values(), *self.meter.reading(self.module.work)])
+        summed, readings = np.split(by_rank, [1 + len(local)], axis=1)
         total_drift, *source_losses = summed.sum(0).tolist()
         self._require_finite(sum(source_losses), "loss", step)
         self._require_finite(gradient_norm, "gradient", step)
@@ -132,12 +132,12 @@ class Trainer:
             "source_loss": {
                 name: total / sizes[name] for name, total in zip(sizes, source_losses, strict=True)
             },
-            "rate_factor": rate_factor,
+            "rate_factor": lr_factor,
             "gradient_norm": gradient_norm,
             "temperatures": self.engine.temperatures(),
             "distinct_options": batch.shard.pool_size,
             "truncated": batch.truncated,
-            **self.meter.figures(readings.tolist(), seconds),
+            **self.meter.metrics(readings.tolist(), seconds),
             "rows_per_second": questions / seconds,
         }
         if distil:
@@ -182,17 +182,17 @@ class Trainer:
         curriculum, templates = self.setup.curriculum, self.setup.plan.templates
         trained = {
             task.name: validate_task(task, stage, scorer, templates, recipe.validation, own)
-            for name, stage in span.homes.items()
+            for name, stage in span.source_stages.items()
             for task in curriculum.validation[name]
         }
         untrained = {
             task.name: validate_task(task, span.stage, scorer, templates, recipe.validation, own)
             for task in curriculum.untrained
         }
-        figures = {name: result.figures for name, result in (trained | untrained).items()}
+        metrics = {name: result.metrics for name, result in (trained | untrained).items()}
         ends_stage = step > 0 and step == span.end
         self.state.validations.append(
-            Validation(step=step, label=label, ends_stage=ends_stage, tasks=figures)
+            Validation(step=step, label=label, ends_stage=ends_stage, tasks=metrics)
         )
         with self.ranks.together():
             if self.reporter:
@@ -201,9 +201,9 @@ class Trainer:
                 )
             if self.reporter and not self.setup.is_rehearsal:
                 for name in trained if ends_stage else ():
-                    warn_if_degenerate(name, figures[name])
+                    warn_if_degenerate(name, metrics[name])
                 if self.state.validations[0].step == 0:
-                    warn_if_worse(self.state.validations[0].tasks, figures)
+                    warn_if_worse(self.state.validations[0].tasks, metrics)
         return [sample for result in trained.values() for sample in result.samples]
 
     def _finish(self, scorer: Scorer, samples: Samples) -> None:
@@ -217,21 +217,27 @@ class Trainer:
 
     def _calibrate(self, scorer: Scorer, samples: Samples) -> dict[str, Tensor]:
         state, settings, head = self.state, self.setup.recipe.validation, self.state.model.head
-        own = self.setup.curriculum.validation.values()
-        in_data = fmean(
-            state.validations[-1].tasks[task.name]["none_share"] for tasks in own for task in tasks
-        )
-        none_share = settings.none_share and min(max(settings.none_share, in_data), 0.9)
-        if not (fitted := calibrated_weights(samples, head.min_temperature, none_share)):
+        curriculum, latest = self.setup.curriculum, state.validations[-1].tasks
+        goal: float | FalseAlarmGoal | None = None
+        if settings.false_alarm and curriculum.unseen and head.gate:
+            drawn = at_every_size(curriculum.unseen, scorer, self.setup.plan.templates, settings)
+            goal = FalseAlarmGoal(settings.false_alarm, drawn)
+        elif settings.none_share:
+            tasks = (task for tasks in curriculum.validation.values() for task in tasks)
+            goal = min(
+                max(settings.none_share, fmean(latest[task.name]["none_share"] for task in tasks)), 0.9
+            )
+
+        if not (fitted := calibrated_weights(samples, head.min_temperature, goal)):
             logger.warning("%d validation rows are too few to calibrate on.", len(samples))
-            return {}
-        state.metadata.calibration = Calibration(rows=len(samples))
-        unseen = self.setup.curriculum.unseen
-        if settings.false_alarm and unseen and head.gate and "head.temperature.raw" in fitted:
-            drawn = at_every_size(unseen, scorer, self.setup.plan.templates, settings)
-            fitted |= gate_for_false_alarms(drawn, fitted, head.min_temperature, settings.false_alarm)
-            rows = sum(false_alarm_rows(task, settings) for task in unseen)
-            state.metadata.calibration = Calibration(rows=rows, false_alarm=settings.false_alarm)
+        elif (
+            isinstance(goal, FalseAlarmGoal)
+            and {"head.temperature.raw", "head.coverage.threshold"} <= fitted.keys()
+        ):
+            rows = sum(false_alarm_rows(task, settings) for task in curriculum.unseen)
+            state.metadata.calibration = Calibration(rows=rows, false_alarm=goal.rate)
+        else:
+            state.metadata.calibration = Calibration(rows=len(samples))
         return fitted
 
     def _save(self, weights: dict[str, Tensor]) -> None:

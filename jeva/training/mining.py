@@ -30,11 +30,11 @@ class Search(NamedTuple):
 
 
 def searches(span: Span, plan: BatchPlan, settings: MiningSettings) -> dict[str, Search]:
-    names = [name for name in span.stage.sources if span.homes[name].mined_options]
+    names = [name for name in span.stage.sources if span.source_stages[name].mined_options]
     upcoming = plan.schedule.examples(span.start + 1, span.end) if names else {}
     found = {}
     for name in names:
-        task, stage = plan.tasks[name], span.homes[name]
+        task, stage = plan.tasks[name], span.source_stages[name]
         question = task.questions()[0]
         size = len(task.option_set(question, plan.templates))
         examples = [

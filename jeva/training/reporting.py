@@ -99,14 +99,14 @@ class Reporter:
 def print_stage_table(history: Sequence[Validation]) -> None:
     shown = [validation for validation in history if validation.ends_stage or validation.step == 0]
     rows = []
-    for name, figures in history[-1].tasks.items():
+    for name, metrics in history[-1].tasks.items():
         columns = [validation.tasks.get(name, {}) for validation in shown]
-        rows.append([name, figures["rows"], _percent(figures["majority"]), *map(_accuracy, columns)])
-        if len(questions := figures.get("questions", {})) <= SHOWN_QUESTIONS:
+        rows.append([name, metrics["rows"], _percent(metrics["majority"]), *map(_accuracy, columns)])
+        if len(questions := metrics.get("questions", {})) <= SHOWN_QUESTIONS:
             for question, own in questions.items():
                 cells = (_accuracy(column.get("questions", {}).get(question, {})) for column in columns)
                 rows.append([f"  {question}", own["rows"], "", *cells])
-    few = any(figures["rows"] < FEWEST_TO_JUDGE for figures in history[-1].tasks.values())
+    few = any(metrics["rows"] < FEWEST_TO_JUDGE for metrics in history[-1].tasks.values())
     baseline = "majority or chance" if few else "majority"
     header = ["task", "rows", baseline, *(validation.label for validation in shown)]
     print_table("Top-1 accuracy on validation rows after each stage, %", header, rows, stderr=True)
@@ -115,17 +115,17 @@ def print_stage_table(history: Sequence[Validation]) -> None:
 def print_own_answers(start: Validation) -> None:
     rows = [
         [name, nouls["rows"], _percent(nouls["own"]), _percent(nouls["accuracy"])]
-        for name, figures in start.tasks.items()
-        if (nouls := figures.get("nouls"))
+        for name, metrics in start.tasks.items()
+        if (nouls := metrics.get("nouls"))
     ]
     if rows:
         header = ["task", "rows", "language model", "step 0"]
         print_table("Accuracy on validation Nouls, %", header, rows, stderr=True)
 
 
-def _accuracy(figures: dict[str, Any]) -> str:
-    return _percent(figures.get("accuracy"))
+def _accuracy(metrics: dict[str, Any]) -> str:
+    return _percent(metrics.get("accuracy"))
 
 
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.1f}"
+def _percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{100 * fraction:.1f}"

@@ -81,7 +81,7 @@ def fit_start(module: StepModule, plan: BatchPlan, settings: TrainSettings) -> d
 def _sample(plan: BatchPlan, size: int) -> list[tuple[Stage, list[Row]]]:
     """An equal share of each source, so that the basis has room for all."""
     sample = []
-    for name, stage in plan.schedule.spans[-1].homes.items():
+    for name, stage in plan.schedule.spans[-1].source_stages.items():
         task, rng = plan.tasks[name], generator(plan.seed, "start", name)
         indices = rng.permutation(len(task))[: math.ceil(size / len(plan.tasks))].tolist()
         sampling = Sampling((SAMPLED_OPTIONS, SAMPLED_OPTIONS), stage.none_rate, vary_wording=True)

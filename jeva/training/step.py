@@ -83,7 +83,6 @@ class OwnAnswers(NamedTuple):
 class _Vectors(NamedTuple):
     states: Tensor  # [B, D], this rank's
     options: Tensor  # [P, D], the whole pool's
-    option_drift: Tensor | None  # [P], under an anchor
     distillation: Tensor
 
 
@@ -128,9 +127,7 @@ class StepModule(nn.Module):
         self._extra_losses = [(extra.weight, _import_loss(extra.function)) for extra in settings.extra_losses]
         is_fast = pick_dtype(settings.precision, network.device) == torch.bfloat16
         self._autocast = network.settings.tuning == "full" and is_fast
-        self._teacher = (
-            Teacher(network.encoder, settings.chunk_tokens) if settings.anchor or distils else None
-        )
+        self._teacher = Teacher(network.encoder, settings.chunk_tokens) if distils else None
         self._is_frozen = network.settings.tuning == "frozen" and not network.settings.is_joint
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self._kept_chunks = kept_chunks if settings.kept_chunks == "auto" else settings.kept_chunks
@@ -144,7 +141,7 @@ class StepModule(nn.Module):
             words = self.network.encoder.embed(batch.words)
             assert words is not None
             return self._pooled(batch.states) @ (words[1] - words[0])
-        states, options, drift, distillation = self._vectors(batch.shard)
+        states, options, distillation = self._vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
         counts = torch.from_numpy(batch.counts).to(device)
@@ -155,10 +152,6 @@ class StepModule(nn.Module):
             torch.tensor([row.allow_none for row in batch.rows], dtype=torch.bool, device=device),
         )
         losses = decision_loss(decision, targets)
-        if drift is not None:
-            losses = losses + self._settings.anchor * (
-                counts @ drift[torch.from_numpy(batch.columns)]
-            ) / counts.sum(-1)
         for weight, function in self._extra_losses:
             extra = function(decision, targets)
             if not isinstance(extra, Tensor) or extra.shape != losses.shape:
@@ -189,14 +182,9 @@ class StepModule(nn.Module):
         if shard.averages:
             pool = F.normalize(pool, dim=-1)
         if self._teacher is None or not self.training:
-            return _Vectors(states, pool, None, pooled.new_zeros(()))
+            return _Vectors(states, pool, pooled.new_zeros(()))
         with self.casting():
-            drift = (
-                self._gather(self._teacher.drift(shard.options, options), shard)
-                if self._settings.anchor
-                else None
-            )
-            return _Vectors(states, pool, drift, self._teacher.drift(shard.teachers, students).sum())
+            return _Vectors(states, pool, self._teacher.drift(shard.teachers, students).sum())
 
     def _gather(self, mine: Tensor, shard: RankShard) -> Tensor:
         """Each rank adds its texts to their rows of the pool, so the sum is a gather with gradients."""

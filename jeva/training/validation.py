@@ -84,7 +84,7 @@ class NoulAccuracy(NamedTuple):
 
 
 def noul_accuracy(tasks: Mapping[str, dict[str, Any]]) -> NoulAccuracy | None:
-    nouls = [figures["nouls"] for figures in tasks.values() if "nouls" in figures]
+    nouls = [metrics["nouls"] for metrics in tasks.values() if "nouls" in metrics]
     if not (rows := sum(task["rows"] for task in nouls)):
         return None
     return NoulAccuracy(
@@ -95,7 +95,7 @@ def noul_accuracy(tasks: Mapping[str, dict[str, Any]]) -> NoulAccuracy | None:
 class TaskResult(NamedTuple):
     """One task's validation."""
 
-    figures: dict[str, Any]
+    metrics: dict[str, Any]
     samples: list[tuple[Row, RowScores]]  # drawn as in training, for calibration
 
 
@@ -129,21 +129,21 @@ def validate_task(
     tops = [_top(row, result.scores) for row, result in zip(whole, on_whole, strict=True)]
     answers = {id(row.slots): top for row, top in zip(whole, tops, strict=True)}
     answerable = [position for position, texts in enumerate(right) if texts]
-    figures: dict[str, Any] = {
+    metrics: dict[str, Any] = {
         "rows": len(answerable),
         "none_share": 1 - len(answerable) / len(whole),
         "accuracy": _mean(tops[position] in right[position] for position in answerable),
         "majority": _majority([whole[p] for p in answerable], [right[p] for p in answerable]),
         "none_auroc": _none_auroc(drawn, on_drawn),
         "loss": _mean(result.loss for result in on_drawn),
-        "commonest_answer": _commonest_share([tops[position] for position in answerable]),
+        "commonest_answer": _commonest_fraction([tops[position] for position in answerable]),
         "state_blindness": _mean(
             _top(row, result.scores) == answers[id(row.slots)]
             for row, result in zip(swapped, on_swapped, strict=True)
         ),
     }
     if own and (nouls := [p for p in answerable if isinstance(task[indices[p]].question, Noul)]):
-        figures["nouls"] = {
+        metrics["nouls"] = {
             "rows": len(nouls),
             "accuracy": _mean(tops[position] in right[position] for position in nouls),
             "own": own.accuracy([task[indices[position]] for position in nouls]),
@@ -152,11 +152,11 @@ def validate_task(
     for position in answerable:
         by_question[task[indices[position]].name].append(tops[position] in right[position])
     if len(by_question) > 1:
-        figures["questions"] = {
+        metrics["questions"] = {
             name: {"rows": len(marks), "accuracy": _mean(marks)}
             for name, marks in sorted(by_question.items())
         }
-    return TaskResult(figures, list(zip(drawn, on_drawn, strict=True)))
+    return TaskResult(metrics, list(zip(drawn, on_drawn, strict=True)))
 
 
 def false_alarm_rows(task: Task, settings: ValidationSettings) -> int:
@@ -185,10 +185,10 @@ def at_every_size(
 
 def warn_if_worse(start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[str, Any]]) -> None:
     """Of tasks that have fallen below step 0 by more than one standard error."""
-    for name, figures in now.items():
-        before, after = start[name]["accuracy"], figures["accuracy"]
-        if figures["rows"] >= FEWEST_TO_JUDGE and before - after > math.sqrt(
-            before * (1 - before) / figures["rows"]
+    for name, metrics in now.items():
+        before, after = start[name]["accuracy"], metrics["accuracy"]
+        if metrics["rows"] >= FEWEST_TO_JUDGE and before - after > math.sqrt(
+            before * (1 - before) / metrics["rows"]
         ):
             logger.warning(
                 "%s: accuracy has fallen from %.1f%% at the start to %.1f%%. A stage's `blend` keeps more.",
@@ -198,14 +198,14 @@ def warn_if_worse(start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[st
             )
 
 
-def warn_if_degenerate(name: str, figures: dict[str, Any]) -> None:
-    if figures["rows"] < FEWEST_TO_JUDGE or figures["majority"] >= NEARLY_ALWAYS:
+def warn_if_degenerate(name: str, metrics: dict[str, Any]) -> None:
+    if metrics["rows"] < FEWEST_TO_JUDGE or metrics["majority"] >= NEARLY_ALWAYS:
         return
-    if figures["commonest_answer"] >= NEARLY_ALWAYS:
+    if metrics["commonest_answer"] >= NEARLY_ALWAYS:
         logger.warning(
             "%s: the model has learnt only the class prior, and nearly always gives one answer.", name
         )
-    elif (figures["state_blindness"] or 0) >= NEARLY_ALWAYS:
+    elif (metrics["state_blindness"] or 0) >= NEARLY_ALWAYS:
         logger.warning(
             "%s: the model ignores the state: with another row's, it gives the same answers.", name
         )
@@ -231,7 +231,7 @@ def _mean(values: Iterable[float]) -> float | None:
     return _value(statistics.mean(listed), len(listed))
 
 
-def _commonest_share(answers: list[Text]) -> float | None:
+def _commonest_fraction(answers: list[Text]) -> float | None:
     return Counter(answers).most_common(1)[0][1] / len(answers) if answers else None
 
 

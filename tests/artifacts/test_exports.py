@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def test_the_folder_holds_no_pickle_or_path_and_plain_transformers_opens_it(tiny
     assert not report["missing_keys"] and not report["unexpected_keys"]
     inputs = AutoTokenizer.from_pretrained(moved / "encoder")(STATE, return_tensors="pt")
     assert encoder(input_ids=inputs.input_ids).last_hidden_state.shape == (1, len(STATE), 32)
-    assert "| support | generated |" in (moved / "README.md").read_text()
+    assert re.search(r"\| support +\| +generated \|", (moved / "README.md").read_text())
 
 
 def test_a_model_trained_from_a_local_folder_exports_no_path(moved, tmp_path):

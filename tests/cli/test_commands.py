@@ -11,7 +11,7 @@ import pytest
 import jeva
 from jeva import Jeva
 from jeva.data.synthetic.support import support_records
-from jeva.metrics.none_threshold import threshold_shift
+from jeva.metrics.none_threshold import false_alarm_shift
 from jeva.training.setup.preparation import prepare
 from jeva.training.setup.recipe import load_recipe
 
@@ -172,7 +172,7 @@ def test_calibration_warns_of_few_rows_and_of_training_rows(jeva_command, router
 
 
 def test_the_cut_is_unbiased_for_new_rows():
-    cuts = [threshold_shift(margins, 0.05) for margins in np.random.default_rng(0).random((2000, 60))]
+    cuts = [false_alarm_shift(margins, 0.05) for margins in np.random.default_rng(0).random((2000, 60))]
     assert np.mean(cuts) == pytest.approx(
         0.05, abs=0.002
     )  # a uniform margin falls under c with probability c

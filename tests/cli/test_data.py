@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from jeva.cli import data as data_verb
 from jeva.decisions import render_content
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError
@@ -45,7 +44,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def word_preview(monkeypatch):
-    monkeypatch.setattr(data_verb, "_load_preview", lambda model, data: WordPreview())
+    monkeypatch.setattr("jeva.tools.check.TextPreview", lambda model, reads_question: WordPreview())
 
 
 def test_check_reports_everything(jeva_command, word_preview):
@@ -96,10 +95,10 @@ def test_check_reports_an_unreadable_file_as_json_too(jeva_command):
 
 
 def test_check_goes_on_without_a_tokenizer(jeva_command, monkeypatch):
-    def offline(model, data):
+    def offline(model, reads_question):
         raise JevaError("offline")
 
-    monkeypatch.setattr(data_verb, "_load_preview", offline)
+    monkeypatch.setattr("jeva.tools.check.TextPreview", offline)
     question = {"type": "noul", "instructions": "Angry?"}
     Path("r.jsonl").write_text(json.dumps({"state": "Hi", "questions": {"angry": question}}))
     outcome = jeva_command("data", "check", "r.jsonl", "--json")

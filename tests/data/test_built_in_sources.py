@@ -51,7 +51,7 @@ def texts(records):
     return {" ".join((s if isinstance(s, str) else " | ".join(s.values())).lower().split()) for s in states}
 
 
-@pytest.mark.parametrize("name", preset_names("data_pipelines"))
+@pytest.mark.parametrize("name", preset_names("source"))
 def test_every_source_describes_itself(name):
     source = load_source(name)
     card = json.loads(json.dumps(source.card()))

@@ -131,4 +131,4 @@ def test_a_scale_keeps_every_level():
 
 def test_rates_warm_up_and_decay_within_a_stage():
     stage = Stage(name="s", sources={"a": 1}, warmup=0.2, rate_scale=2)
-    assert [stage.rate_factor(position, 10) for position in (0, 1, 2, 6, 9)] == [1, 2, 2, 1, 0.25]
+    assert [stage.lr_factor(position, 10) for position in (0, 1, 2, 6, 9)] == [1, 2, 2, 1, 0.25]

@@ -67,7 +67,7 @@ def test_a_row_that_makes_no_clear_short_claim_stays_as_it_is(gold):
     assert {asked for asked, _ in drawn(question, gold, affirmed=["{option}?"])} == {"Which?"}
 
 
-@pytest.mark.parametrize("name", preset_names("data_pipelines"))
+@pytest.mark.parametrize("name", preset_names("source"))
 def test_built_in_rephrasings_name_a_question_of_their_source(name):
     source = load_source(name)
     if source.rephrasings and source.card()["origin"] == "generated":

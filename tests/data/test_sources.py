@@ -144,7 +144,7 @@ def test_a_damaged_copy_is_reported(pets, tmp_path):
             {"splits": {name: {"from": "train", "share": 0.6} for name in ("train", "test")}},
             "must be disjoint",
         ),
-        ({"split_by": None}, "split_by: a share needs"),
+        ({"split_by": None}, "split_by: a `share` needs"),
         ({"converter": "clases"}, "Did you mean 'classes'"),
         ({"settings": {"wordings": ["?"], "lable": "x"}}, "lable: unknown key. Did you mean 'label'"),
         ({"hub": None}, "classes takes `hub` or `path`"),

@@ -6,7 +6,7 @@ import pytest
 
 from jeva.data.sources import load_source
 from jeva.data.synthetic.negation import negation_records
-from jeva.data.synthetic.phrases import dealt_to, read_phrases
+from jeva.data.synthetic.phrases import items_of_split, read_phrases
 from jeva.data.synthetic.policies import policies, policy_records
 from jeva.data.synthetic.support import support_records
 from jeva.decisions import parse_record
@@ -91,7 +91,7 @@ def test_wide_policies_hold_out_the_same_rows_and_train_on_no_wording_like_their
             set(re.findall(r"[\w']+", phrase.lower()))
             for kinds in values.values()
             for phrases in kinds.values()
-            for phrase in dealt_to("validation", phrases) + dealt_to("test", phrases)
+            for phrase in items_of_split("validation", phrases) + items_of_split("test", phrases)
         ]
         for kinds in read_phrases("policies_wide")[name].values():
             for phrase in kinds["ticket"] + kinds["rule"]:
@@ -180,9 +180,11 @@ def test_the_everyday_generator_borrows_nothing_from_a_held_out_split():
     records = load_source("everyday").records("train")
     written = {text for r in records for text in (*sentences(r.state), r.questions["plain"].instructions)}
     for split in ("validation", "test"):
-        asked = [wording for pair in dealt_to(split, negation["questions"]) for wording in pair.values()]
+        asked = [
+            wording for pair in items_of_split(split, negation["questions"]) for wording in pair.values()
+        ]
         assert ours.isdisjoint(
-            [*dealt_to(split, negation["wanted"]), *dealt_to(split, negation["unwanted"]), *asked]
+            [*items_of_split(split, negation["wanted"]), *items_of_split(split, negation["unwanted"]), *asked]
         )
         for record in load_source("everyday-nouls").records(split):
             assert written.isdisjoint(

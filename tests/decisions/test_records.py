@@ -101,3 +101,9 @@ def test_rendering():
         str(Templates().render_state("{question}", Noul(instructions="{state} {type}")))
         == "{question}\n{state} {type}"
     )
+
+
+@pytest.mark.parametrize("field", ["questions", "gold"])
+def test_a_field_that_is_broken_json_is_named(field):
+    with pytest.raises(JevaError, match=f"{field}: not valid JSON at column 2"):
+        parse_record(record() | {field: "{bad"})

@@ -8,6 +8,7 @@ from jeva.decisions import Noul, render_content
 from jeva.evaluation.api import evaluate
 from jeva.evaluation.systems import spec
 from jeva.evaluation.systems.base import Prediction, System, normalised
+from jeva.evaluation.systems.spec import SystemSpec
 
 TOPICS = ["apples", "boats", "clocks", "drums", "eagles", "ferns", "grapes", "harps"]
 
@@ -60,8 +61,10 @@ def scripted():
 def systems(monkeypatch):
     """Scripted systems by name. In a spec they are `lm:NAME` or, for --model, NAME."""
     known = {name: Scripted(rule, name) for name, rule in RULES.items()}
-    monkeypatch.setattr(spec.Spec, "load", lambda spec, settings: spec.wrap(known[spec.location], settings))
-    monkeypatch.setattr(spec.Spec, "inspect", lambda spec, settings: None)
+    monkeypatch.setattr(
+        spec.SystemSpec, "load", lambda spec, settings: spec.wrap(known[spec.location], settings)
+    )
+    monkeypatch.setattr(SystemSpec, "inspect", lambda spec, settings: None)
     return known
 
 

@@ -155,8 +155,8 @@ def test_systems_are_marked_as_trained_or_not(systems, tmp_path):
     [
         ("accuracy>=0.9", 0, ""),
         ("accuracy<0.9", 1, "records.jsonl has 1"),
-        ("none_auroc>0.5", 1, "no such figure"),
-        ("score/accuracy>0.5", 1, "no such figure"),
+        ("none_auroc>0.5", 1, "no such metric"),
+        ("score/accuracy>0.5", 1, "no such metric"),
         ("accuracy>=90", 2, "90% is 0.9"),
         ("acuracy>=0.9", 2, "Did you mean 'accuracy'"),
         ("accuracy", 2, "in quotes"),
@@ -174,7 +174,7 @@ def test_a_part_that_did_not_run_misses_a_requirement(jeva_command, systems, tmp
     outcome = jeva_command(
         "eval", "scale", "--model", "reader", "--require", "accuracy>=0", "--out", tmp_path
     )
-    assert outcome.status == 1 and "scale/toolret has no such figure" in outcome.err
+    assert outcome.status == 1 and "scale/toolret has no such metric" in outcome.err
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
 from jeva import Choice, Jeva, JevaError, Noul
 from jeva.evaluation.api import evaluate
-from jeva.evaluation.systems import endpoint
 from jeva.evaluation.systems.base import Failed, Prediction, Request, Unsupported
 from jeva.evaluation.systems.endpoint import Endpoint
 
@@ -56,7 +56,7 @@ def server(monkeypatch):
     server.url = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setenv("JEVA_ENDPOINT_KEY", "secret")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(endpoint, "sleep", server.pauses.append)
+    monkeypatch.setattr("httpx_retries.retry.time", SimpleNamespace(sleep=server.pauses.append))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
     server.shutdown()

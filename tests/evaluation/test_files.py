@@ -2,8 +2,12 @@
 
 import json
 import math
+from functools import partial
 
 import pytest
+import yaml
+
+from jeva.evaluation.api import evaluate
 
 
 def figures(out):
@@ -44,3 +48,20 @@ def test_a_relative_file_is_found_under_the_data_folder(
 def test_a_misspelt_path_is_called_absent(systems, jeva_command, tmp_path, name):
     outcome = jeva_command("eval", name, "--baseline", "lm:reader", "--out", tmp_path)
     assert outcome.status == 2 and f"Cannot read {name}: No such file" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "dump", [json.dumps, partial(yaml.dump, default_style='"'), partial(yaml.dump, default_flow_style=True)]
+)
+def test_a_source_and_a_suite_are_known_however_their_yaml_is_written(
+    systems, no_report, topics_file, tmp_path, dump
+):
+    source = {"path": ".", "converter": "records", "splits": {"test": topics_file.name}}
+    (tmp_path / "source.yaml").write_text(dump(source))
+    (tmp_path / "suite.yaml").write_text(
+        dump({"version": 1, "parts": {"p": {"kind": "answers", "source": "source.yaml"}}})
+    )
+    for name in ("source.yaml", "suite.yaml"):
+        assert (
+            evaluate(tmp_path / name, baselines="lm:reader", out=tmp_path / "out").experiments[0].items == 40
+        )

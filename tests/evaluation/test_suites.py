@@ -7,9 +7,9 @@ from jeva.data.user_data import UserData
 from jeva.decisions import Choice, Gold, Noul
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError
-from jeva.evaluation.api import evaluate, suite_needs
+from jeva.evaluation.api import evaluate
 from jeva.evaluation.cases import Case
-from jeva.evaluation.plan import find_target
+from jeva.evaluation.plan import find_target, suite_sources
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.open_set import OpenSet
 from jeva.evaluation.suites.part import SampledQuestion
@@ -167,9 +167,9 @@ def test_reuse_catches_a_memory_that_changes_answers(run_suite, systems, scripte
 
 
 def test_every_built_in_suite_names_real_sources_and_runs_on_a_file():
-    for name in {*suite_needs("all"), *suite_needs("paper")}:
+    for name in {*suite_sources("all"), *suite_sources("paper")}:
         assert "test" in load_source(name).splits
-    assert suite_needs("scale") == ["toolret", "seal-tools"]
+    assert suite_sources("scale") == ["toolret", "seal-tools"]
     for suite in find_target("all", EvalSettings()).suites.values():
         assert any(part.source is None for part in suite.parts.values())
 

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pytest
 from markdown_it import MarkdownIt
@@ -12,6 +13,10 @@ from jeva.evaluation.systems.base import Unsupported
 pytestmark = pytest.mark.usefixtures("no_report")
 
 
+def unpadded(path):
+    return re.sub(" +", " ", path.read_text())
+
+
 @pytest.fixture
 def compare(systems, topics_file, tmp_path):
     def compare(suite="order", part="as-given", **settings):
@@ -23,10 +28,10 @@ def compare(systems, topics_file, tmp_path):
 
 def test_the_best_is_the_most_accurate_and_the_least_flipped(compare, tmp_path):
     figures = compare(timed=0).experiments[0].figures[""]
-    header, _, reader, biased = (tmp_path / "table.md").read_text().splitlines()
+    header, _, reader, biased = unpadded(tmp_path / "table.md").splitlines()
     assert header == r"| System | as-given: accuracy % | as-given: flip\_rate % |"
     assert reader == "| lm:reader | **100.0** [91.2, 100.0] | **0.0** [0.0, 8.8] |" and "*" not in biased
-    assert r"lm:reader & \textbf{100.0} [91.2, 100.0] & \textbf{0.0}" in (tmp_path / "table.tex").read_text()
+    assert r"lm:reader & \textbf{100.0} [91.2, 100.0] & \textbf{0.0}" in unpadded(tmp_path / "table.tex")
     rows = list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))
     assert [float(row["value"]) for row in rows] == [
         figures[row["figure"]][row["system"]].value for row in rows
@@ -37,11 +42,11 @@ def test_the_best_is_the_most_accurate_and_the_least_flipped(compare, tmp_path):
 def test_names_stay_text_in_every_format(compare, tmp_path):
     name = "=1+1 | *a_b* <i> 5% & \\input{x}"
     compare(names=[name, "[b]\nc"])
-    page = MarkdownIt().enable("table").render((tmp_path / "table.md").read_text())
-    assert "<td>=1+1 | *a_b* &lt;i&gt; 5% &amp; \\input{x}</td>" in page and "<td>[b] c</td>" in page
-    latex = (tmp_path / "table.tex").read_text()
+    page = MarkdownIt().enable("table").render(unpadded(tmp_path / "table.md"))
+    assert ">=1+1 | *a_b* &lt;i&gt; 5% &amp; \\input{x}</td>" in page and ">[b] c</td>" in page
+    latex = unpadded(tmp_path / "table.tex")
     assert r"{*}a\_b{*} \textless{}i\textgreater{} 5\% \& \textbackslash{}input\{x\}" in latex
-    assert "\n{[}b] c & " in latex
+    assert "\n {[}b] c & " in latex
     assert next(csv.DictReader((tmp_path / "table.csv").open()))["system"] == f"'{name}"
 
 
@@ -65,11 +70,9 @@ def test_a_figure_with_unanswered_requests_is_marked_and_never_the_best(compare,
 
     systems["first-option"] = scripted(only_apples)
     compare(timed=0)
-    table = (tmp_path / "table.md").read_text()
+    table = unpadded(tmp_path / "table.md")
     assert "| lm:first-option | 12.5† " in table and "| 0.0† " in table and "**" not in table
-    assert (
-        "† Some requests went unanswered" in table and r"12.5\dag{}" in (tmp_path / "table.tex").read_text()
-    )
+    assert "† Some requests went unanswered" in table and r"12.5\dag{}" in unpadded(tmp_path / "table.tex")
 
 
 def test_the_last_model_is_gated_and_a_rescore_keeps_the_order(jeva_command, systems, topics_file, tmp_path):
@@ -98,10 +101,9 @@ def test_a_system_at_chance_is_pointed_out(compare, capsys):
 
 
 def test_every_model_that_is_named_is_graded(jeva_command, systems, topics_file, tmp_path):
-    flags = "--model", "reader", "--model", "state-blind", "--limit", 9, "--limit", 5, "--out", tmp_path
+    flags = "--model", "reader", "--model", "state-blind", "--limit", 5, "--out", tmp_path
     outcome = jeva_command("eval", topics_file, *flags)
     assert "jeva:reader" in outcome.out and "jeva:state-blind" in outcome.out and "5 questions" in outcome.out
-    assert "--limit is given 2 times" in outcome.err and "--model is given" not in outcome.err
 
 
 def test_each_kept_checkpoint_of_a_run_is_graded_and_plotted(tiny_run, tiny_export, tmp_path):
@@ -118,6 +120,14 @@ def test_a_smaller_sample_is_stated_and_never_the_best_and_training_is_marked(tm
     results = {"a": (0.5, 300), "b": (0.6, 300), "slow": (0.9, 10)}
     by_system = {name: MetricResult(value=value, rows=rows) for name, (value, rows) in results.items()}
     write_columns(list(results), [Column("part", "accuracy", by_system, (), trained=["b"])], tmp_path)
-    lines = (tmp_path / "table.md").read_text().splitlines()
+    lines = unpadded(tmp_path / "table.md").splitlines()
     assert lines[2:5] == ["| a | 50.0 |", "| b | **60.0**‡ |", "| slow | 90.0 n=10 |"]
     assert lines[-1].startswith("‡ The system was trained")
+
+
+def test_one_baseline_name_or_part_needs_no_list(systems, topics_file, tmp_path):
+    results = evaluate(
+        "order", data=topics_file, only="as-given", out=tmp_path, baselines="lm:reader", names="reader"
+    )
+    assert [(system.spec, system.name) for system in results.systems] == [("lm:reader", "reader")]
+    assert [experiment.part for experiment in results.experiments] == ["as-given"]

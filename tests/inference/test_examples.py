@@ -5,10 +5,10 @@ import json
 import pytest
 import torch
 import torch.nn.functional as F
-from pydantic import ValidationError
 
 from jeva import Choice, Jeva, JevaError
 from jeva.data.tables.options import read_options
+from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import load_user_data, user_data_from
 from jeva.decisions import parse_question
 from jeva.decisions.questions import with_options
@@ -71,7 +71,6 @@ def test_examples_follow_their_options_and_enter_keys_only_when_given():
     assert "examples" not in plain.model_dump() and question_key(plain) != question_key(QUESTION)
 
 
-@pytest.mark.parametrize("caught", [JevaError, ValidationError])
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
@@ -81,8 +80,8 @@ def test_examples_follow_their_options_and_enter_keys_only_when_given():
         ({"criteria": CRITERIA, "examples": {"billing": [" "]}}, "blank"),
     ],
 )
-def test_a_bad_question_is_an_error_of_both_kinds(caught, fields, message):
-    with pytest.raises(caught, match=message):
+def test_a_bad_question_is_an_error(fields, message):
+    with pytest.raises(JevaError, match=message):
         Choice(**fields)
 
 
@@ -106,7 +105,7 @@ def test_the_server_takes_examples_and_counts_them():
 def test_a_file_adds_options_with_examples(tmp_path, name, text, definition):
     (tmp_path / name).write_text(text)
     settings = user_data_from(["Hello"], {"add_options": tmp_path / name})
-    question = load_user_data(settings, questions={"q": QUESTION}, need_gold=False).questions["q"]
+    question = load_user_data(settings, TableSchema({"q": QUESTION}), need_gold=False).questions["q"]
     assert question.criteria == CRITERIA | {"refunds": definition}
     assert question.examples == EXAMPLES | {"refunds": ["Money back", "Refund me"]}
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
-from sklearn.calibration import calibration_curve
 
+from jeva.evaluation.scoring.experiment import reliability_points, roc_points
 from jeva.metrics import statistics
 from jeva.metrics.statistics import value_of
 
@@ -27,10 +27,9 @@ def test_auroc_agrees_with_scikit_learn(rows):
 
 
 @given(weighted_rows())
-def test_the_roc_curve_and_recall_agree_with_scikit_learn(rows):
+def test_recall_agrees_with_scikit_learn(rows):
     scores, positive, _ = rows
     false_alarms, caught, _ = metrics.roc_curve(positive, scores, drop_intermediate=False)
-    assert np.allclose(statistics.roc_points(scores, positive), np.c_[false_alarms, caught])
     recall = value_of(statistics.recall_at(scores, positive, 0.25), len(scores))
     assert recall == pytest.approx(caught[false_alarms <= 0.25].max())
 
@@ -46,11 +45,11 @@ def test_errors_agree_with_scikit_learn(rows):
     )
 
 
-@given(weighted_rows())
-def test_reliability_agrees_with_scikit_learn(rows):
-    confidence, right, _ = rows
-    accuracy, mean_confidence = calibration_curve(right, confidence, n_bins=10)
-    assert np.allclose(statistics.reliability_points(confidence, right), np.c_[mean_confidence, accuracy])
+def test_the_curves_leave_out_rows_that_do_not_count():
+    scores, right = np.array([0.95, 0.25, np.nan, 0.5]), np.array([1, 0, 1, np.nan])
+    assert roc_points(scores, right) == [(0, 0), (0, 1), (1, 1)]
+    assert reliability_points(scores, right) == [(0.25, 0), (0.95, 1)]
+    assert roc_points(scores[:1], right[:1]) == reliability_points(scores[2:], right[2:]) == []
 
 
 def test_calibration_error_weighs_each_bin_by_its_rows():

@@ -56,9 +56,25 @@ def _rank(arguments, place, log, twists):
 
     os.environ.update(place)
     sys.stderr = log.open("a", buffering=1)
+    _scale_zero_3_to_a_tiny_model()
     for twist in twists:
         twist()
     main(arguments)
+
+
+def _scale_zero_3_to_a_tiny_model():
+    """After each module it looks so many parameters ahead, which by default is every later call."""
+    from jeva.training.distributed import zero
+
+    read = zero._read
+
+    def scaled(name):
+        config = read(name)
+        if name == "zero3":
+            config["zero_optimization"]["stage3_max_reuse_distance"] = 5000
+        return config
+
+    zero._read = scaled
 
 
 def _is_rank(index):

@@ -5,6 +5,7 @@ import shutil
 import signal
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 import pytest
 import rank_processes as twists
@@ -19,16 +20,17 @@ from jeva.artifacts import checkpoints
 
 pytest.importorskip("deepspeed")
 
+WITH_EXAMPLES = {"support": 1, str(Path(__file__).parents[1] / "support/with_examples/source.yaml"): 1}
 SMALL = {"train.batch_size": 6, "train.chunk_tokens": 300, "validation.rows": 4, "checkpoint.keep": 9}
 SGD = SMALL | {
     "train.max_steps": 3,
     "train.kept_chunks": 2,
     "stages.0.none_rate": 0.5,
     "stages.0.draws": 2,
-    "stages.0.example_rate": 0.2,
+    "stages.0.sources": WITH_EXAMPLES,
     "stages.0.blend": 0.7,
     "stages.0.distil": {"sources": ["support"], "texts": 1},  # so one rank has none
-    "train.anchor": 0.5,
+    "remember": "support",
     "train.rephrase": True,
     "optimizer.name": "sgd",
     **{f"optimizer.{kind}_rate": 0.05 for kind in ("encoder", "head", "down", "scalar")},
@@ -102,8 +104,7 @@ def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage
 
 def test_two_ranks_train_a_joint_model_as_one_does(reference, tmp_path):
     joint = SGD | {
-        "train.anchor": 0,
-        "stages.0.example_rate": 0,
+        "stages.0.sources": {"support": 1},
         "model.architecture": "joint",
         "train.batch_size": 1,
         "train.chunk_tokens": 2048,

@@ -16,7 +16,7 @@ from jeva.decisions.templates import Templates
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import Prediction, Request, System
 from jeva.evaluation.systems.spec import parse_spec
-from jeva.evaluation.systems.wrappers import Pointwise
+from jeva.evaluation.systems.wrappers import Wrapper
 from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.encoder import Listing, plan_sequences
 from jeva.training.batches import JointBatcher
@@ -144,7 +144,7 @@ def test_pointwise_rows_are_what_runoff_asks_and_a_twin_of_the_answer_is_never_w
             asked.append(f"Hi\n{request.question.instructions}")
             return Prediction(np.array([0.5, 0.5]))
 
-    Pointwise(Listener()).decide(Request("Hi", record.questions["q"]))
+    Wrapper(Listener(), "pointwise").decide(Request("Hi", record.questions["q"]))
     rows = pointwise_rows(Task("", [record]), [0] * 20, Templates(), np.random.default_rng(0))
     taught = {str(row.state): row.option_set.texts[row.mass.argmax()].body for row in rows}
     assert taught == {asked[0]: "true", asked[2]: "false", asked[3]: "false"}
@@ -171,8 +171,6 @@ def test_what_needs_a_decoupled_model_says_so(joint_model, tmp_path):
             "support", model=joint_model, baselines=[f"shortlist:jeva:{joint_model}"], out=tmp_path, limit=1
         )
     assert not any(tmp_path.iterdir())  # refused before the model answered anything
-    with pytest.raises(JevaError, match=r"train\.anchor needs"):
-        prepare(load_recipe("tiny-qwen35", JOINT | {"train.anchor": 1}))
     with pytest.raises(JevaError, match="each side of a joint model"):
         prepare(load_recipe("tiny-qwen35", JOINT | ENCODERS["bert"] | {"model.max_state_tokens": 10_000}))
     assert json.loads((joint_model / "jeva.json").read_text())["model"]["architecture"] == "joint"

@@ -49,7 +49,7 @@ def test_validation_figures_equal_those_worked_out_on_paper():
         for n in range(count)
     ]
     stage = Stage(name="s", sources={"t": 1}, none_rate=0)
-    figures = validate_task(Task("t", records), stage, Scripted(), Templates(), ValidationSettings()).figures
+    figures = validate_task(Task("t", records), stage, Scripted(), Templates(), ValidationSettings()).metrics
     expected = {
         "rows": 24,
         "none_share": 6 / 30,

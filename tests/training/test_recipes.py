@@ -1,16 +1,18 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from jeva import JevaError
-from jeva.config import preset_names
+from jeva.config import parse_overrides, preset_names
 from jeva.training.distributed.zero import deepspeed_config
-from jeva.training.setup.recipe import load_recipe, parse_overrides
+from jeva.training.setup.preparation import prepare
+from jeva.training.setup.recipe import Recipe, load_recipe
 
 
-@pytest.mark.parametrize("name", sorted(set(preset_names("configs")) - {"own-data"}))
+@pytest.mark.parametrize("name", sorted(set(preset_names("recipe")) - {"own-data"}))
 def test_shipped_recipes_name_real_sources(name):
-    assert set(load_recipe(name).sources) <= set(preset_names("data_pipelines"))
+    assert set(load_recipe(name).sources) <= set(preset_names("source"))
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,7 @@ def test_shipped_recipes_name_real_sources(name):
 )
 def test_a_wrong_override_says_what_is_right(override, message):
     with pytest.raises(JevaError, match=message):
-        load_recipe("tiny-qwen35", parse_overrides([override]))
+        load_recipe("tiny-qwen35", parse_overrides(Recipe, [override]))
 
 
 def test_a_recipe_extends_another_and_finds_files_beside_it(tmp_path):
@@ -35,7 +37,7 @@ def test_a_recipe_extends_another_and_finds_files_beside_it(tmp_path):
     (tmp_path / "base.yaml").write_text("extends: tiny-qwen35\nmodel: {lora: {rank: 2}}")
     (tmp_path / "child.yaml").write_text("extends: base.yaml\nstages: [{name: s, sources: {mine.yaml: 1}}]")
     overrides = ["optimizer.head_rate=1e-3", "stages.s.steps=7", r"model.templates.state={state}\n{question}"]
-    recipe = load_recipe(tmp_path / "child.yaml", parse_overrides(overrides))
+    recipe = load_recipe(tmp_path / "child.yaml", parse_overrides(Recipe, overrides))
     assert (recipe.name, recipe.model.lora.rank, recipe.model.lora.alpha) == ("child", 2, 8)
     assert (recipe.optimizer.head_rate, recipe.stages[0].steps) == (1e-3, 7)
     assert (recipe.model.templates.state, recipe.sources) == (
@@ -92,3 +94,40 @@ def test_a_users_deepspeed_file_may_say_auto(tmp_path):
 def test_deepspeed_settings_that_would_go_wrong_silently_are_refused(tmp_path, trap):
     with pytest.raises(JevaError, match=next(iter(trap))):
         own_config(tmp_path, trap)
+
+
+def test_every_path_in_a_recipe_is_looked_for_beside_it(tmp_path):
+    for name in ("rows.csv", "more.csv", "zero.json", "a.yaml", "b.yaml"):
+        (tmp_path / name).touch()
+    for name in ("model", "encoder", "data", "support"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "recipe.yaml").write_text("""
+        start_from: model
+        model: {encoder: encoder}
+        data: {file: rows.csv, options: absent.csv, add_options: more.csv}
+        stages: [{name: x, sources: {a.yaml: 1, data: 1, support: 1}, distil: {sources: [a.yaml]}}]
+        validation: {sources: [b.yaml]}
+        parallel: {deepspeed: zero.json}
+    """)
+    recipe = load_recipe(tmp_path / "recipe.yaml")
+    assert recipe.model_dump_json().count(str(tmp_path)) == 8
+    assert (recipe.data.options, recipe.sources[1:]) == ("absent.csv", ["data", "support"])
+
+
+def test_a_path_object_is_taken_wherever_a_path_is():
+    paths = dict.fromkeys(
+        ["data.file", "data.options", "start_from", "model.encoder", "parallel.deepspeed"], Path("x")
+    )
+    recipe = load_recipe("own-data", paths | {"validation.sources": [Path("x")]})
+    assert recipe.model_dump_json().count('"x"') == 6
+
+
+@pytest.mark.parametrize("key", ["data.holdout_options", "validation.holdout_options.data"])
+def test_options_of_a_file_are_held_out_by_either_key(key, tmp_path):
+    (tmp_path / "rows.csv").write_text(
+        "text,label\n" + "".join(f"row {n},{'abcd'[n % 4]}\n" for n in range(40))
+    )
+    overrides = {"data.file": tmp_path / "rows.csv", "model.encoder": "random:qwen3.5-tiny", key: 0.25}
+    curriculum = prepare(load_recipe("own-data", overrides)).curriculum
+    assert [len(task) for task in curriculum.unseen] == [10]
+    assert len(curriculum.training["data"][0].question.options) == 3

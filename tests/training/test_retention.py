@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,9 +18,8 @@ import jeva
 from jeva.artifacts.checkpoints import Validation
 from jeva.data.sampling import Row
 from jeva.model.backbone import byte_tokenizer
-from jeva.model.head import raw_temperature
 from jeva.training.batches import Batcher
-from jeva.training.calibration import gate_for_false_alarms
+from jeva.training.calibration import FalseAlarmGoal, calibrated_weights
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.run_folder import render_curves
 from jeva.training.setup.preparation import build_network, prepare
@@ -47,32 +47,6 @@ def test_a_blend_is_the_weighted_mean_of_start_and_end_and_leaves_the_head(tmp_p
     for name, value in blended.items():
         kept = 0.25 if name.startswith("encoder.") and "lora_A" not in name else 1
         torch.testing.assert_close(value, kept * tuned[name] + (1 - kept) * start[name])
-
-
-def test_the_anchor_adds_the_mean_drift_of_a_rows_own_options():
-    setup = prepare(load_recipe("tiny-qwen35", SMALL | {"train.anchor": 3}))
-    network, start = (build_network(setup, torch.device("cpu"), None)[0] for _ in range(2))
-    anchored = StepModule(network, setup.recipe.train, Ranks()).train()
-    plain = StepModule(network, setup.recipe.train.model_copy(update={"anchor": 0}), Ranks()).train()
-    with torch.no_grad():
-        for parameter in network.encoder.parameters():
-            parameter.add_(0.2 * torch.randn_like(parameter))
-
-    def drift(text):
-        ids = torch.tensor([network.tokenize([text], "option")[0].ids])
-        now, before = (one.encoder.backbone(ids).last_hidden_state[0].mean(0) for one in (network, start))
-        return 1 - torch.cosine_similarity(now, before.detach(), 0)
-
-    rows = setup.plan.rows(1, {})
-    batch = Batcher(network.tokenize)(rows)
-    expected = torch.stack(
-        [3 * sum(drift(r.option_set.texts[s]) for s in r.slots) / len(r.slots) for r in rows]
-    )
-    found = anchored(batch).losses - plain(batch).losses
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
-    table = network.encoder.backbone.embeddings.word_embeddings.weight
-    gradients = (torch.autograd.grad(losses.sum(), table) for losses in (found, expected))
-    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
 def test_distillation_holds_a_text_near_the_starting_vector_of_its_bare_words():
@@ -222,13 +196,19 @@ def test_the_gate_gives_its_false_alarm_rate_under_the_real_rule():
     for number in range(2000):
         mass = np.eye(2 ** (1 + number % 5))[0] * (number % 2)
         scores = rng.normal(0.1, 0.1, len(mass)) + 0.3 * mass
-        samples.append((Row("", None, None, None, mass, False, True), RowScores(scores, 0.0, 0.0)))
-    gate = gate_for_false_alarms(samples, {"head.temperature.raw": raw_temperature(0.1, 0)}, 0, 0.08)
-    temperature = float(torch.nn.functional.softplus(gate["head.coverage.temperature.raw"]))
+        options = SimpleNamespace(counts=np.ones(len(mass)))
+        samples.append(
+            (Row("", None, options, np.arange(len(mass)), mass, False, True), RowScores(scores, 0.0, 0.0))
+        )
+    gate = calibrated_weights(samples[:200], 0, FalseAlarmGoal(0.08, samples))
+    decision, temperature = (
+        float(torch.nn.functional.softplus(gate[f"head.{name}.raw"]))
+        for name in ("temperature", "coverage.temperature")
+    )
     alarms = []
     for _, result in samples[1::2]:
         covered = expit((result.scores.max() - float(gate["head.coverage.threshold"])) / temperature)
-        alarms.append(1 - covered >= covered * softmax(result.scores / 0.1).max())
+        alarms.append(1 - covered >= covered * softmax(result.scores / decision).max())
     assert np.mean(alarms) == pytest.approx(0.08, abs=0.002)
 
 

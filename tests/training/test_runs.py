@@ -17,6 +17,7 @@ import jeva
 from jeva import Jeva, JevaError
 from jeva.artifacts import checkpoints
 from jeva.errors import Stopped
+from jeva.metrics.none_threshold import fit_gate
 from jeva.training import calibration
 from jeva.training.loop import Trainer
 from jeva.training.run_folder import RunFolder
@@ -254,7 +255,7 @@ def test_wandb_runs_offline_with_one_id_across_resumes(tmp_path, monkeypatch):
 def test_calibration_recovers_known_values():
     rng = np.random.default_rng(0)
     best = rng.uniform(0, 1, 4000)
-    fitted = calibration.fit_gate(best, rng.random(4000) < expit((best - 0.6) / 0.08))
+    fitted = fit_gate(best, rng.random(4000) < expit((best - 0.6) / 0.08), calibration.TEMPERATURES)
     assert fitted == pytest.approx((0.6, 0.08), abs=0.015)
 
     samples = []

@@ -1,5 +1,7 @@
 """The fast path against encoding every row's options separately, one text at a time."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from packing_kernels import packing_kernels
@@ -11,6 +13,8 @@ from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe import load_recipe
 from jeva.training.step import StepModule
+
+WITH_EXAMPLES = {"support": 1, str(Path(__file__).parents[1] / "support/with_examples/source.yaml"): 1}
 
 
 def build(overrides):
@@ -58,7 +62,7 @@ def gradients(network, losses):
         {"train.chunk_tokens": 200, "train.kept_chunks": 0},
         {"train.checkpoint_layers": True},
         {"stages.0.draws": 3},
-        {"stages.0.example_rate": 0.5},
+        pytest.param({"stages.0.sources": WITH_EXAMPLES}, id="examples"),
         {"model.start": "paper", "model.pooling": "last"},
         {"model.tuning": "full"},
         {"model.tuning": "frozen"},
@@ -70,7 +74,7 @@ def test_loss_and_gradients_match_the_plain_loop(overrides):
     module, rows, batcher = build(overrides)
     batch = batcher(rows)
     assert batch.shard.pool_size < sum(len(row.slots) for row in rows)
-    assert batch.shard.averages == ("stages.0.example_rate" in overrides)
+    assert batch.shard.averages == ("stages.0.sources" in overrides)
     module(batch)  # so that a frozen encoder answers from its cache below
     fast, plain = module(batch).losses, torch.cat([plain_loss(module.network, row) for row in rows])
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
@@ -136,13 +140,3 @@ def test_in_bfloat16_the_head_and_all_trained_weights_stay_float32(tuning):
 def test_ranks_are_balanced_by_tokens():
     lengths = [100, *[10] * 10]
     assert balance(lengths, 2) == [0, *[1] * 10]
-
-
-def test_an_options_examples_are_its_own_rows_and_never_a_row_of_the_step():
-    plan = prepare(load_recipe("tiny-qwen35", {"stages.0.example_rate": 1, "train.batch_size": 64})).plan
-    [task], rows = plan.tasks.values(), [row for row in plan.rows(1, {}) if row.allow_none]
-    question, options = task.records[0].questions["team"], rows[0].option_set
-    for label, slot in options.slots.items():
-        shown = {part.body for part in options.texts[slot].parts} - {question.criteria[label]}
-        assert shown <= set(task.states_by_label(question)[label]) - {row.state.body for row in rows}
-    assert any(text.others for text in options.texts)

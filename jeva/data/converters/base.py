@@ -119,7 +119,9 @@ class OneQuestion(Converter):
     """Every record has one question, called `question` and asked in the first of `wordings`."""
 
     question: str = "answer"
+    """The question's name."""
     wordings: list[str] = Field(min_length=1)
+    """Ways to ask it. Records carry the first, and training varies among all."""
 
     def training_wordings(self) -> dict[str, list[Content]]:
         return {self.question: list(self.wordings)}

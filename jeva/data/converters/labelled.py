@@ -21,7 +21,9 @@ TRUE, FALSE = Gold(("true",)), Gold(("false",))
 
 class _LabelledText(Converter):
     text: str | dict[str, str] = "text"
+    """The column with the text, or a mapping from key to column that makes the state an object."""
     label: str = "label"
+    """The column with the label. A row without one is left out."""
 
     def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         return (state_in(row, self.text) for row in rows)
@@ -48,9 +50,12 @@ def _label_text(value: Any) -> str:
 class Classes(_LabelledText, OneQuestion):
     """An open set of classes. Every split is offered all that occur in the split `classes_from`."""
 
-    classes_from: str | None = None  # None is the training split
+    classes_from: str | None = None
+    """The published split that has every class. By default, the one that `train` names."""
     none_label: str | None = None
+    """The label of rows that no class fits."""
     definitions: dict[str, str] = Field(default_factory=dict)
+    """Definitions, by label."""
 
     def option_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
         return [reader.table(self.classes_from or reader.training_split)]
@@ -78,6 +83,7 @@ class Pairs(_LabelledText, OneQuestion):
     """How texts relate. The options cover every case, so none is never the answer."""
 
     options: dict[str, str | None] = Field(min_length=2)
+    """Definitions, by label."""
 
     def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         questions = self._choosing(self.options, allow_null=False)
@@ -89,12 +95,19 @@ class YesNo(_LabelledText):
     """A Noul, asked in the first of `wordings` or in each row's own `question_column`."""
 
     question: str = "answer"
+    """The question's name."""
     wordings: list[str] = Field(default_factory=list)
+    """Ways to ask it."""
     question_column: str | None = None
+    """The column with each row's own question, in place of `wordings`."""
     true_label: str = "true"
+    """The label that means true."""
     false_label: str = "false"
+    """The label that means false."""
     if_true: str | None = None
+    """The definition of true."""
     if_false: str | None = None
+    """The definition of false."""
 
     @model_validator(mode="after")
     def _asks_in_one_way(self) -> Self:
@@ -127,7 +140,9 @@ class Ratings(_LabelledText, OneQuestion):
     """A Score. A whole-number rating is also a label, so accuracy can be measured on it."""
 
     levels: list[str]
+    """The levels' descriptions, lowest first."""
     values: list[float] | None = None
+    """Their values. By default, 0, 1, 2 and so on."""
 
     def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         scale = {"instructions": self.wordings[0], "criteria": self.levels, "values": self.values}
@@ -152,12 +167,18 @@ class LabelQuestions(Converter):
 
     origins: ClassVar = [("path",)]
 
-    questions_file: str = "questions.json"  # an object from each label to its question
+    questions_file: str = "questions.json"
+    """A JSON object from each label to its question."""
     text: str = "text"
+    """The column with the text."""
     labels: str = "labels"
+    """The column with the list of labels."""
     false_questions: PositiveInt = 3
+    """How many of a row's absent labels are asked."""
     held_out_share: float = Field(default=0.0, ge=0, lt=1)
-    asks_held_out: bool = False  # in place of the others
+    """The fraction of the questions that is never asked."""
+    asks_held_out: bool = False
+    """Ask only the held-out questions."""
 
     def option_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
         return [reader.folder / self.questions_file]

@@ -20,9 +20,13 @@ class MultipleChoice(OneQuestion):
     """`choices` holds {label: [...], text: [...]}, or a list of texts that are labelled A, B, C..."""
 
     text: str | dict[str, str] = "question"
+    """The column with the question, or a mapping from key to column."""
     choices: str = "choices"
+    """The column with the choices."""
     answer: str = "answerKey"
-    answer_index: str | None = None  # a second statement of the answer, which must agree
+    """The column with the right label or index."""
+    answer_index: str | None = None
+    """A column with the right index too. A row where the two disagree is left out."""
 
     def convert(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Record | LeftOut]:
         for row in rows:
@@ -90,12 +94,19 @@ class Instructions(Converter):
     """A Choice for each task, among its distinct answers. Tasks with free-text answers are left out."""
 
     task: str = "task"
+    """The column with the task's name."""
     definition: str = "definition"
+    """The column with its definition, which becomes the question."""
     text: str = "input"
+    """The column with the state."""
     label: str = "label"
+    """The column with the answer."""
     most_labels: int = Field(default=20, ge=2)
+    """A task with more distinct answers is left out."""
     rows_a_task: PositiveInt = 1000
+    """The most rows taken from one task."""
     definition_words: int = Field(default=200, ge=2)
+    """A longer definition loses its middle, and perhaps its labels with it."""
 
     def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
         return super().rows(reader, split) if reader.hub else reader.json_rows(split)

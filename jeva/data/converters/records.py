@@ -37,6 +37,7 @@ class Records(Converter):
     """Record files in a folder, or a hub table with the columns `state`, `questions` and `gold`."""
 
     state_is_json: bool = False
+    """Parse a hub table's `state` column as JSON."""
 
     def rows(self, reader: SourceReader, split: str) -> Iterator[RawRow]:
         if reader.hub:
@@ -93,9 +94,13 @@ class Synthetic(Converter):
         "wishes",
         "everyday-nouls",
     ]
+    """Which generator."""
     counts: dict[Split, PositiveInt]
+    """How many records each split has."""
     seed: int = 0
-    wordings: dict[str, list[str]] = Field(default_factory=dict)  # by question name
+    """The generator's seed."""
+    wordings: dict[str, list[str]] = Field(default_factory=dict)
+    """Ways to ask each named question in training."""
 
     def training_wordings(self) -> dict[str, list[Content]]:
         return {name: list(wordings) for name, wordings in self.wordings.items()}

@@ -21,6 +21,7 @@ class _Search(OneQuestion):
     """Its rows have an `id`, a `query`, and the ids of the `relevant` documents. Without any, it is none."""
 
     question: str = "document"
+    """The question's name."""
 
     def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         return (text_in(row, "query") for row in rows)
@@ -43,7 +44,9 @@ class Subset(Settings):
     """A configuration of the data set. Without `split`, it has the same splits as the judgements."""
 
     config: str
+    """The configuration's name."""
     split: str | None = None
+    """Its split. By default, the one with the judgements' name."""
 
     def table(self, reader: SourceReader, split: str) -> HubTable | Path:
         return reader.table(self.split or split, self.config)
@@ -93,6 +96,7 @@ class Beir(_Search):
     origins: ClassVar = [("path",)]
 
     only_relevant: list[str] = Field(default_factory=list)
+    """Splits that are offered only their own right answers."""
 
     def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
         files = [reader.folder / name for name in ("corpus.jsonl", "queries.jsonl", f"qrels/{split}.tsv")]
@@ -124,8 +128,11 @@ class ToolRet(_Search):
     origins: ClassVar = [("hub",)]
 
     query_configs: list[str] = Field(min_length=1)
+    """The configurations with queries."""
     tools: str
+    """The hub id of the tools."""
     tool_configs: list[str] = Field(min_length=1)
+    """Its configurations."""
 
     def row_tables(self, reader: SourceReader, split: str) -> list[HubTable | Path]:
         return [reader.table(split, config) for config in self.query_configs]
@@ -149,8 +156,11 @@ class Triplets(_Search):
     """Queries with right and wrong texts, one or a list of each. Together those texts are the corpus."""
 
     query: str = "query"
+    """The column with the query."""
     positive: str = "positive"
+    """The column with the right texts."""
     negative: str = "negative"
+    """The column with the wrong texts."""
 
     def states(self, rows: Iterable[RawRow], reader: SourceReader, split: str) -> Iterator[Content]:
         return (text_in(row, self.query) for row in rows)

@@ -35,8 +35,7 @@ FREELY_UNPACKED_BYTES = 32 * MIB
 
 STANDARD_INPUT = "-"
 
-# On short files the detector confuses other code pages, so those need --encoding.
-_DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # Nearly any bytes decode as Windows-1252. Text that is something else shows as runs of accents, as
 # capitals and symbols inside a word, or as the bytes of a UTF-8 accent or quote.
 _GARBLED = re.compile(
@@ -164,18 +163,25 @@ def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
     """Text in which every line ends with a line feed, whatever wrote it."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise JevaError(f"{log.name} is an old or password-protected workbook. Save it as xlsx or CSV.")
+    given, code_page = encoding, encoding or "cp1252"  # one only: the detector confuses code pages
     try:
-        encoding = _encoding_of(data, encoding, log)
-        text = data.decode(encoding)
+        found = chardet.detect(
+            data,
+            max_bytes=len(data) + 1,
+            compat_names=False,
+            include_encodings=[*_UNICODE, code_page],
+            no_match_encoding=None,
+        )
+        text = data.decode(encoding := found["encoding"] or code_page)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise JevaError(
-            f"{log.name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid {error.encoding}. "
-            "Save the file as UTF-8, or pass its --encoding (such as cp1252, cp1251 or shift_jis)."
-        ) from None
+        raise _undecodable(data, error.start, log) from None
     except (LookupError, ValueError):
-        raise JevaError(f"--encoding: {encoding!r} is not an encoding such as utf-8 or cp1251.") from None
-    log.notes.append(f"Encoding: {encoding}.")
+        raise JevaError(f"--encoding: {given!r} is not an encoding such as utf-8 or cp1251.") from None
+    if encoding == "cp1252" and not given and not data.isascii():
+        if garbled := _GARBLED.search(data):
+            raise _undecodable(data, garbled.start(), log)
+        log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
+    log.notes.append(f"Encoding: {'ascii' if text.isascii() and len(text) == len(data) else encoding}.")
     text = text.rstrip("\0\x1a")  # padding, and the end mark of DOS
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -190,21 +196,9 @@ def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
     return text
 
 
-def _encoding_of(data: bytes, given: str | None, log: ReadLog) -> str:
-    """Bytes that show their own encoding overrule `given`, so one flag serves a table and its options."""
-    unpadded = data.rstrip(b"\0\x1a")
-    sample = data if b"\0" in unpadded else unpadded  # in UTF-16 and UTF-32, a last zero is not padding
-    found = chardet.detect(sample, include_encodings=_DETECTED, max_bytes=len(data) + 1, compat_names=False)[
-        "encoding"
-    ]
-    if found in ("ascii", "utf-8") and data.isascii():  # ISO-2022 and UTF-7 are such bytes, and UTF-16 is not
-        return given if given and "\n".encode(given) == b"\n" else "utf-8"
-    if found and found.startswith("utf"):
-        return found
-    if given:
-        return given
-    # The detector takes a few control characters for a binary file. `decode` refuses those that are.
-    if not data.isascii() and not _GARBLED.search(data):
-        log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
-        return "cp1252"
-    return "utf-8"
+def _undecodable(data: bytes, position: int, log: ReadLog) -> JevaError:
+    line = data.count(b"\n", 0, position) + 1
+    return JevaError(
+        f"{log.name}, line {line}: the file has another encoding than expected, or mixes two. "
+        "Save it as UTF-8, or pass its --encoding (such as cp1252, cp1251 or shift_jis)."
+    )

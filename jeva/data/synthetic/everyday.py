@@ -11,7 +11,7 @@ DENIED_SHARE = 0.3  # of statements and of questions: "not cold" in place of "ho
 SAME_WORD_SHARE = 0.4
 IMPLIED_SHARE = 0.4
 DISTRACTOR_SHARE = 0.3
-CHOICE_SHARE = 0.3
+CHOICE_FRACTION = 0.3
 
 Fillers = list[dict[str, str]]  # alternative values for a form's placeholders
 
@@ -40,7 +40,7 @@ def everyday_records(split: str, count: int, seed: int = 0) -> list[Record]:
             "negated": Noul(instructions=scene.questions[1 - plain]),
         }
         gold = {"plain": _truth(plain == 0), "negated": _truth(plain == 1)}
-        if random.random() < CHOICE_SHARE:
+        if random.random() < CHOICE_FRACTION:
             questions["which"], gold["which"] = scenes.choice(scene, "ab" if plain else "ba")
         records.append(Record(" ".join(sentences), questions, gold, f"{split}-{number}"))
     return records

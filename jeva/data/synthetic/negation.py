@@ -2,7 +2,7 @@
 
 from random import Random
 
-from jeva.data.synthetic.phrases import dealt_to, read_phrases
+from jeva.data.synthetic.phrases import items_of_split, read_phrases
 from jeva.decisions import Gold, Noul, Record
 
 SECOND_REQUEST_SHARE = 0.5
@@ -11,11 +11,14 @@ SECOND_REQUEST_SHARE = 0.5
 def negation_records(split: str, count: int, seed: int = 0) -> list[Record]:
     """The questions "plain" and "negated" have opposite answers. No other split has these wordings."""
     phrases = read_phrases("negation")
-    requests = {True: dealt_to(split, phrases["wanted"]), False: dealt_to(split, phrases["unwanted"])}
+    requests = {
+        True: items_of_split(split, phrases["wanted"]),
+        False: items_of_split(split, phrases["unwanted"]),
+    }
     questions = {
         action: [
             {name: Noul(instructions=wording.format(action)) for name, wording in pair.items()}
-            for pair in dealt_to(split, phrases["questions"])
+            for pair in items_of_split(split, phrases["questions"])
         ]
         for action in phrases["actions"]
     }

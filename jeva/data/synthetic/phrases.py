@@ -10,7 +10,7 @@ from jeva.errors import JevaError, suggestion
 
 Item = TypeVar("Item")
 
-_DEAL = ("train", "train", "train", "test", "train", "train", "validation", "test")
+_SPLIT_CYCLE = ("train", "train", "train", "test", "train", "train", "validation", "test")
 
 
 @cache
@@ -18,8 +18,10 @@ def read_phrases(name: str) -> dict[str, Any]:
     return read_yaml(Path(__file__).with_name(f"{name}.yaml"))
 
 
-def dealt_to(split: str, items: Sequence[Item]) -> list[Item]:
+def items_of_split(split: str, items: Sequence[Item]) -> list[Item]:
     """Of every eight items, train has five, validation one and test two."""
-    if split not in _DEAL:
-        raise JevaError(f"{split!r} is not a split. {suggestion(split, dict.fromkeys(_DEAL))}")
-    return [item for position, item in enumerate(items) if _DEAL[position % len(_DEAL)] == split]
+    if split not in _SPLIT_CYCLE:
+        raise JevaError(f"{split!r} is not a split. {suggestion(split, dict.fromkeys(_SPLIT_CYCLE))}")
+    return [
+        item for position, item in enumerate(items) if _SPLIT_CYCLE[position % len(_SPLIT_CYCLE)] == split
+    ]

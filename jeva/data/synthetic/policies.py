@@ -4,7 +4,7 @@ from itertools import combinations, product
 from random import Random
 from typing import NamedTuple
 
-from jeva.data.synthetic.phrases import dealt_to, read_phrases
+from jeva.data.synthetic.phrases import items_of_split, read_phrases
 from jeva.decisions import Choice, Content, Gold, Record
 
 Attributes = dict[str, bool]
@@ -30,7 +30,7 @@ def policies(split: str) -> list[Policy]:
     random = Random("policies")  # not the caller's seed, or one seed's test rules would be another's training
     random.shuffle(rules)
     # Either action may go with the `and`, so that a label says nothing about the rule.
-    return dealt_to(
+    return items_of_split(
         split, [Policy(rule, *random.sample(random.choice(phrases["actions"]), 2)) for rule in rules]
     )
 
@@ -45,7 +45,7 @@ def policy_records(split: str, count: int, seed: int = 0, *, wide: bool = False)
 
     def worded(kind: str, name: str, value: bool) -> str:
         more = read_phrases("policies_wide")[name][value][kind] if wide and split == "train" else []
-        return random.choice(dealt_to(split, attributes[name][value][kind]) + more)
+        return random.choice(items_of_split(split, attributes[name][value][kind]) + more)
 
     def asked(policy: Policy) -> dict[str, Choice]:
         facts = policy.facts.items()

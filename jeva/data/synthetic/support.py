@@ -2,7 +2,7 @@
 
 from random import Random
 
-from jeva.data.synthetic.phrases import dealt_to, read_phrases
+from jeva.data.synthetic.phrases import items_of_split, read_phrases
 from jeva.decisions import Choice, Gold, Noul, Question, Record, Score
 
 OFF_TOPIC_SHARE = 0.15
@@ -31,14 +31,14 @@ def support_records(split: str, count: int, seed: int = 0, *, plain: bool = Fals
             instructions="How urgent is it?", criteria=[level["definition"] for level in levels]
         ),
     }
-    on_topic = [(Gold((name,)), dealt_to(split, team["phrases"])) for name, team in teams.items()]
-    off_topic = (Gold(()), dealt_to(split, phrases["off_topic"]))
+    on_topic = [(Gold((name,)), items_of_split(split, team["phrases"])) for name, team in teams.items()]
+    off_topic = (Gold(()), items_of_split(split, phrases["off_topic"]))
     tones = [
-        (Gold(("true",)), dealt_to(split, phrases["angry"])),
-        (Gold(("false",)), dealt_to(split, phrases["calm"])),
+        (Gold(("true",)), items_of_split(split, phrases["angry"])),
+        (Gold(("false",)), items_of_split(split, phrases["calm"])),
     ]
     urgencies = [
-        (Gold((str(number),), score=float(number)), dealt_to(split, level["phrases"]))
+        (Gold((str(number),), score=float(number)), items_of_split(split, level["phrases"]))
         for number, level in enumerate(levels)
     ]
 

@@ -80,7 +80,7 @@ class GoldReader:
         assert isinstance(self.question, Score)
         if all(label in self.question.criteria for label in labels):
             return {"labels": [self.question.criteria.index(label) for label in labels]}
-        levels = {folded(str(level)): place for place, level in enumerate(self.question.criteria)}
+        levels = self._levels
         if all(as_number(label) is None and folded(label) in levels for label in labels):
             return {"labels": [levels[folded(label)] for label in labels]}
         if self._named_levels and self.question.values is None:
@@ -94,6 +94,10 @@ class GoldReader:
                 f"expected a number or a level's text, not {excerpt(', '.join(labels))}"
             ) from None
         return {"score": score}
+
+    @cached_property
+    def _levels(self) -> dict[str, int]:
+        return {folded(str(level)): place for place, level in enumerate(self.question.options.values())}
 
     @cached_property
     def _by_spelling(self) -> dict[str, str]:

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from jeva.data.formats.contents import parse_yaml, read_file
+from jeva.config import parse_yaml
+from jeva.data.formats.contents import read_file
 from jeva.data.formats.delimited import names_in_header
 from jeva.data.formats.files import ReadLog, Rows, display_name
 from jeva.data.formats.grid import (
@@ -22,9 +23,9 @@ from jeva.data.formats.grid import (
 )
 from jeva.data.formats.json_rows import read_json_rows
 from jeva.data.tables.columns import reads_as_prose
-from jeva.decisions import Content
+from jeva.decisions import Choice, Content
 from jeva.decisions.content import check_content, parse_json
-from jeva.decisions.questions import MAX_OPTIONS
+from jeva.decisions.questions import MAX_OPTIONS, examples_of
 from jeva.errors import JevaError, LimitError, excerpt
 
 # The first of these that a table has is the one used.
@@ -56,6 +57,16 @@ class OptionList(NamedTuple):
 
     definitions: dict[str, Content | None]
     examples: dict[str, list[Content]]
+
+    @classmethod
+    def of(cls, question: Choice) -> "OptionList":
+        return cls(question.criteria, dict(examples_of(question)))
+
+    def merged(self, added: "OptionList") -> "OptionList":
+        """A known option gains the added examples, and keeps its definition unless it is given another."""
+        definitions = {label: new or self.definitions.get(label) for label, new in added.definitions.items()}
+        examples = {label: [*self.examples.get(label, ()), *new] for label, new in added.examples.items()}
+        return OptionList(self.definitions | definitions, self.examples | examples)
 
 
 def read_options(name: str, encoding: str | None = None) -> OptionList:
@@ -107,7 +118,7 @@ def _read_entries(name: str, log: ReadLog, layout: Layout) -> Entries:
         case "lines", lines:
             return _from_list(lines, ("label", "option", "name"))
         case "yaml", text:
-            return _from_value(parse_yaml(text, log), log)
+            return _from_value(parse_yaml(text, log.name, as_text=True) or [], log)
         case "json", text:
             try:
                 value = parse_json(text)

@@ -9,7 +9,6 @@ from jeva.data.formats.grid import cell_text, column_key, folded, readable
 from jeva.data.tables.labels import TRUTH, as_number, usual_spellings
 from jeva.data.tables.options import OptionList
 from jeva.decisions import Choice, Question, Score, parse_question
-from jeva.decisions.questions import examples_of
 from jeva.errors import JevaError, excerpt, suggestion
 
 KINDS = ("choice", "noul", "score")
@@ -17,6 +16,16 @@ MOST_LEVELS = 20
 
 QUESTION_NAME = "label"
 DEFAULT_QUESTION = "Which option fits this request?"
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    """What a model remembers of the table that it was trained on. It holds for any table that it is given."""
+
+    questions: Mapping[str, Question] | None = None
+    text_column: Sequence[str] = ()
+    none_label: str | None = None
+    named_columns: bool = False  # whether the questions were made from label columns, and named after them
 
 
 @dataclass(frozen=True)
@@ -113,8 +122,7 @@ def _scale(values: list[str], levels: str | None) -> dict[str, Any]:
 class TableQuestions:
     """A model's own questions, the user's changes to them, or neither."""
 
-    remembered: Mapping[str, Question] | None
-    remembers_columns: bool  # whether those questions were made from label columns, and named after them
+    schema: TableSchema
     instructions: str | None
     options: OptionList | None
     added_options: OptionList | None
@@ -124,27 +132,29 @@ class TableQuestions:
 
     @property
     def has_options(self) -> bool:
-        return bool(self.remembered or self.options)
+        return bool(self.schema.questions or self.options)
 
     @property
     def is_of_columns(self) -> bool:
-        return self.remembers_columns or not self.remembered
+        return self.schema.named_columns or not self.schema.questions
 
     def columns_among(self, headers: Collection[str]) -> list[str]:
         """Those that are named after the model's questions, unless one might be there by chance."""
-        named, known = self._named(headers), self.remembered or {}
-        return named if self.remembers_columns or len(named) > 1 or labelled_question(known) is None else []
+        named, known = self._named(headers), self.schema.questions or {}
+        return (
+            named if self.schema.named_columns or len(named) > 1 or labelled_question(known) is None else []
+        )
 
     def goes_by_name(self, columns: Collection[str]) -> bool:
         """Whether each column is the question of its own name. A blank cell then skips that question."""
-        return len(columns) > 1 or bool(self._named(columns) or (self.types and not self.remembered))
+        return len(columns) > 1 or bool(self._named(columns) or (self.types and not self.schema.questions))
 
     def _named(self, headers: Collection[str]) -> list[str]:
-        known = self.remembered or {}
+        known = self.schema.questions or {}
         return [
             header
             for header in headers
-            if (self.remembers_columns or len(known) > 1) and _named_as(header, known)
+            if (self.schema.named_columns or len(known) > 1) and _named_as(header, known)
         ]
 
     def answered_by(self, column: str, questions: Mapping[str, Question], *, by_name: bool) -> str | None:
@@ -152,10 +162,10 @@ class TableQuestions:
 
     def questions(self, labels: Mapping[str, list[str]], log: ReadLog) -> Mapping[str, Question]:
         """`labels` has each label column's values."""
-        if self.remembered:
+        if self.schema.questions:
             if self.types:
                 log.warn("The model already has its questions, so --kind and --levels are not used.")
-            questions = self.remembered
+            questions = self.schema.questions
         elif self.goes_by_name(labels):
             questions = self.types.questions(labels)
             log.notes += [describe(name, question) for name, question in questions.items()]
@@ -170,7 +180,7 @@ class TableQuestions:
         name = labelled_question(questions)
         question = questions.get(name or "")
         if isinstance(question, Choice):
-            changes = self._changes(OptionList(question.criteria, dict(examples_of(question))))
+            changes = self._changes(OptionList.of(question))
         elif question and not (self.options or self.added_options):
             changes = {"instructions": self.instructions}
         else:
@@ -181,15 +191,9 @@ class TableQuestions:
         return {**questions, str(name): parse_question(dict(question) | changes)}
 
     def _changes(self, own: OptionList) -> dict[str, Any]:
-        definitions, examples = self.options or own
-        if added := self.added_options:  # a known option keeps its definition, unless it is given another
-            definitions = definitions | {
-                label: value or definitions.get(label) for label, value in added.definitions.items()
-            }
-            examples = examples | {
-                label: [*examples.get(label, ()), *more] for label, more in added.examples.items()
-            }
-        keeps_order = self.remembered and not (self.options or added)
+        options, added = self.options or own, self.added_options
+        definitions, examples = options.merged(added) if added else options
+        keeps_order = self.schema.questions and not (self.options or added)
         labels = list(definitions) if keeps_order else sorted(definitions.keys() - {self.none_label})
         if not labels:
             raise JevaError("No row has a label other than none, so there are no options. Pass --options.")

@@ -1,7 +1,7 @@
 """A table's rows as records that all share the same questions."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from jeva.data.formats.files import ReadLog, check_row_length
@@ -35,46 +35,60 @@ def records_from_table(
     seen = {column: [label for row in rows.values() for label in row] for column, rows in labels.items()}
     questions = asked.questions(seen, log)
 
-    gold: dict[int, dict[str, Gold]] = {number: {} for number, _ in table.rows}
+    gold: dict[int, dict[str, Gold]] = defaultdict(dict)
     for column, rows in labels.items():
-        name = asked.answered_by(column, questions, by_name=by_name)
-        if name is None:
-            if rows and check_labels:
-                raise JevaError(
-                    f"{log.name}: the column {column!r} answers none of {', '.join(questions)}. "
-                    "Name each label column as its question, or use records."
-                )
-            continue
-        question = questions[name]
-        reader = GoldReader(question, named_levels=by_name and asked.is_of_columns)
-        for number, row_labels in rows.items():
-            with label_faults.checking(number, column if by_name else None):
-                if row_labels or allows_none(question) or not by_name:
-                    gold[number][name] = reader.read(row_labels)
-                elif (
-                    asked.none_label and asked.none_label in question.options.values()
-                ):  # such as the lowest level, "none"
-                    gold[number][name] = reader.read((str(asked.none_label),))
-        if label_faults.problems and not asked.remembered and not isinstance(question, Choice):
-            log.warn(describe(name, question))
+        if (name := asked.answered_by(column, questions, by_name=by_name)) is not None:
+            faults_before = len(label_faults.problems)
+            named_column = column if by_name else None
+            for number, answer in _read_gold(rows, questions[name], asked, label_faults, named_column):
+                gold[number][name] = answer
+            is_guessed = not asked.schema.questions and not isinstance(questions[name], Choice)
+            if is_guessed and len(label_faults.problems) > faults_before:
+                log.warn(describe(name, questions[name]))
+        elif rows and check_labels:
+            raise JevaError(
+                f"{log.name}: the column {column!r} answers none of {', '.join(questions)}. "
+                "Name each label column as its question, or use records."
+            )
     has_none = any(() in rows.values() for rows in labels.values())
     if (
         check_labels
-        and any(labels.values())
         and asked.none_label
         and asked.expects_none_rows
+        and any(labels.values())
         and not has_none
     ):
         known = Counter(label for column in seen.values() for label in column)
         log.warn(f"No row has the --none-label {asked.none_label!r}. {suggestion(asked.none_label, known)}")
+    return questions, list(_sound_records(table, columns, questions, gold, log))
 
-    records, bad_rows = [], log.bad_rows
+
+def _read_gold(
+    rows: Labels, question: Question, asked: TableQuestions, log: ReadLog, named_column: str | None
+) -> Iterator[tuple[int, Gold]]:
+    """In a column that is named after its question, the none label skips a Noul or a Score."""
+    reader = GoldReader(question, named_levels=bool(named_column) and asked.is_of_columns)
+    for number, labels in rows.items():
+        with log.checking(number, named_column):
+            if labels or allows_none(question) or not named_column:
+                yield number, reader.read(labels)
+            elif asked.none_label and asked.none_label in question.options.values():  # a level may be "none"
+                yield number, reader.read((asked.none_label,))
+
+
+def _sound_records(
+    table: Table,
+    columns: Columns,
+    questions: Mapping[str, Question],
+    gold: Mapping[int, dict[str, Gold]],
+    log: ReadLog,
+) -> Iterator[tuple[int, Record]]:
+    bad_rows = log.bad_rows
     for number, cells in table.rows:
         with log.checking(number):
             record = Record(_state(cells, columns), questions, gold[number], _id(cells, columns, number))
             if number not in bad_rows:
-                records.append((number, record))
-    return questions, records
+                yield number, record
 
 
 def _read_labels(

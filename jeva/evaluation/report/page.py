@@ -36,7 +36,7 @@ def render_report(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shown = {line.figure for experiment in results.experiments for line in lines(experiment)}
+    shown = {line.metric for experiment in results.experiments for line in lines(experiment)}
     glossary = {name: term.meaning for name, term in GLOSSARY.items() if name in shown}
     return environment.get_template("report.html").render(
         results=results, glossary=glossary, colour=colour, lines=lines, plots=plots, problems=problems
@@ -54,8 +54,8 @@ def colour(system_number: int) -> str:
 
 def plots(experiment: ExperimentResult, systems: Sequence[SystemInfo]) -> Iterator[Plot]:
     overall = experiment.figures.get("", {})
-    if accuracy := {name: figure.value for name, figure in overall.get("accuracy", {}).items()}:
-        latency = {name: figure.value for name, figure in overall.get("latency_ms", {}).items()}
+    if accuracy := {name: metric.value for name, metric in overall.get("accuracy", {}).items()}:
+        latency = {name: metric.value for name, metric in overall.get("latency_ms", {}).items()}
         if len(latency.keys() & accuracy.keys()) > 1:
             yield Plot("Accuracy against latency", _against_latency(systems, accuracy, latency))
         if any(system.run for system in systems):
@@ -74,8 +74,8 @@ def plots(experiment: ExperimentResult, systems: Sequence[SystemInfo]) -> Iterat
 
 
 def _curve(experiment: ExperimentResult, counts: Mapping[str, int], name: str, system: str) -> Points:
-    figures = {count: experiment.figures[group].get(name, {}).get(system) for group, count in counts.items()}
-    return [(count, figure.value) for count, figure in figures.items() if figure]
+    by_count = {count: experiment.figures[group].get(name, {}).get(system) for group, count in counts.items()}
+    return [(count, metric.value) for count, metric in by_count.items() if metric]
 
 
 def _against_options(curves: Sequence[Points], name: str, counts: list[int]) -> str:

@@ -1,4 +1,4 @@
-"""The one table: systems by headline figures, as Markdown, LaTeX and CSV."""
+"""The one table: systems by headline metrics, as Markdown, LaTeX and CSV."""
 
 import csv
 import io
@@ -24,10 +24,10 @@ class Marks(NamedTuple):
 
 
 class Column(NamedTuple):
-    """One headline figure of one part."""
+    """One headline metric of one part."""
 
     place: str
-    figure: str
+    metric: str
     by_system: Mapping[str, MetricResult]
     incomplete: Collection[str]
     """The systems that left some of these requests unanswered."""
@@ -35,7 +35,7 @@ class Column(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.place}: {heading(self.figure)}"
+        return f"{self.place}: {heading(self.metric)}"
 
     @property
     def rows(self) -> int:
@@ -50,9 +50,9 @@ class Column(NamedTuple):
         }
         if system not in whole or len(whole) < 2:
             return False
-        pick = min if self.figure in BEST_IS_LEAST else max
+        pick = min if self.metric in BEST_IS_LEAST else max
         best = pick(result.value for result in whole.values())
-        return show(self.figure, self.by_system[system].value) == show(self.figure, best)
+        return show(self.metric, self.by_system[system].value) == show(self.metric, best)
 
 
 def columns(results: Results) -> list[Column]:
@@ -62,12 +62,12 @@ def columns(results: Results) -> list[Column]:
         trained = [system for system, work in experiment.systems.items() if work.trained == "trained"]
         for condition, name in experiment.headline:
             place = f"{part}, {condition}" if condition else part
-            figures = experiment.figures[condition]
-            if answered := figures.get("answered"):
-                incomplete = [system for system, share in answered.items() if share.value < 1]
+            metrics = experiment.figures[condition]
+            if answered := metrics.get("answered"):
+                incomplete = [system for system, fraction in answered.items() if fraction.value < 1]
             else:
                 incomplete = [system for system, work in experiment.systems.items() if work.problems]
-            found.append(Column(place, name, figures[name], incomplete, trained))
+            found.append(Column(place, name, metrics[name], incomplete, trained))
     return found
 
 
@@ -86,7 +86,7 @@ def _summary_rows(
 ) -> list[list[str]]:
     def shown(column: Column, system: str) -> str:
         result = column.by_system.get(system)
-        cell = cell_of(column.figure, result)
+        cell = cell_of(column.metric, result)
         value = bold % cell.value if column.is_best(system) else cell.value
         value += marks.incomplete * (system in column.incomplete) + marks.trained * (system in column.trained)
         text = f"{value} {cell.interval}".strip()
@@ -106,22 +106,17 @@ def _footnotes(table: Sequence[Column], marks: Marks) -> str:
 def _markdown(systems: Sequence[str], table: Sequence[Column]) -> str:
     marks = Marks("†", "‡")
     header, *rows = _summary_rows(systems, table, markup.markdown, "**%s**", marks)
-    text = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---", *["--:"] * len(table)], *rows])
-    return text + _footnotes(table, marks)
+    return f"{markup.table(header, rows)}\n{_footnotes(table, marks)}"
 
 
 def _latex(systems: Sequence[str], table: Sequence[Column]) -> str:
     marks = Marks(r"\dag{}", r"\ddag{}")
-    header, *rows = (
-        " & ".join(row) + r" \\" for row in _summary_rows(systems, table, markup.latex, r"\textbf{%s}", marks)
-    )
-    begin = rf"\begin{{tabular}}{{l{'r' * len(table)}}}"
-    lines = [begin, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""]
-    return "\n".join(lines) + _footnotes(table, marks)
+    header, *rows = _summary_rows(systems, table, markup.latex, r"\textbf{%s}", marks)
+    return f"{markup.table(header, rows, 'latex_raw')}\n{_footnotes(table, marks)}"
 
 
 def _csv(systems: Sequence[str], table: Sequence[Column]) -> str:
-    """A line a figure, with plain numbers as `results.json` has them."""
+    """A line a metric, with plain numbers as `results.json` has them."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(
@@ -130,7 +125,7 @@ def _csv(systems: Sequence[str], table: Sequence[Column]) -> str:
     for system in systems:
         for column in table:
             if result := column.by_system.get(system):
-                names = map(markup.spreadsheet, (system, column.place, column.figure))
+                names = map(markup.spreadsheet, (system, column.place, column.metric))
                 interval = result.interval or ("", "")
                 marks = column.is_best(system), system not in column.incomplete, system in column.trained
                 writer.writerow([*names, result.value, *interval, result.rows, *marks])

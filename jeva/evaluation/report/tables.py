@@ -11,7 +11,7 @@ ROUNDING = 1e-5  # two float32 paths through one model differ by up to this
 
 
 class Cell(NamedTuple):
-    """One system's figure, as text."""
+    """One system's metric, as text."""
 
     value: str = "-"
     interval: str = ""
@@ -21,24 +21,24 @@ class Cell(NamedTuple):
 
 
 class Line(NamedTuple):
-    """One figure of every system, as a table's row."""
+    """One metric of every system, as a table's row."""
 
     condition: str
-    figure: str
+    metric: str
     heading: str
     rows: int
     cells: list[Cell]
 
 
 def lines(experiment: ExperimentResult) -> Iterator[Line]:
-    """A line a figure, with a cell a system. A condition is named on its first line only."""
-    for condition, figures in experiment.figures.items():
-        for name, by_system in figures.items():
-            if name == "answered" and all(figure.value == 1 for figure in by_system.values()):
+    """A line a metric, with a cell a system. A condition is named on its first line only."""
+    for condition, metrics in experiment.figures.items():
+        for name, by_system in metrics.items():
+            if name == "answered" and all(metric.value == 1 for metric in by_system.values()):
                 continue
             cells = [cell_of(name, by_system.get(system)) for system in experiment.systems]
             yield Line(
-                condition, name, heading(name), max(figure.rows for figure in by_system.values()), cells
+                condition, name, heading(name), max(metric.rows for metric in by_system.values()), cells
             )
             condition = ""
 
@@ -51,7 +51,7 @@ def problems(experiment: ExperimentResult) -> list[str]:
         for problem in work.problems
     ]
     return unanswered + [
-        f"{name} is no better than chance here, within its interval. Its other figures say little."
+        f"{name} is no better than chance here, within its interval. Its other metrics say little."
         for name, work in experiment.systems.items()
         if work.at_chance
     ]
@@ -81,18 +81,18 @@ def _print_table(experiment: ExperimentResult) -> None:
     ]
     rows.append(["", "on this data", "", *(work.trained for work in experiment.systems.values())])
     first = 0 if any(experiment.figures) else 1  # without conditions, their column is left out
-    header = ["", "figure", "rows", *experiment.systems]
+    header = ["", "metric", "rows", *experiment.systems]
     print_table(
         f"{experiment.name}: {experiment.items:,} questions", header[first:], [row[first:] for row in rows]
     )
 
 
-def cell_of(name: str, figure: MetricResult | None) -> Cell:
-    if figure is None:
+def cell_of(name: str, metric: MetricResult | None) -> Cell:
+    if metric is None:
         return Cell()
-    cell = Cell(show(name, figure.value), _interval(name, figure))
+    cell = Cell(show(name, metric.value), _interval(name, metric))
     if (
-        (difference := figure.difference) is None
+        (difference := metric.difference) is None
         or difference.interval is None
         or not any(difference.interval)
     ):

@@ -9,6 +9,8 @@ from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import roc_curve
 
 from jeva.data.tasks import NOTABLE_OVERLAP, overlap
 from jeva.decisions import Content, render_content
@@ -27,7 +29,7 @@ from jeva.evaluation.scoring.results import (
     SystemResult,
 )
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
-from jeva.metrics.statistics import reliability_points, roc_points, value_of
+from jeva.metrics.statistics import CALIBRATION_BINS, value_of
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +89,7 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
         return result
     by_name = {cache.card.name: _grade_all(experiment.name, design, cache) for cache in caches}
     result.items = len(design.items)
-    result.figures = _figures(design, by_name)
+    result.figures = _estimate_metrics(design, by_name)
     result.headline = _headline(experiment.headline, result.figures)
     for cache, (name, graded) in zip(caches, by_name.items(), strict=True):
         main = graded.outcomes[design.main]
@@ -97,7 +99,7 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
         if cache.card.trained_on and seen > NOTABLE_OVERLAP:
             trained = "trained"
             result.notes.append(f"{name} was trained on about {seen:.0%} of these texts.")
-            logger.warning("%s Its figures here flatter it.", result.notes[-1])
+            logger.warning("%s Its metrics here flatter it.", result.notes[-1])
         result.systems[name] = SystemResult(
             trained=trained,
             requests=sum(len(item.cases) for item in design.items),
@@ -110,6 +112,25 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
     return result
 
 
+def roc_points(scores: np.ndarray, positive: np.ndarray) -> list[tuple[float, float]]:
+    """(false alarms, caught) at each threshold. Empty unless there are rows of both kinds."""
+    counted = np.isfinite(scores + positive)
+    if len(set(positive[counted])) < 2:
+        return []
+    false_alarms, caught, _ = roc_curve(positive[counted], scores[counted], drop_intermediate=False)
+    return list(zip(false_alarms.tolist(), caught.tolist(), strict=True))
+
+
+def reliability_points(confidence: np.ndarray, right: np.ndarray) -> list[tuple[float, float]]:
+    """(mean confidence, accuracy) of each bin that has rows."""
+    if not (counted := np.isfinite(confidence + right)).any():
+        return []
+    accuracy, mean = calibration_curve(
+        right[counted], confidence[counted].clip(0, 1), n_bins=CALIBRATION_BINS
+    )
+    return list(zip(mean.tolist(), accuracy.tolist(), strict=True))
+
+
 def _grade_all(name: str, design: Design, cache: PredictionCache) -> SystemOutcomes:
     blank = Outcome()
     outcomes: dict[str, list[Outcome]] = defaultdict(lambda: [blank] * len(design.items))
@@ -119,46 +140,46 @@ def _grade_all(name: str, design: Design, cache: PredictionCache) -> SystemOutco
     return SystemOutcomes(outcomes, cache.card.seconds.get(name, {}))
 
 
-def _figures(
+def _estimate_metrics(
     design: Design, by_name: Mapping[str, SystemOutcomes]
 ) -> dict[str, dict[str, dict[str, MetricResult]]]:
-    metrics: dict[tuple[str, str, str], Metric] = {}
-    figures: dict[str, dict[str, dict[str, MetricResult]]] = {}
+    measured: dict[tuple[str, str, str], Metric] = {}
+    metrics: dict[str, dict[str, dict[str, MetricResult]]] = {}
     for system, graded in by_name.items():
         for group, named in design.measure(graded).items():
             for name, (statistic, rows) in named.items():
-                by_system = figures.setdefault(group, {}).setdefault(name, {})
+                by_system = metrics.setdefault(group, {}).setdefault(name, {})
                 value = value_of(statistic, len(design.items)) if callable(statistic) else statistic
                 if not math.isnan(value):
                     by_system[system] = MetricResult(value=value, rows=rows)
-                    metrics[group, name, system] = Metric(statistic, rows)
+                    measured[group, name, system] = Metric(statistic, rows)
 
-    statistics = {key: statistic for key, (statistic, _) in metrics.items() if callable(statistic)}
+    statistics = {key: statistic for key, (statistic, _) in measured.items() if callable(statistic)}
     states = [render_content(item.first.state) for item in design.items]
     resampled = dict(zip(statistics, bootstrap(list(statistics.values()), states), strict=True))
     first, distinct_states = next(iter(by_name)), len(set(states))
     for (group, name, system), values in resampled.items():
-        figure = figures[group][name][system]
-        figure.interval = percentile_interval(values)
-        if GLOSSARY[name].unit == "share" and figure.value in (0, 1):
+        metric = metrics[group][name][system]
+        metric.interval = percentile_interval(values)
+        if GLOSSARY[name].unit == "proportion" and metric.value in (0, 1):
             # Resampling rows that all agree gives an interval of no width, however few they are.
-            rows = min(figure.rows, distinct_states)
-            figure.interval = proportion_interval(int(figure.value) * rows, rows)
+            rows = min(metric.rows, distinct_states)
+            metric.interval = proportion_interval(int(metric.value) * rows, rows)
         if system != first and (group, name, first) in resampled:
-            figure.difference = Estimate(
-                value=figure.value - figures[group][name][first].value,
+            metric.difference = Estimate(
+                value=metric.value - metrics[group][name][first].value,
                 interval=percentile_interval(values - resampled[group, name, first]),
             )
-    defined = {group: {name: row for name, row in named.items() if row} for group, named in figures.items()}
+    defined = {group: {name: row for name, row in named.items() if row} for group, named in metrics.items()}
     return {group: named for group, named in defined.items() if named}
 
 
-def _headline(wanted: Sequence[str], figures: Mapping[str, Mapping[str, Any]]) -> list[tuple[str, str]]:
-    """A figure without a condition is the overall one, or else every condition's."""
+def _headline(wanted: Sequence[str], metrics: Mapping[str, Mapping[str, Any]]) -> list[tuple[str, str]]:
+    """A metric without a condition is the overall one, or else every condition's."""
     found = []
     for entry in wanted:
         condition, _, name = entry.rpartition("/")
-        having = [group for group, named in figures.items() if name in named]
+        having = [group for group, named in metrics.items() if name in named]
         conditions = [condition] if condition or "" in having else having
         found += [(group, name) for group in conditions if group in having]
     return found

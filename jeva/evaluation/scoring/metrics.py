@@ -1,4 +1,4 @@
-"""The figures that experiments are made of. `glossary.py` says what each one means."""
+"""The metrics that experiments are made of. `glossary.py` says what each one means."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -27,7 +27,7 @@ class SystemOutcomes:
 
 
 class Metric(NamedTuple):
-    """A figure before it is computed, with the number of rows that count in it."""
+    """A metric before it is computed, with the number of rows that count in it."""
 
     statistic: statistics.Statistic | float
     """A plain number gets no interval."""
@@ -36,7 +36,7 @@ class Metric(NamedTuple):
 
 Metrics = dict[str, Metric]
 MetricGroups = dict[str, Metrics]
-"""Figures by condition. The condition "" is the experiment as a whole."""
+"""Metrics by condition. The condition "" is the experiment as a whole."""
 
 
 def column(outcomes: Outcomes, name: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Bounds on figures, such as `accuracy>=0.9`, that let an evaluation gate a build."""
+"""Bounds on metrics, such as `accuracy>=0.9`, that let an evaluation gate a build."""
 
 import operator
 import re
@@ -19,12 +19,12 @@ class Requirement:
     text: str
     scope: frozenset[str]
     """Names of a suite, a part or a condition, which narrow where the bound applies."""
-    figure: str
+    metric: str
     comparison: str
     bound: float
 
     def misses(self, results: Results, system: str) -> list[str]:
-        """One line for each place where the system's figure is out of bounds or missing."""
+        """One line for each place where the system's metric is out of bounds or missing."""
         values: dict[str, float | None] = {}
         for experiment in results.experiments:
             conditions = self.scope - {experiment.suite, experiment.part}
@@ -32,15 +32,15 @@ class Requirement:
             if not conditions and (work is None or sum(p.count for p in work.problems) == work.requests):
                 values[experiment.name] = None
             groups = [
-                g for g, named in experiment.figures.items() if self.figure in named and conditions <= {g}
+                g for g, named in experiment.figures.items() if self.metric in named and conditions <= {g}
             ]
             for group in [""] if "" in groups else groups:
-                figure = experiment.figures[group][self.figure].get(system)
-                values[f"{experiment.name}/{group}".rstrip("/")] = figure.value if figure else None
+                metric = experiment.figures[group][self.metric].get(system)
+                values[f"{experiment.name}/{group}".rstrip("/")] = metric.value if metric else None
         if not values:
-            return [f"{self.text}: this evaluation has no such figure"]
+            return [f"{self.text}: this evaluation has no such metric"]
         return [
-            f"{self.text}: {place} has {'no such figure' if value is None else f'{value:.6g}'}"
+            f"{self.text}: {place} has {'no such metric' if value is None else f'{value:.6g}'}"
             for place, value in values.items()
             if value is None or not _COMPARISONS[self.comparison](value, self.bound)
         ]
@@ -49,12 +49,12 @@ class Requirement:
 def parse_requirement(text: str) -> Requirement:
     if not (match := _FORM.fullmatch(text)):
         raise JevaError(f"--require {excerpt(text)}: expected a bound such as 'accuracy>=0.9', in quotes.")
-    *scope, figure = match[1].split("/")
-    if figure not in GLOSSARY:
+    *scope, metric = match[1].split("/")
+    if metric not in GLOSSARY:
         raise JevaError(
-            f"--require {excerpt(text)}: {figure!r} is not a figure. {suggestion(figure, GLOSSARY)}"
+            f"--require {excerpt(text)}: {metric!r} is not a metric. {suggestion(metric, GLOSSARY)}"
         )
     bound = float(match[3])
-    if GLOSSARY[figure].unit != "number" and not 0 <= bound <= 1:
-        raise JevaError(f"--require {excerpt(text)}: {figure} runs from 0 to 1, so 90% is 0.9.")
-    return Requirement(text, frozenset(scope), figure, match[2], bound)
+    if GLOSSARY[metric].unit != "number" and not 0 <= bound <= 1:
+        raise JevaError(f"--require {excerpt(text)}: {metric} runs from 0 to 1, so 90% is 0.9.")
+    return Requirement(text, frozenset(scope), metric, match[2], bound)

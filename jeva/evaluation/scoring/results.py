@@ -19,11 +19,11 @@ class Estimate(BaseModel):
 
 
 class MetricResult(Estimate):
-    """One figure of one system."""
+    """One metric of one system."""
 
     rows: int
     difference: Estimate | None = None
-    """This system's figure less the first system's, paired by resample."""
+    """This system's metric less the first system's, paired by resample."""
 
 
 class Mistake(BaseModel):
@@ -47,7 +47,7 @@ class Problem(BaseModel):
 
 
 class SystemResult(BaseModel):
-    """What one system did in one experiment, apart from its figures."""
+    """What one system did in one experiment, apart from its metrics."""
 
     trained: Literal["trained", "not trained", "training unknown"]
     requests: int
@@ -70,9 +70,9 @@ class ExperimentResult(BaseModel):
     items: int = 0
     systems: dict[str, SystemResult] = Field(default_factory=dict)
     figures: dict[str, dict[str, dict[str, MetricResult]]] = Field(default_factory=dict)
-    """By condition, figure and system. The condition "" is the experiment as a whole."""
+    """By condition, metric and system. The condition "" is the experiment as a whole."""
     headline: list[tuple[str, str]] = Field(default_factory=list)
-    """The conditions and figures that go into the one table."""
+    """The conditions and metrics that go into the one table."""
 
 
 class SystemInfo(BaseModel):

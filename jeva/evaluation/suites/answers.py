@@ -24,8 +24,11 @@ class Answers(Part):
     """Asks each question as it is, and grades it by its type."""
 
     options: PositiveInt | None = None
+    """Draw this many options for each Choice. By default it keeps them all."""
     flip_rows: NonNegativeInt = 0
+    """How many Choices to ask in other orders too."""
     by_question: bool = False
+    """Report each named question apart, if there are at most 16."""
 
     needs: ClassVar[str] = "gold, and a right option where options are drawn"
     headline: ClassVar = ("accuracy", "none_auroc", "latency_ms")

@@ -33,8 +33,11 @@ class OpenSet(Part):
     """Without `options`, rows are asked as they are. With them, some rows lose their right options."""
 
     options: list[PositiveInt] = Field(default_factory=list)
+    """Sizes of nested option sets."""
     wrong_options: Literal["random", "nearest"] = "random"
+    """`nearest` takes those most like the right one, by character n-grams."""
     unanswerable: float = Field(0.2, gt=0, lt=1)
+    """The fraction of rows that lose their right options."""
 
     needs: ClassVar[str] = "a choice with gold, and three or more options to draw from or else allow_null"
     headline: ClassVar = ("none_auroc",)
@@ -61,7 +64,7 @@ class OpenSet(Part):
             return dict(zip(groups, drawn, strict=True))
 
         def measure(graded: SystemOutcomes) -> MetricGroups:
-            result = {group: _figures(graded.outcomes[group]) for group in groups}
+            result = {group: _measure(graded.outcomes[group]) for group in groups}
             for group in groups:
                 if len(groups) > 1:
                     result[group] |= _carried(graded.outcomes[groups[0]], graded.outcomes[group])
@@ -76,20 +79,20 @@ def _as_given(rows: Sequence[SampledQuestion]) -> Design:
 
     def measure(graded: SystemOutcomes) -> MetricGroups:
         outcomes = graded.outcomes[GIVEN]
-        groups = {"": _figures(outcomes) | metrics.cost_metrics(graded, GIVEN)}
+        groups = {"": _measure(outcomes) | metrics.cost_metrics(graded, GIVEN)}
         if any(single) and not all(single):  # the number of options alone may give the answer away
-            groups["rows with one option"] = _figures(metrics.select(outcomes, single))
+            groups["rows with one option"] = _measure(metrics.select(outcomes, single))
         return groups
 
     return Design([row.item({GIVEN: row.case}) for row in rows], measure, main=GIVEN, timed=[GIVEN])
 
 
-def _figures(outcomes: Outcomes) -> Metrics:
+def _measure(outcomes: Outcomes) -> Metrics:
     return metrics.accuracy_metrics(outcomes) | metrics.none_metrics(outcomes)
 
 
 def _carried(fewest: Outcomes, outcomes: Outcomes) -> Metrics:
-    """The none figures with a threshold that was set on the smallest option sets."""
+    """The none metrics with a threshold that was set on the smallest option sets."""
     answerable = metrics.among(
         metrics.column(fewest, "none_score"), metrics.column(fewest, "unanswerable") == 0
     )

@@ -50,7 +50,9 @@ class Order(Part):
     """Asks each Choice with its options in several orders."""
 
     commonest_classes: PositiveInt | None = None
+    """Keep only this many classes, the commonest in the training split."""
     options: list[PositiveInt] = Field(default_factory=list)
+    """Sizes of nested option sets."""
 
     needs: ClassVar[str] = "a choice of two or more options, one of them right"
     needs_gold: ClassVar[bool] = False

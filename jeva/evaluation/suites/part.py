@@ -48,16 +48,21 @@ class Part(Settings):
     """A subclass is a kind of experiment, and its fields are the keys of a part in a suite's YAML."""
 
     kind: str
+    """The kind of experiment."""
     source: str | None = None
+    """A source's name, or its path from the suite's file. A part without one runs on `--data`."""
     description: str = ""
+    """Shown in the report."""
     rows: PositiveInt | None = None
+    """The most records to ask, whatever `--limit` is."""
     timed: NonNegativeInt = 5
+    """How many questions are timed."""
 
     needs: ClassVar[str]
     """What `accepts` asks for, in words."""
     needs_gold: ClassVar[bool] = True
     headline: ClassVar[tuple[str, ...]] = ("accuracy",)
-    """The figures for the one table, each as `figure` or `condition/figure`."""
+    """The metrics for the one table, each as `metric` or `condition/metric`."""
 
     def prepare(self, data: EvalData) -> EvalData:
         return data

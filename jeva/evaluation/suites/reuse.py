@@ -25,8 +25,11 @@ class Reuse(Part):
     """Before each request the memory is emptied, then shown some of the options with another state."""
 
     options: PositiveInt
+    """How many options to draw."""
     known: list[Annotated[int, Field(gt=0, le=100)]] = Field(default_factory=lambda: [50, 100])
+    """The percentages of them to have in memory."""
     max_characters: PositiveInt | None = None
+    """Cut each option to this length."""
 
     needs: ClassVar[str] = "a choice whose gold is one of its options"
     headline: ClassVar = ("speedup",)
@@ -51,7 +54,7 @@ class Reuse(Part):
             }
 
         def measure(graded: SystemOutcomes) -> MetricGroups:
-            return {name: _figures(graded, name) for name in percents}
+            return {name: _measure(graded, name) for name in percents}
 
         return Design([row.item(cases(row)) for row in rows], measure, main=COLD, timed=list(percents))
 
@@ -65,7 +68,7 @@ class Reuse(Part):
         return replace(case, question=case.question.model_copy(update={"criteria": criteria}))
 
 
-def _figures(graded: SystemOutcomes, name: str) -> Metrics:
+def _measure(graded: SystemOutcomes, name: str) -> Metrics:
     latency = metrics.milliseconds(graded, name)
     result = metrics.accuracy_metrics(graded.outcomes[name]) | {"latency_ms": latency}
     if name == COLD:

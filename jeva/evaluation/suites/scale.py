@@ -26,6 +26,7 @@ class Scale(Part):
     """Every size has the same right options. Latency is with no option remembered."""
 
     options: list[PositiveInt] = Field(min_length=1)
+    """Sizes of nested option sets."""
 
     needs: ClassVar[str] = "a choice whose gold is one of its options"
 

@@ -39,10 +39,13 @@ def _parse_part(values: Any) -> Part:
 
 class Suite(Settings):
     version: PositiveInt
+    """Raise it whenever a change would move the suite's results."""
     description: str = ""
+    """Shown in the report."""
     parts: dict[str, Annotated[Part, PlainValidator(_parse_part)]] = Field(min_length=1)
-    """Parts with a source run by default. Those without one run on the file that `--data` names."""
+    """The experiments, by name."""
     published: list[str] = Field(default_factory=list)
+    """Results from papers, which the report shows apart, as context."""
 
 
 def read_suite(path: Path) -> Suite:

@@ -41,7 +41,7 @@ class Prediction:
     doubt: float | None = None
     """From a system without one: any score that rises when no option fits."""
     notes: Mapping[str, float] = field(default_factory=dict)
-    """Counts that are averaged into figures, such as the option slots that were read."""
+    """Counts that are averaged into metrics, such as the option slots that were read."""
 
 
 class Unanswered(Exception):

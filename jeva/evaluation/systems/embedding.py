@@ -108,7 +108,7 @@ class SentenceEmbedding(Embedding):
             getattr(module, "include_prompt", True) for module in model
         ):
             settings.append("prompts are not pooled")
-        # Hashed as `load_backbone` gives it, which is what saved results know it by.
+        # With the published config: sentence-transformers edits its own copy, in ways that change no answer.
         encoder = copy(without_pooler(model.transformers_model))
         encoder.config = load_config(name)
         encoder.config.dtype = model.dtype

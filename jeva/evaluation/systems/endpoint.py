@@ -3,18 +3,10 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from time import sleep
 from typing import Any
 
 import httpx
-from tenacity import (
-    RetryCallState,
-    Retrying,
-    retry_if_exception_type,
-    retry_if_result,
-    stop_after_attempt,
-    wait_exponential,
-)
+from httpx_retries import Retry, retry_request
 
 from jeva.decisions import Choice
 from jeva.errors import JevaError, excerpt
@@ -34,8 +26,15 @@ from jeva.evaluation.systems.base import (
 )
 
 KEY_VARIABLE = "JEVA_ENDPOINT_KEY"
-ATTEMPTS = 4
-FIRST_PAUSE, LONGEST_PAUSE, TIMEOUT = 0.5, 60.0, 120.0
+TIMEOUT = 120.0
+RETRY = Retry(
+    total=3,
+    allowed_methods=["GET", "POST"],
+    status_forcelist=[408, 429, *range(500, 600)],
+    backoff_factor=0.25,
+    backoff_jitter=0,
+    max_backoff_wait=60,
+)
 REFUSALS = (400, 413, 422)
 
 # Close calls, so that another model behind the same address answers them differently.
@@ -116,32 +115,10 @@ class Endpoint(System):
             raise Failed("the response has no answer to the question") from None
 
     def _send(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        attempts = Retrying(
-            retry=retry_if_exception_type(httpx.RequestError) | retry_if_result(_is_busy),
-            stop=stop_after_attempt(ATTEMPTS),
-            wait=_pause,
-            sleep=sleep,
-            retry_error_callback=_give_up,
-        )
-        return _read(attempts(self._client.request, method, path, json=body))
-
-
-def _is_busy(response: httpx.Response) -> bool:
-    return response.status_code in (408, 429) or response.is_server_error
-
-
-def _pause(state: RetryCallState) -> float:
-    assert state.outcome is not None
-    asked = "" if state.outcome.failed else state.outcome.result().headers.get("Retry-After", "")
-    is_seconds = asked.replace(".", "", 1).isdecimal()
-    return min(float(asked) if is_seconds else wait_exponential(FIRST_PAUSE)(state), LONGEST_PAUSE)
-
-
-def _give_up(state: RetryCallState) -> None:
-    assert state.outcome is not None
-    error = state.outcome.exception()
-    problem = f"{type(error).__name__}: {error}" if error else f"status {state.outcome.result().status_code}"
-    raise Failed(f"{problem}, after {ATTEMPTS} attempts")
+        try:
+            return _read(retry_request(self._client, method, path, retry=RETRY, json=body))
+        except httpx.RequestError as error:
+            raise Failed(f"{type(error).__name__}: {error}") from None
 
 
 def _read(response: httpx.Response) -> Any:

@@ -68,7 +68,7 @@ def second_round(
     alpha: float = ALPHA,
     k_min: int = K_MIN,
 ) -> RunoffResult[Option]:
-    """Share the mass of a first round's best few out again, by every rotation of them."""
+    """Shard the mass of a first round's best few out again, by every rotation of them."""
     if not 0 < alpha <= 1 or k_min < 1 or (max_candidates is not None and max_candidates < 1):
         raise JevaError("runoff needs 0 < alpha <= 1, and k_min and max_candidates of at least 1.")
     canonical = sorted(shares)

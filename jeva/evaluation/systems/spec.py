@@ -2,34 +2,17 @@
 
 import pkgutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import OpenedModel, open_model
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.systems import wrappers
 from jeva.evaluation.systems.base import System
-from jeva.evaluation.systems.wrappers import NOT_DECOUPLED, Shortlist
+from jeva.evaluation.systems.wrappers import NOT_DECOUPLED, RULES, Memo, Shortlist, Wrapper
 
-WRAPPERS: dict[str, type[wrappers.Wrapper]] = {
-    "listwise": wrappers.Listwise,
-    "sorted": wrappers.Sorted,
-    "cyclic": wrappers.Cyclic,
-    "pointwise": wrappers.Pointwise,
-    "runoff": wrappers.Runoff,
-    "shortlist": Shortlist,
-    "with-question": wrappers.WithQuestion,
-    "none-option": wrappers.NoneOption,
-    "none-noul": wrappers.NoneNoul,
-    "arbitrary-labels": wrappers.ArbitraryLabels,
-    "divide-empty": wrappers.DivideEmptyState,
-    "ignore-labels": wrappers.IgnoreLabels,
-    "flag-disagreement": wrappers.FlagDisagreement,
-}
-
+WRAPPERS = [*RULES, "shortlist"]
 # Imported on use: an endpoint, or scoring saved predictions, needs no torch.
 LOADERS = {
     "jeva": "export:load",
@@ -44,13 +27,17 @@ LOADERS = {
 
 
 @dataclass(frozen=True)
-class Spec:
-    """A parsed `--baseline`."""
+class SystemSpec:
+    """A model or a baseline of an evaluation, before it is loaded."""
 
     text: str
     wrappers: tuple[str, ...]
     kind: str
     location: str
+    name: str
+    is_model: bool = False
+    run: str | None = None  # only a checkpoint has a run and a step
+    step: int | None = None
 
     def inspect(self, settings: EvalSettings) -> ModelMetadata | None:
         """Fail now if there is no such model. Return what its export, if it has one, knows of itself."""
@@ -76,25 +63,23 @@ class Spec:
     def wrap(self, system: System, settings: EvalSettings, shortlister: System | None = None) -> System:
         """A `shortlister` takes the place of the one that the settings name."""
         if self.wrappers:
-            system = wrappers.Memo(system)
-        for name in reversed(self.wrappers):
-            if name == "runoff":
-                system = wrappers.Runoff(system, settings.max_candidates)
-            elif name == "shortlist":
+            system = Memo(system)
+        for word in reversed(self.wrappers):
+            if word == "shortlist":
                 first = shortlister or _shortlister(settings).load(settings)
                 system = Shortlist(system, first, settings.max_candidates)
             else:
-                system = WRAPPERS[name](system)
+                system = Wrapper(system, word, settings.max_candidates)
         return system
 
 
-def _shortlister(settings: EvalSettings) -> Spec:
+def _shortlister(settings: EvalSettings) -> SystemSpec:
     if settings.shortlister is None:
         raise JevaError("A shortlist: baseline needs a Jeva model. Give --model or --shortlister.")
     return parse_spec(f"jeva:{settings.shortlister}")
 
 
-def parse_spec(text: str) -> Spec:
+def parse_spec(text: str) -> SystemSpec:
     names = []
     word, _, rest = text.partition(":")
     while word in WRAPPERS:
@@ -106,22 +91,14 @@ def parse_spec(text: str) -> Spec:
             f"--baseline {excerpt(text, 120)}: expected wrappers, then a kind of system and its id, "
             f"as in runoff:lm:ID, cyclic:jeva:PATH or embedding:ID.{hint}"
         )
-    return Spec(text, tuple(names), word, f"{word}:{rest}" if word in ("http", "https") else rest)
+    return SystemSpec(
+        text, tuple(names), word, f"{word}:{rest}" if word in ("http", "https") else rest, name=text
+    )
 
 
-class Entrant(NamedTuple):
-    """A system, before it is loaded. Only a checkpoint has a run and a step."""
-
-    spec: Spec
-    name: str
-    is_model: bool
-    run: str | None = None
-    step: int | None = None
-
-
-def line_up(
+def parse_specs(
     models: Sequence[str], baselines: Sequence[str], names: Sequence[str], *, checkpoints: bool
-) -> list[Entrant]:
+) -> list[SystemSpec]:
     """The models, then the baselines. A run's checkpoints take its place, the newest first."""
     models = list(dict.fromkeys(models))
     texts = [*(f"jeva:{model}" for model in models), *baselines]
@@ -129,27 +106,28 @@ def line_up(
         raise JevaError("The same system is named twice.")
     if names and not len(names) == len(set(names)) == len(texts):
         raise JevaError(f"names: give each of the {len(texts)} systems a name of its own.")
-    entrants = []
+    specs = []
     for number, (text, name) in enumerate(zip(texts, names or texts, strict=True)):
-        entrant = Entrant(parse_spec(text), name, is_model=number < len(models))
-        entrants += (checkpoints and entrant.is_model and _kept_checkpoints(entrant)) or [entrant]
-    if checkpoints and not any(entrant.run for entrant in entrants):
+        spec = replace(parse_spec(text), name=name, is_model=number < len(models))
+        specs += (checkpoints and spec.is_model and _kept_checkpoints(spec)) or [spec]
+    if checkpoints and not any(spec.run for spec in specs):
         raise JevaError(
             "--checkpoints needs a --model that is a run's folder, and found none with checkpoints."
         )
-    return entrants
+    return specs
 
 
-def _kept_checkpoints(run: Entrant) -> list[Entrant]:
+def _kept_checkpoints(run: SystemSpec) -> list[SystemSpec]:
     from jeva.artifacts.checkpoints import checkpoint_folders, step_of  # it imports torch
 
+    steps = {step_of(folder): folder for folder in checkpoint_folders(Path(run.location).expanduser())}
     return [
-        Entrant(
+        replace(
             parse_spec(f"jeva:{folder}"),
-            f"{run.name}, step {step_of(folder)}",
-            True,
-            run.name,
-            step_of(folder),
+            name=f"{run.name}, step {step}",
+            is_model=True,
+            run=run.name,
+            step=step,
         )
-        for folder in reversed(checkpoint_folders(Path(run.spec.location).expanduser()))
+        for step, folder in reversed(steps.items())
     ]

@@ -1,12 +1,12 @@
 """Systems made of other systems: rules that change how a question is put to the inner one."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from jeva.decisions import Choice, ChoiceAnswer, Content, Noul, Question, make_answer, render_content
 from jeva.decisions.questions import examples_of, option_text, with_options
@@ -49,25 +49,27 @@ def option_slots(question: Question, prediction: Prediction) -> float:
 
 
 class Wrapper(System):
-    """Changes how a Choice is asked, in `choose`. Other questions pass through."""
+    """Puts a question to the inner system by one of the `RULES`, which a spec names by its word."""
 
-    def __init__(self, inner: System) -> None:
-        self.inner = inner
-        self.fingerprint = digest([type(self).__name__, inner.fingerprint])
+    def __init__(self, inner: System, word: str, max_candidates: int | None = None) -> None:
+        self.inner, self.word, self.max_candidates = inner, word, max_candidates
+        # Saved predictions are found by this spelling of the word.
+        stored = {"divide-empty": "DivideEmptyState"}.get(word, word.title().replace("-", ""))
+        self.fingerprint = digest([stored, inner.fingerprint])
+        if word == "runoff":
+            self.fingerprint = digest([self.fingerprint, max_candidates])
         self.hardware, self.decoupled, self.floor = inner.hardware, inner.decoupled, inner.floor
         self.trained_on = inner.trained_on
-        self._slots = 0.0
+        self.slots_read = 0.0
 
     def decide(self, request: Request) -> Prediction:
-        self._slots = 0.0
-        prediction = self.decide_any(*request)
-        return replace(prediction, notes={**prediction.notes, "option_slots": self._slots})
+        self.slots_read = 0.0
+        applies = isinstance(request.question, Choice) or self.word in FOR_EVERY_TYPE
+        prediction = self.apply_rule(*request) if applies else self.ask(*request)
+        return replace(prediction, notes={**prediction.notes, "option_slots": self.slots_read})
 
-    def decide_any(self, state: Content, question: Question) -> Prediction:
-        return self.choose(state, question) if isinstance(question, Choice) else self.ask(state, question)
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        return self.ask(state, question)
+    def apply_rule(self, state: Content, question: Any) -> Prediction:
+        return RULES[self.word](self, state, question)
 
     def ask(self, state: Content, question: Question) -> Prediction:
         return self.ask_all(state, [question])[0]
@@ -78,7 +80,7 @@ class Wrapper(System):
         for question, reply in zip(questions, replies, strict=True):
             if isinstance(reply, Unanswered):
                 raise reply
-            self._slots += option_slots(question, reply)
+            self.slots_read += option_slots(question, reply)
             predictions.append(reply)
         return predictions
 
@@ -109,8 +111,8 @@ class Memo(Wrapper):
     """Answers a repeated request once. Under Runoff, that makes every further order free."""
 
     def __init__(self, inner: System) -> None:
-        super().__init__(inner)
-        self._replies: OrderedDict[str, Reply] = OrderedDict()
+        super().__init__(inner, "memo")
+        self._replies: LRUCache[str, Reply] = LRUCache(REMEMBERED_ANSWERS)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         keys = [request.key for request in requests]
@@ -118,71 +120,53 @@ class Memo(Wrapper):
         fresh = dict(zip(new, self.inner.answer(list(new.values())), strict=True)) if new else {}
         replies = [fresh[key] if key in fresh else self._replies[key] for key in keys]
         self._replies.update({key: reply for key, reply in fresh.items() if not isinstance(reply, Failed)})
-        while len(self._replies) > REMEMBERED_ANSWERS:
-            self._replies.popitem(last=False)
         return replies
 
     def forget_answers(self) -> None:
         self._replies.clear()
 
 
-class Listwise(Wrapper):
-    """One request in the given order, which is what a bare system gets."""
-
-
 Judge = Callable[[list[list[str]]], Sequence[Any]]
 
 
-class Sorted(Wrapper):
+def _sorted(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """One request with the options sorted by text."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        labels = sorted_labels(question)
-        prediction = self.ask(state, with_options(question, labels))
-        return replace(prediction, shares=_in_own_order(question, labels, prediction.shares))
+    labels = sorted_labels(question)
+    prediction = system.ask(state, with_options(question, labels))
+    return replace(prediction, shares=_in_own_order(question, labels, prediction.shares))
 
 
-class Cyclic(Wrapper):
+def _cyclic(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Every rotation of the given order."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        orders = rotations(list(question.criteria))
-        predictions = self.ask_all(state, [with_options(question, order) for order in orders])
-        nones = [prediction.none for prediction in predictions if prediction.none is not None]
-        shares = cyclic_shares([prediction.shares for prediction in predictions], self.floor)
-        return Prediction(shares, float(np.mean(nones)) if nones else None, predictions[0].doubt)
+    orders = rotations(list(question.criteria))
+    predictions = system.ask_all(state, [with_options(question, order) for order in orders])
+    nones = [prediction.none for prediction in predictions if prediction.none is not None]
+    shares = cyclic_shares([prediction.shares for prediction in predictions], system.floor)
+    return Prediction(shares, float(np.mean(nones)) if nones else None, predictions[0].doubt)
 
 
-class Pointwise(Wrapper):
+def _pointwise(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Each option alone."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        labels = sorted_labels(question)
-        yes = np.array(self.judge_alone(state, question, labels))
-        return Prediction(_in_own_order(question, labels, pointwise_shares(yes, self.floor)))
+    labels = sorted_labels(question)
+    yes = np.array(system.judge_alone(state, question, labels))
+    return Prediction(_in_own_order(question, labels, pointwise_shares(yes, system.floor)))
 
 
-class Runoff(Wrapper):
+def _runoff(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Each option alone, then every rotation of the best few."""
 
-    def __init__(self, inner: System, max_candidates: int | None = None) -> None:
-        super().__init__(inner)
-        self.max_candidates = max_candidates
-        self.fingerprint = digest([self.fingerprint, max_candidates])
+    def pointwise(options: list[tuple[str, str]]) -> list[float]:
+        return system.judge_alone(state, question, [label for _, label in options])
 
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        def pointwise(options: list[tuple[str, str]]) -> list[float]:
-            return self.judge_alone(state, question, [label for _, label in options])
+    def listwise(orders: list[list[tuple[str, str]]]) -> list[np.ndarray]:
+        return system.compare(state, question, [[label for _, label in order] for order in orders])
 
-        def listwise(orders: list[list[tuple[str, str]]]) -> list[np.ndarray]:
-            return self.compare(state, question, [[label for _, label in order] for order in orders])
-
-        options = [(option_text(label, definition), label) for label, definition in question.criteria.items()]
-        result = runoff(options, pointwise, listwise, max_candidates=self.max_candidates, floor=self.floor)
-        notes = {"candidates": float(len(result.candidates))}
-        if self.max_candidates:
-            notes["cap_binds"] = float(result.capped)
-        return Prediction(np.array(list(result.probabilities.values())), notes=notes)
+    options = [(option_text(label, definition), label) for label, definition in question.criteria.items()]
+    result = runoff(options, pointwise, listwise, max_candidates=system.max_candidates, floor=system.floor)
+    notes = {"candidates": float(len(result.candidates))}
+    if system.max_candidates:
+        notes["cap_binds"] = float(result.capped)
+    return Prediction(np.array(list(result.probabilities.values())), notes=notes)
 
 
 def _in_own_order(question: Choice, labels: Sequence[str], shares: np.ndarray) -> np.ndarray:
@@ -190,78 +174,62 @@ def _in_own_order(question: Choice, labels: Sequence[str], shares: np.ndarray) -
     return np.array([by_label[label] for label in question.criteria])
 
 
-class WithQuestion(Wrapper):
+def _with_question(system: Wrapper, state: Content, question: Question) -> Prediction:
     """Puts the instructions after the state, for a system that reads only the state and the options."""
-
-    def decide_any(self, state: Content, question: Question) -> Prediction:
-        parts = (render_content(part) for part in (state, question.instructions) if part)
-        return self.ask("\n".join(parts), question)
+    parts = (render_content(part) for part in (state, question.instructions) if part)
+    return system.ask("\n".join(parts), question)
 
 
-class NoneOption(Wrapper):
+def _none_option(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Adds the option "none of these"."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        if not question.allow_null:
-            return self.ask(state, question)
-        label = "none of these"
-        while label in question.criteria:
-            label += "."
-        changes = {"criteria": {**question.criteria, label: None}, "allow_null": False}
-        prediction = self.ask(state, question.model_copy(update=changes))
-        return Prediction(
-            normalised(prediction.shares[:-1]), float(prediction.shares[-1]), None, prediction.notes
-        )
+    if not question.allow_null:
+        return system.ask(state, question)
+    label = "none of these"
+    while label in question.criteria:
+        label += "."
+    changes = {"criteria": {**question.criteria, label: None}, "allow_null": False}
+    prediction = system.ask(state, question.model_copy(update=changes))
+    return Prediction(
+        normalised(prediction.shares[:-1]), float(prediction.shares[-1]), None, prediction.notes
+    )
 
 
-class NoneNoul(Wrapper):
+def _none_noul(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Asks separately whether any option fits."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        if not question.allow_null:
-            return self.ask(state, question)
-        prediction = self.ask(state, question.model_copy(update={"allow_null": False}))
-        listed = [f"- {shown_option(label, question.criteria[label])}" for label in sorted_labels(question)]
-        fits = self.ask(
-            state, Noul(instructions=extend_instructions(question, *listed, "Does any option fit?"))
-        )
-        self._slots += len(listed) - 1
-        return Prediction(prediction.shares, float(fits.shares[0]), None, prediction.notes)
+    if not question.allow_null:
+        return system.ask(state, question)
+    prediction = system.ask(state, question.model_copy(update={"allow_null": False}))
+    listed = [f"- {shown_option(label, question.criteria[label])}" for label in sorted_labels(question)]
+    fits = system.ask(
+        state, Noul(instructions=extend_instructions(question, *listed, "Does any option fit?"))
+    )
+    system.slots_read += len(listed) - 1
+    return Prediction(prediction.shares, float(fits.shares[0]), None, prediction.notes)
 
 
-class ArbitraryLabels(Wrapper):
+def _arbitrary_labels(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Replaces the labels with letters."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        return self.ask(state, _lettered(question))
+    return system.ask(state, _lettered(question))
 
 
-class DivideEmptyState(Wrapper):
+def _divide_empty(system: Wrapper, state: Content, question: Question) -> Prediction:
     """Divides out the answer that an empty state gets."""
-
-    def decide_any(self, state: Content, question: Question) -> Prediction:
-        prediction, prior = self.ask(state, question), self.ask("", question)
-        return replace(
-            prediction, shares=normalised(prediction.shares / np.maximum(prior.shares, self.floor))
-        )
+    prediction, prior = system.ask(state, question), system.ask("", question)
+    return replace(prediction, shares=normalised(prediction.shares / np.maximum(prior.shares, system.floor)))
 
 
-class IgnoreLabels(Wrapper):
+def _ignore_labels(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Tells the model to go by the definitions."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        instructions = extend_instructions(question, "Ignore the options' names; go by their definitions.")
-        return self.ask(state, question.model_copy(update={"instructions": instructions}))
+    instructions = extend_instructions(question, "Ignore the options' names; go by their definitions.")
+    return system.ask(state, question.model_copy(update={"instructions": instructions}))
 
 
-class FlagDisagreement(Wrapper):
+def _flag_disagreement(system: Wrapper, state: Content, question: Choice) -> Prediction:
     """Asks with the labels and with letters, and keeps the first answer only where the two agree."""
-
-    def choose(self, state: Content, question: Choice) -> Prediction:
-        named, lettered = self.ask_all(state, [question, _lettered(question)])
-        return replace(
-            named, notes={**named.notes, "kept": float(named.shares.argmax() == lettered.shares.argmax())}
-        )
+    named, lettered = system.ask_all(state, [question, _lettered(question)])
+    return replace(
+        named, notes={**named.notes, "kept": float(named.shares.argmax() == lettered.shares.argmax())}
+    )
 
 
 def arbitrary_labels(count: int) -> list[str]:
@@ -278,6 +246,23 @@ def _lettered(question: Choice) -> Choice:
     }
     examples = {letters[label]: texts for label, texts in examples_of(question).items()}
     return question.model_copy(update={"criteria": criteria, "examples": examples or None})
+
+
+RULES: dict[str, Callable[[Wrapper, Content, Any], Prediction]] = {
+    "listwise": Wrapper.ask,
+    "sorted": _sorted,
+    "cyclic": _cyclic,
+    "pointwise": _pointwise,
+    "runoff": _runoff,
+    "with-question": _with_question,
+    "none-option": _none_option,
+    "none-noul": _none_noul,
+    "arbitrary-labels": _arbitrary_labels,
+    "divide-empty": _divide_empty,
+    "ignore-labels": _ignore_labels,
+    "flag-disagreement": _flag_disagreement,
+}
+FOR_EVERY_TYPE = ("with-question", "divide-empty")  # the others change only a Choice
 
 
 def shortlist(
@@ -310,12 +295,12 @@ class Shortlist(Wrapper):
     """`shortlist` around any system. Its cost in option slots is the second round's."""
 
     def __init__(self, inner: System, shortlister: System, max_candidates: int | None = None) -> None:
-        super().__init__(inner)
-        self.shortlister, self.max_candidates = shortlister, max_candidates or MAX_CANDIDATES
+        super().__init__(inner, "shortlist", max_candidates or MAX_CANDIDATES)
+        self.shortlister = shortlister
         self.fingerprint = digest([self.fingerprint, shortlister.fingerprint, self.max_candidates])
         self.decoupled, self.trained_on = True, shortlister.trained_on
 
-    def choose(self, state: Content, question: Choice) -> Prediction:
+    def apply_rule(self, state: Content, question: Choice) -> Prediction:
         (first,) = self.shortlister.answer([Request(state, question)])
         if isinstance(first, Unanswered):
             raise first
@@ -336,7 +321,7 @@ class Shortlist(Wrapper):
 
 
 def _compare_best(
-    question: Choice, first: Prediction, listwise: Judge, max_candidates: int, floor: float
+    question: Choice, first: Prediction, listwise: Judge, max_candidates: int | None, floor: float
 ) -> Prediction:
     if _answer(question, first).choice is None:
         return first

@@ -42,7 +42,7 @@ class Engine:
         self._moments = MOMENTS if recipe.optimizer.name == "adamw" else ()
         self._floor = network.settings.head.min_temperature
         self._optimizer = build_optimizer(network, recipe.optimizer)
-        self._rates = [group["lr"] for group in self._optimizer.param_groups]
+        self._learning_rates = [group["lr"] for group in self._optimizer.param_groups]
 
         if deepspeed:  # without this, accelerate on a CPU takes every rank to be the only one
             PartialState(cpu=ranks.device.type == "cpu")
@@ -71,10 +71,10 @@ class Engine:
             zeros = {key: torch.zeros_like(shard) for key in MOMENTS}
             self._optimizer.state[shard] = {"step": shard.new_zeros(()), **zeros}
 
-    def update(self, loss: Tensor, rate_factor: float) -> float:
+    def update(self, loss: Tensor, lr_factor: float) -> float:
         """`loss` is this rank's part of the global mean. Returns the gradient's norm before clipping."""
-        for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
-            group["lr"] = rate * rate_factor
+        for group, learning_rate in zip(self._optimizer.param_groups, self._learning_rates, strict=True):
+            group["lr"] = learning_rate * lr_factor
         self.accelerator.backward(loss * self._ranks.count)  # DeepSpeed averages the ranks, then steps
         if self._stage:
             return float(self.module.get_global_grad_norm())
@@ -91,7 +91,7 @@ class Engine:
 
     @torch.no_grad()
     def blend(self, start: Mapping[str, Tensor], kept: float) -> None:
-        """Move each of these parameters back towards `start`, keeping that share of its change."""
+        """Move each of these parameters back towards `start`, keeping that fraction of its change."""
         for name, origin in start.items():
             tuned = self._whole(name, None)
             self._set_whole(name, None, origin.to(tuned.device).lerp(tuned, kept))
@@ -167,9 +167,9 @@ class Engine:
 
 
 def build_optimizer(network: Network, settings: OptimizerSettings) -> torch.optim.Optimizer:
-    usual_encoder_rate = 5e-5 if network.settings.tuning == "full" else 1e-3
-    rates = {
-        "encoder": usual_encoder_rate if settings.encoder_rate is None else settings.encoder_rate,
+    encoder_default = 5e-5 if network.settings.tuning == "full" else 1e-3
+    learning_rates = {
+        "encoder": encoder_default if settings.encoder_rate is None else settings.encoder_rate,
         "head": settings.head_rate,
         # W_down reads a vector of length sqrt(D) and writes into one of length 1. At the head's
         # rate it swamps the state, and a decoder then never leaves chance.
@@ -184,7 +184,7 @@ def build_optimizer(network: Network, settings: OptimizerSettings) -> torch.opti
     groups = [
         {
             "params": parameters,
-            "lr": rates[kind],
+            "lr": learning_rates[kind],
             "weight_decay": 0 if kind == "scalars" else settings.weight_decay,
         }
         for kind, parameters in members.items()

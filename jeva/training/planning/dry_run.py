@@ -110,7 +110,9 @@ def _check_inputs(
         if checkpoint:
             check_same_run(checkpoint.state, first_state(setup, checkpoint.state.base_hash), folder.path)
             place = "has finished at" if checkpoint.state.finished else "would resume after"
-            print(f"{folder.path} {place} step {checkpoint.state.step:,}. The figures are for the whole run.")
+            print(
+                f"{folder.path} {place} step {checkpoint.state.step:,}. The estimates are for the whole run."
+            )
     if setup is None:  # `prepare` reads no rows while anything is missing, and stops at the first bad file
         faults = (fault for report in check_sources(recipe.splits_read) for fault in report.unreadable)
         problems += [fault for fault in faults if not any(fault in known for known in problems)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.config import data_dir
+from jeva.config import OWN_SOURCE, data_dir
 from jeva.data.formats.hub import HubTable, load_from_hub, reading_once
 from jeva.data.sampling import BatchPlan
 from jeva.data.schedule import Schedule, Span, Stage, apportion, generator, lay_out_stages
@@ -21,9 +21,9 @@ from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, first_missing, raise_problems, suggestion
 from jeva.model.tokenizer import Asked, TextTokenizer, length_problems
-from jeva.training.setup.holdout import choose_unseen, gold_labels, without_options
+from jeva.training.setup.holdout import HeldOutOptions
 from jeva.training.setup.own_data import UNSEEN_TASK, load_own_tasks
-from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key
+from jeva.training.setup.recipe import Recipe, TrainSettings, ValidationSettings, source_key
 
 logger = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ def load_curriculum(
     ]
     own = None
     if recipe.data is not None:
-        own = load_own_tasks(recipe.data, start, recipe.seed, recipe.validation.rows)
+        own = load_own_tasks(recipe.data, start.table_schema(), recipe)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
         cards.append({"name": Path(recipe.data.file).name, "origin": "the user's own data"})
 
@@ -216,21 +216,21 @@ def _remembered(
 
 def _source_tasks(source: Source, key: str, recipe: Recipe) -> tuple[Task, list[Task]]:
     """Its training task, and its validation tasks."""
-    held_out, records, unseen_tasks = source.records("validation"), source.records("train"), []
-    shares = {source_key(name): share for name, share in recipe.validation.holdout_options.items()}
-    if key in shares:
-        rng = generator(0, "unseen options", source.name)  # not the run's seed, so that runs can be compared
-        unseen = choose_unseen(records, shares[key], rng, f"validation.holdout_options.{key}")
-        theirs = [record for record in records if not unseen.isdisjoint(gold_labels(record))]
-        unseen_tasks.append(Task(f"{source.name}, {UNSEEN_TASK}", theirs))
-        records = [
-            record for record in without_options(records, unseen) if unseen.isdisjoint(gold_labels(record))
-        ]
-        held_out = [record for record in held_out if unseen.isdisjoint(gold_labels(record))]
-    rephrasings = source.rephrasings if recipe.train.rephrase else {}
-    task = Task(source.name, records, source.wordings, rephrasings=rephrasings)
+    validation, records = source.records("validation"), source.records("train")
+    rng = generator(0, "unseen options", source.name)  # not the run's seed, so that runs can be compared
+    options = HeldOutOptions(records, recipe.holdout_fraction(key), rng, f"validation.holdout_options.{key}")
+    trainable = [record for record in options.hidden_in(records) if not options.answer(record)]
+    task = Task(
+        source.name,
+        trainable,
+        source.wordings,
+        rephrasings=source.rephrasings if recipe.train.rephrase else {},
+    )
     _check_rephrasings(task)
-    return task, [Task(source.name, held_out), *unseen_tasks]
+    held_out = [Task(source.name, [record for record in validation if not options.answer(record)])]
+    if unseen := list(filter(options.answer, records)):
+        held_out.append(Task(f"{source.name}, {UNSEEN_TASK}", unseen))
+    return task, held_out
 
 
 def _check_rephrasings(task: Task) -> None:

@@ -12,10 +12,9 @@ from jeva.artifacts.checkpoints import CheckpointState
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
-from jeva.config import validate
+from jeva.config import OWN_SOURCE, validate
 from jeva.data.sampling import BatchPlan
 from jeva.data.tasks import sketch
-from jeva.data.user_data import USUAL_FLAGS
 from jeva.decisions import Record
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, raise_problems
@@ -34,7 +33,7 @@ from jeva.model.network import Network
 from jeva.model.start import default_prompts, is_language_model
 from jeva.model.tokenizer import reading_warnings
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
-from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
+from jeva.training.setup.recipe import Recipe, TrainSettings
 
 logger = logging.getLogger(__name__)
 
@@ -83,17 +82,6 @@ def starting_point(recipe: Recipe) -> SavedModel:
     return replace(saved, config=config)
 
 
-def _check_retention(recipe: Recipe, config: ModelConfig) -> None:
-    if config.is_joint and recipe.train.anchor:
-        raise JevaError(
-            "train.anchor needs an option to have a vector of its own, and a joint model's has none."
-        )
-    if config.is_joint and any(stage.example_rate for stage in recipe.stages):
-        raise JevaError("A joint model cannot take examples: set each stage's example_rate to 0.")
-    if config.tuning == "frozen" and recipe.looks_back:
-        logger.warning("The encoder is frozen, so train.anchor, blend and distil do nothing.")
-
-
 def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
     """Check all that the run needs, and list all that is missing."""
     pinned = resumed.model if resumed else None
@@ -101,7 +89,8 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
     try:
         start = starting_point(recipe)
         config = start.config
-        _check_retention(recipe, config)
+        if config.tuning == "frozen" and recipe.needs_starting_weights:
+            logger.warning("The encoder is frozen, so blend and distil do nothing.")
         same_model = pinned is not None and pinned.encoder == config.encoder
         revision = (
             pinned.revision if pinned and same_model else resolve_commit(config.encoder, config.revision)
@@ -210,9 +199,9 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
         wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
         trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *(curriculum.cards if learns else [])],
         training_sketch=sketch(states, start.metadata.training_sketch),
-        reading={key: value for key, value in start.metadata.reading.items() if key in USUAL_FLAGS}
-        | ({"named_columns": True} if curriculum.named_columns else {})
-        | (data.model_dump(include=USUAL_FLAGS, exclude_defaults=True) if data else {}),
+        reading=start.metadata.reading
+        | {"named_columns": curriculum.named_columns}
+        | (data.model_dump(include={"text_column", "none_label"}, exclude_defaults=True) if data else {}),
         recipe=recipe,
     )
     return CheckpointState(

@@ -1,27 +1,33 @@
 """A recipe is everything that a run needs: model, curriculum, optimiser and how to run them."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from jeva.config import Settings, SettingsLoader, find_yaml, preset_names, read_yaml, takes_text, validate
+from jeva.config import (
+    OWN_SOURCE,
+    Location,
+    Settings,
+    find_yaml,
+    override,
+    preset_names,
+    read_yaml,
+    validate,
+    with_paths_from,
+)
 from jeva.data.converters.base import Split
 from jeva.data.schedule import Stage
 from jeva.data.user_data import UserData
-from jeva.errors import JevaError, suggestion
+from jeva.errors import JevaError
 from jeva.model.config import ModelConfig
-
-OWN_SOURCE = "data"  # what stages call the recipe's `data` section
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 OWN_DATA_RECIPE = "own-data"
-_YAML_IN_TEXT = r"""(?s)|null|~|"(\\.|[^"\\])*"|'(''|[^'])*'"""  # a text key takes anything else as typed
+REMOVED_KEYS: dict[str, dict[str, Any]] = {"train": {"anchor": 0}, "stages": {"example_rate": 0}}
 
 
 def source_key(name: str) -> str:
@@ -33,77 +39,121 @@ class OwnData(UserData):
     """A recipe's `data` section: a user's file, and what is held out of it."""
 
     holdout_options: float = Field(default=0.0, ge=0, lt=1)
+    """Short for `validation.holdout_options.data`."""
     validation_share: float = Field(default=0.1, gt=0, lt=1)
+    """The fraction of rows held out for validation, up to `validation.rows`."""
 
 
 class ExtraLoss(Settings):
-    function: str  # package.module:name, with the signature of `decision_loss`
+    function: str
+    """`package.module:name` of a `function(decision, targets)` that returns one loss for each row."""
     weight: float = 1.0
+    """Its weight beside the decision loss."""
 
 
 class TrainSettings(Settings):
-    batch_size: PositiveInt = 64  # questions, over all ranks
+    batch_size: PositiveInt = 64
+    """Questions in a step, over all ranks."""
     max_steps: NonNegativeInt | None = None
-    group_size: PositiveInt = 1  # a source joins a batch this many questions at a time
+    """The length of the whole run. The stages are scaled to it, in proportion."""
+    group_size: PositiveInt = 1
+    """Sources join a batch in groups of this many questions, so that a step has fewer option sets."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    """`auto` is bfloat16 where the hardware supports it. Trained weights are always float32."""
     truncate: bool = False
+    """Cut over-long texts. Otherwise the run lists them all and stops before its first step."""
     rephrase: bool = False
-    start_rows: PositiveInt = 1024  # the sample that a language model's start is fitted on
-    anchor: NonNegativeFloat = 0.0
+    """Use each source's `rephrasings`."""
+    start_rows: PositiveInt = 1024
+    """The training rows that the `language-model` start is fitted on, shared equally among sources."""
     extra_losses: list[ExtraLoss] = Field(default_factory=list)
     chunk_tokens: PositiveInt = 2048
-    kept_chunks: NonNegativeInt | Literal["auto"] = 8  # a step's further chunks are recomputed
+    """The most tokens in one call of the encoder."""
+    kept_chunks: NonNegativeInt | Literal["auto"] = 8
+    """How many chunks keep their activations; the rest are recomputed. `auto` fills 80% of the device."""
     checkpoint_layers: bool = False
+    """Also recompute each layer's activations in the backward pass."""
 
 
 class OptimizerSettings(Settings):
     name: Literal["adamw", "sgd"] = "adamw"
-    encoder_rate: NonNegativeFloat | None = None  # None is 1e-3 for LoRA and 5e-5 for full tuning
+    """The optimiser."""
+    encoder_rate: NonNegativeFloat | None = None
+    """The encoder's learning rate. By default, 1e-3 for LoRA and 5e-5 for full tuning."""
     head_rate: NonNegativeFloat = 3e-4
-    down_rate: NonNegativeFloat | None = None  # None is head_rate / sqrt(D)
+    """The learning rate of the head's matrices."""
+    down_rate: NonNegativeFloat | None = None
+    """The learning rate of `W_down`. By default, `head_rate / sqrt(width)`."""
     scalar_rate: NonNegativeFloat = 1e-2
+    """The learning rate of the temperatures, the blocks' strength and the none threshold."""
     weight_decay: NonNegativeFloat = 0.0
+    """It applies to all but those scalars."""
     clip_norm: PositiveFloat | None = 1.0
+    """The largest gradient norm. Null turns clipping off."""
 
 
 class MiningSettings(Settings):
     pool_size: PositiveInt = 2048
+    """How many of a source's options are searched for hard negatives."""
     max_rows: PositiveInt = 20_000
+    """How many of a source's rows get them."""
 
 
 class ValidationSettings(Settings):
     rows: PositiveInt = 500
+    """The most rows graded from each source."""
     max_options: int = Field(default=256, ge=2)
+    """The most options that a graded row is given."""
     every_steps: PositiveInt | None = None
+    """Validate this often, as well as after each stage."""
     at_start: bool = False
+    """Validate before the first step too."""
     calibrate: bool = True
-    sources: list[str] = Field(default_factory=list)  # graded, and never trained on
-    holdout_options: dict[str, Fraction] = Field(default_factory=dict)  # by source
+    """Fit the temperatures and the none threshold on the validation rows after the last step."""
+    sources: list[Location] = Field(default_factory=list)
+    """Sources that are graded and never trained on. One without a local copy is skipped, with a warning."""
+    holdout_options: dict[str, Fraction] = Field(default_factory=dict)
+    """By source, the fraction of options kept out of training with their rows, and graded apart."""
     false_alarm: Fraction | None = None
-    none_share: float | None = Field(default=None, gt=0, lt=1)  # None is that of the rows as drawn
+    """Set the none threshold for this false-alarm rate on the held-out options. It overrides `none_share`."""
+    none_share: float | None = Field(default=None, gt=0, lt=1)
+    """The fraction of requests for which none will be right, or the data's own fraction if that is larger."""
 
 
 class ParallelSettings(Settings):
-    zero_stage: Literal[0, 1, 2, 3] | None = None  # None is 2 for several ranks, and no DeepSpeed for one
-    deepspeed: str | None = None  # a preset in train/, or a JSON file
-    timeout_minutes: PositiveFloat = 60  # how long a rank waits for the others
+    zero_stage: Literal[0, 1, 2, 3] | None = None
+    """By default, 2 for several ranks, and no DeepSpeed for one."""
+    deepspeed: Location | None = None
+    """A DeepSpeed preset in `train/`, or your own JSON file."""
+    timeout_minutes: PositiveFloat = 60
+    """How long a rank waits for the others."""
 
 
 class CheckpointSettings(Settings):
     every_steps: PositiveInt = 200
+    """Save this often, as well as after each validation."""
     keep: PositiveInt = 2
+    """How many of the latest to keep. The best, and each stage's last, are kept too."""
 
 
 class TrackingSettings(Settings):
     wandb: bool = False
+    """Log to Weights & Biases. It needs the `wandb` extra. A run keeps one id across resumes."""
     project: str = "jeva"
+    """The wandb project."""
 
 
 class Recipe(Settings):
     name: str = "jeva"
+    """Names the model and the default folder. By default, the name of the recipe's file."""
     seed: int = Field(default=0, ge=0, lt=2**63)
-    start_from: str | None = None
-    remember: str | None = None  # the source whose questions the model keeps; None is a run's only source
+    """Seeds the batches, the dropout and the new weights."""
+    start_from: Location | None = None
+    """A model to continue from, as with `--from`. It brings its encoder, head, templates and adapter."""
+    remember: str | None = None
+    """The source whose questions the model keeps, so that it takes bare text. By default, a run's only
+    source.
+    """
     model: ModelConfig = ModelConfig()
     data: OwnData | None = None
     stages: list[Stage] = Field(min_length=1)
@@ -125,14 +175,16 @@ class Recipe(Settings):
             raise ValueError("this recipe trains on your own file: pass --data FILE")
         if self.data is not None and OWN_SOURCE not in self.sources:
             raise ValueError(f"data: no stage lists the source {OWN_SOURCE!r}, so the file would not be used")
-        if OWN_SOURCE in (*self.validation.sources, *self.validation.holdout_options):
-            raise ValueError(f"validation: for the source {OWN_SOURCE!r}, use data.holdout_options")
+        if self.data and self.data.holdout_options and OWN_SOURCE in self.validation.holdout_options:
+            raise ValueError("data.holdout_options is short for validation.holdout_options.data: give one")
+        if OWN_SOURCE in self.validation.sources:
+            raise ValueError(f"validation.sources: {OWN_SOURCE!r} is a file to train on, and not a source")
         for stage in self.stages:
             if stage.distil and (absent := set(stage.distil.sources) - set(self.sources)):
                 raise ValueError(f"stages.{stage.name}.distil: no stage lists the source {min(absent)!r}")
         trained = set(map(source_key, self.sources))
         # A recipe that extends another and replaces its stages inherits names that it has no use for.
-        known = trained | set(preset_names("data_pipelines"))
+        known = trained | set(preset_names("source"))
         named = {
             "validation.holdout_options": list(self.validation.holdout_options),
             "remember": [self.remember] if self.remember else [],
@@ -147,13 +199,18 @@ class Recipe(Settings):
     def default_folder(self) -> Path:
         return Path("checkpoints") / self.name
 
+    def holdout_fraction(self, source: str) -> float:
+        """How much of its options is kept out of training."""
+        fractions = {source_key(name): part for name, part in self.validation.holdout_options.items()}
+        return fractions.get(source, self.data.holdout_options if self.data and source == OWN_SOURCE else 0)
+
     @property
     def has_teacher(self) -> bool:
         """Whether the run keeps a frozen copy of the starting encoder."""
-        return self.train.anchor > 0 or any(stage.distil for stage in self.stages)
+        return any(stage.distil for stage in self.stages)
 
     @property
-    def looks_back(self) -> bool:
+    def needs_starting_weights(self) -> bool:
         """Whether later steps still need the weights of step 0."""
         return self.has_teacher or any(stage.blend < 1 for stage in self.stages)
 
@@ -171,94 +228,43 @@ class Recipe(Settings):
 
 
 def load_recipe(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """`overrides` maps dotted keys to values. A stage goes by its position or its name."""
-    path = find_yaml(name, "configs", "recipe")
+    """What it extends, then its own keys, then `overrides`, which maps dotted keys to values."""
+    path = find_yaml(name, "recipe")
     values = _read_with_parents(path, [])
     values = {**values, "name": read_yaml(path).get("name", path.stem)}
     for key, value in (overrides or {}).items():
-        _assign(values, key, deepcopy(value))
-    return validate(Recipe, values, f"Recipe {name}")
+        override(values, key, deepcopy(value))
+    return validate(Recipe, without_removed_keys(values, refusing_in=name), f"Recipe {name}")
 
 
-def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
-    overrides = {}
-    for argument in arguments:
-        key, equals, text = argument.partition("=")
-        if not equals or not key:
-            raise JevaError(f"{argument!r} is not an override. Write key=value, as in train.max_steps=100.")
-        overrides[key] = _parse_value(key, text)
-    return overrides
-
-
-def _parse_value(key: str, text: str) -> Any:
-    if key.startswith("model.templates."):  # to YAML, braces would open a mapping
-        return text.replace("\\n", "\n")
-    if re.fullmatch(r"0\d+", text):  # to YAML, 010 is eight
-        return text
-    is_list = text.startswith("[") and takes_text(Recipe, key) == "several"
-    if takes_text(Recipe, key) and not (is_list or re.fullmatch(_YAML_IN_TEXT, text)):
-        return text
-    try:
-        return yaml.load(text, SettingsLoader)
-    except (yaml.YAMLError, ValueError):
-        return text
+def without_removed_keys(values: dict[str, Any], refusing_in: object = None) -> dict[str, Any]:
+    """A run's recipe has every key, so it may hold one that has gone. `refusing_in` refuses one in use."""
+    values = deepcopy(values)
+    for section, unused in REMOVED_KEYS.items():
+        found = values.get(section)
+        for keys in (
+            item for item in (found if isinstance(found, list) else [found]) if isinstance(item, dict)
+        ):
+            for key in unused.keys() & keys.keys():
+                if keys.pop(key) != unused[key] and refusing_in:
+                    raise JevaError(
+                        f"Recipe {refusing_in}: {section}: {key} has been removed, as it showed no gain. "
+                        "Delete the key: a run that used it goes on without it. See CHANGELOG.md."
+                    )
+    return values
 
 
 def _read_with_parents(path: Path, children: list[Path]) -> dict[str, Any]:
     if path.resolve() in children:
         raise JevaError(f"{path} extends itself, through {children[-1]}.")
-    values = read_yaml(path)
-    _resolve_paths(values, path.parent)
+    values = with_paths_from(path.parent, Recipe, read_yaml(path))
     if (parent := values.pop("extends", None)) is None:
         return values
-    parent_path = find_yaml(str(parent), "configs", "recipe", path.parent)
+    parent_path = find_yaml(str(parent), "recipe", path.parent)
     return _merge(_read_with_parents(parent_path, [*children, path.resolve()]), values)
-
-
-def _resolve_paths(values: dict[str, Any], folder: Path) -> None:
-    """A file that lies beside the recipe is found from any working directory."""
-
-    def resolved(name: Any) -> Any:
-        is_beside = isinstance(name, str) and Path(name).suffix and (folder / name).is_file()
-        return str((folder / name).resolve()) if is_beside else name
-
-    for part, key in (("data", "file"), ("data", "options"), ("parallel", "deepspeed")):
-        if isinstance(values.get(part), dict) and key in values[part]:
-            values[part][key] = resolved(values[part][key])
-    if isinstance(section := values.get("validation"), dict) and isinstance(section.get("sources"), list):
-        section["sources"] = [resolved(name) for name in section["sources"]]
-    for stage in values["stages"] if isinstance(values.get("stages"), list) else []:
-        if isinstance(stage, dict) and isinstance(stage.get("sources"), dict):
-            stage["sources"] = {resolved(name): weight for name, weight in stage["sources"].items()}
 
 
 def _merge(parent: Any, child: Any) -> Any:
     if not (isinstance(parent, dict) and isinstance(child, dict)):
         return child
     return parent | {key: _merge(parent.get(key), value) for key, value in child.items()}
-
-
-def _assign(values: dict[str, Any], key: str, value: Any) -> None:
-    *path, last = key.split(".")
-    section: Any = values
-    for part in path:
-        index = _index(section, part, key)
-        if isinstance(section, dict) and section.get(index) is None:
-            section[index] = {}
-        section = section[index]
-    section[_index(section, last, key)] = value
-
-
-def _index(section: Any, part: str, key: str) -> str | int:
-    if isinstance(section, dict):
-        return part
-    if not isinstance(section, list):
-        raise JevaError(f"{key}: what comes before {part!r} is a value, and has no keys.")
-    names = [str(item.get("name")) for item in section if isinstance(item, dict)]
-    if part in names:
-        return names.index(part)
-    if part.isdigit() and int(part) < len(section):
-        return int(part)
-    raise JevaError(
-        f"{key}: the list has no item {part!r}. {suggestion(part, names or map(str, range(len(section))))}"
-    )

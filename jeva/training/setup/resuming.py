@@ -6,7 +6,7 @@ from typing import Any
 
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.errors import raise_problems
-from jeva.training.setup.recipe import Recipe, source_key
+from jeva.training.setup.recipe import Recipe, source_key, without_removed_keys
 
 # These change how a run is carried out, and not what it computes. Files are compared by content instead.
 MAY_CHANGE = (
@@ -37,7 +37,10 @@ def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -
         ]
         if saved.base_hash != wanted.base_hash:
             differences.append(f"the weights of {wanted.model.encoder} have changed")
-        if saved.start_hash != wanted.start_hash and Recipe.model_validate(wanted.recipe).looks_back:
+        if (
+            saved.start_hash != wanted.start_hash
+            and Recipe.model_validate(wanted.recipe).needs_starting_weights
+        ):
             differences.append(f"the weights of {now['start_from']} have changed")
     raise_problems(
         f"{run} holds a different run (resume it from its own recipe.yaml, or choose another --out)",
@@ -46,13 +49,15 @@ def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -
 
 
 def _comparable(state: CheckpointState) -> dict[str, Any]:
-    """Parsed again, so that a key which a later release added takes its default, and without folders."""
-    recipe = Recipe.model_validate(state.recipe).model_dump(mode="json")
+    """Without folders, and parsed again, so that keys which a release added or removed do not count."""
+    recipe = Recipe.model_validate(without_removed_keys(state.recipe)).model_dump(mode="json")
     for stage in recipe["stages"]:
         stage["sources"] = {source_key(name): weight for name, weight in stage["sources"].items()}
         if stage["distil"]:
             stage["distil"]["sources"] = list(map(source_key, stage["distil"]["sources"]))
     recipe["validation"]["sources"] = list(map(source_key, recipe["validation"]["sources"]))
+    holdout = recipe["validation"]["holdout_options"]
+    recipe["validation"]["holdout_options"] = {source_key(name): part for name, part in holdout.items()}
     if Path(state.model.encoder).is_absolute():  # its weights are compared instead
         recipe["model"]["encoder"] = Path(recipe["model"]["encoder"]).name
     return recipe

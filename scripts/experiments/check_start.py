@@ -1,6 +1,6 @@
 """Grade step 0 on validation rows, beside the language model's own answers to the Nouls.
 
-    python scripts/check_start.py [MODEL ...]
+    python scripts/experiments/check_start.py [MODEL ...]
 
 Each head is at most a third as wide as its encoder. The decoders have `jeva-4b`'s model settings.
 """

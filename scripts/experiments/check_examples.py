@@ -1,6 +1,6 @@
 """Ask a model the manual's examples, and some plain opposites. The status is 1 if any answer surprises.
 
-python scripts/check_examples.py checkpoints/demo/model
+python scripts/experiments/check_examples.py checkpoints/demo/model
 """
 
 import sys

@@ -1,7 +1,7 @@
 """Training speed and memory on one CPU thread, beside a plain loop and sentence-transformers.
 
     pip install -e '.[bench,deepspeed]'
-    python scripts/benchmark_training.py [throughput] [time-to-92] [decoder] [options] [ranks]
+    python scripts/experiments/benchmark_training.py [throughput] [time-to-92] [decoder] [options] [ranks]
 
 It needs BANKING77 and a quiet Linux machine. Each measurement runs in a process of its own.
 """

@@ -69,7 +69,7 @@ def ours(setup: Setup, watch: Watcher) -> None:
     ):
         step += 1
         losses = engine.module(batcher(setup.plan.rows(step, {}), span.stage)).losses
-        engine.update(losses.sum() / recipe.train.batch_size, span.stage.rate_factor(step - 1, span.length))
+        engine.update(losses.sum() / recipe.train.batch_size, span.stage.lr_factor(step - 1, span.length))
         assert losses.isfinite().all()
         real, padded = real + module.work.tokens, padded + module.work.padded_tokens
 

@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jeva.data.formats.files import FREELY_UNPACKED_BYTES, MAX_COLUMNS
 from jeva.data.tables import options
 from jeva.data.tables.options import read_options
 from jeva.decisions import Choice, parse_record
@@ -149,7 +150,7 @@ def test_json_of_the_wrong_shape(files, base, changes):
 
 
 def test_packed_files_stop_at_the_limit(files):
-    filler = b" " * (files.FREELY_UNPACKED_BYTES + 1)
+    filler = b" " * (FREELY_UNPACKED_BYTES + 1)
     for content in (gzip.compress(filler, 6), edit_sheet(sample(files, "a.xlsx"), lambda xml: xml + filler)):
         with pytest.raises(LimitError, match="200 times its size"):
             files.load(content)
@@ -171,13 +172,13 @@ def test_deep_nesting(files, depth):
 
 
 def test_long_rows_wide_tables_and_many_options(files, monkeypatch):
-    monkeypatch.setattr(files, "MAX_ROW_CHARACTERS", 50)
+    monkeypatch.setattr("jeva.data.formats.files.MAX_ROW_CHARACTERS", 50)
     monkeypatch.setattr(options, "MAX_OPTIONS", 2)
     for content in (f"text,label\n{'x' * 60},a\n", files.jsonl(ROWS[0] | {"text": "x" * 60})):
         with pytest.raises(JevaError, match=r"line \d: is longer than the limit of 50"):
             files.load(content)
     with pytest.raises(LimitError, match="columns"):
-        files.load("text,label" + "," * files.MAX_COLUMNS)
+        files.load("text,label" + "," * MAX_COLUMNS)
     with pytest.raises(LimitError, match="3 options"):
         read_options(files.write("o.txt", "a\nb\nc\n"))
 

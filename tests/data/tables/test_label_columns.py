@@ -3,6 +3,7 @@
 import pytest
 
 from jeva import Choice, JevaError, Noul, Score
+from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import inspect_user_data, load_user_data, user_data_from
 from jeva.tools.check import weaknesses
 
@@ -19,7 +20,7 @@ COLUMNS = ["team", "stars", "is_urgent", "priority"]
 def read(tmp_path):
     def read(text=SHEET, questions=None, **flags):
         (tmp_path / "sheet.csv").write_text(text)
-        return load_user_data(user_data_from(tmp_path / "sheet.csv", flags), questions=questions)
+        return load_user_data(user_data_from(tmp_path / "sheet.csv", flags), TableSchema(questions))
 
     return read
 

@@ -1,11 +1,12 @@
 """What `jeva train --data` and `jeva data audit` achieve with their defaults.
 
-    python scripts/check_own_data.py OUT [sheet] [examples] [audit] [few-rows] [--set KEY=VALUE]...
+    python scripts/experiments/check_own_data.py OUT [sheet] [examples] [audit] [few-rows] [--set KEY=VALUE]
 
 All but `sheet` need BANKING77, and `few-rows` needs `pip install setfit`. The same command again resumes.
 """
 
 import argparse
+import runpy
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -13,18 +14,19 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from example_tickets import sheet as ticket_sheet
 
 import jeva
+from jeva.config import parse_overrides
 from jeva.data.sources import load_source
 from jeva.data.user_data import load_user_data, user_data_from
 from jeva.model.config import ModelConfig
 from jeva.terminal import print_table
 from jeva.tools.audit import audit as audit_rows
-from jeva.training.setup.recipe import parse_overrides
+from jeva.training.setup.recipe import Recipe
 
 Rows = list[dict[str, Any]]
 
+ticket_sheet = runpy.run_path(str(Path(__file__).parents[1] / "example_tickets.py"))["sheet"]
 ENCODER = ModelConfig().encoder
 HELD_OUT, EXAMPLES, SWAPPED, FEW = 15, 5, 0.05, 10
 
@@ -183,4 +185,4 @@ if __name__ == "__main__":
     parser.add_argument("--set", action="append", default=[], help="an override of the recipe")
     arguments = parser.parse_args()
     for part in arguments.parts:
-        PARTS[part](arguments.out / part, parse_overrides(arguments.set))
+        PARTS[part](arguments.out / part, parse_overrides(Recipe, arguments.set))

@@ -6,6 +6,7 @@ import json
 import os
 import pstats
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -19,7 +20,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-import installs
 import torch
 from deployment_accuracy import compare_answers
 from load_test import encode, running_server, same
@@ -29,6 +29,9 @@ import jeva
 from jeva.data.sources import load_source
 from jeva.decisions.questions import with_options
 
+ROOT = Path(__file__).parents[2]
+# Its ONNX back end needs an older transformers than jeva does.
+SENTENCE_TRANSFORMERS = ["torch==2.13.0", "transformers==4.57.*", "sentence-transformers[onnx]<6"]
 ROUNDS = 5  # the contenders take turns, so that a slow spell of the machine reaches them all
 TEXTS_A_ROUND = 160
 TEXTS_A_TURN = 40
@@ -37,16 +40,15 @@ MB = 1e6
 
 
 class Install(NamedTuple):
-    """A model, and the Python and code that open it."""
+    """A model, and the Python that opens it."""
 
     model: Path
     python: Path = Path(sys.executable)
-    source: Path | None = None
 
     @property
     def environment(self) -> dict[str, str]:
         threads = str(torch.get_num_threads())
-        return {"OMP_NUM_THREADS": threads, "PYTHONPATH": str(self.source or ""), "CUDA_VISIBLE_DEVICES": ""}
+        return {"OMP_NUM_THREADS": threads, "CUDA_VISIBLE_DEVICES": ""}
 
 
 @cache
@@ -175,16 +177,22 @@ def server_figures(name: str, install: Install) -> dict[str, float]:
 
 
 RATIOS = [
-    ("warm request, release (ms)", "warm request, torch (ms)"),
-    ("warm request, release (ms)", "warm request, float32 (ms)"),
-    ("warm request, release (ms)", "warm request, int8 (ms)"),
+    ("warm request, torch (ms)", "warm request, float32 (ms)"),
+    ("warm request, torch (ms)", "warm request, int8 (ms)"),
     ("warm request, int8 (ms)", "warm request, sentence-transformers (ms)"),
     ("warm request, int8 (ms)", "warm request, sentence-transformers int8 (ms)"),
     ("start and first answer, float32 (s)", "start and first answer, torch (s)"),
     ("start and first answer, int8 (s)", "start and first answer, torch (s)"),
     ("16 clients, torch (requests/s)", "1 client, torch (requests/s)"),
-    ("4 MB refusal, torch (ms)", "4 MB refusal, release (ms)"),
 ]
+
+
+def pip_install(folder: Path, *arguments: str | Path) -> Path:
+    """Into a virtual environment of its own, whose Python it returns."""
+    python = folder / "bin/python"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "-q", *arguments], check=True)
+    return python
 
 
 def measure(export: Path, folder: Path) -> dict[str, float]:
@@ -194,16 +202,17 @@ def measure(export: Path, folder: Path) -> dict[str, float]:
         jeva.export(export, folder / name, format="onnx", int8=name == "int8", overwrite=True)
     compare_answers({"torch": export, "float32": folder / "float32", "int8": folder / "int8"})
 
-    small = installs.without_torch(folder / "without-torch")
+    pip_install(folder / "without-torch", "-r", ROOT / "requirements-runtime.txt")  # as the Dockerfile does
+    small = pip_install(folder / "without-torch", "--no-deps", "--force-reinstall", ROOT)
     ours = {
-        "release": Install(
-            installs.export_for_release(export, folder / "old"), source=installs.release(folder / "release")
-        ),
         "torch": Install(export),
         "float32": Install(folder / "float32", small),
         "int8": Install(folder / "int8", small),
     }
-    theirs = Install(folder / "old/encoder", installs.sentence_transformers(folder / "sentence-transformers"))
+    theirs = Install(
+        shutil.copytree(export / "encoder", folder / "encoder", dirs_exist_ok=True),
+        pip_install(folder / "sentence-transformers", "--no-compile", *SENTENCE_TRANSFORMERS),
+    )
     quantization = "avx512_vnni" if torch.cpu.get_capabilities().get("avx512_vnni") else "avx2"
     figures = warm_requests(
         {name: (install, "jeva", []) for name, install in ours.items()}
@@ -215,4 +224,5 @@ def measure(export: Path, folder: Path) -> dict[str, float]:
     figures |= torch_profile(export)
     for name, install in ours.items():
         figures |= server_figures(name, install)
-    return figures | {"install without torch (MB)": installs.size_on_disk(folder / "without-torch") / MB}
+    kibibytes = int(subprocess.check_output(["du", "-sk", folder / "without-torch"]).split()[0])
+    return figures | {"install without torch (MB)": 1024 * kibibytes / MB}

@@ -1,6 +1,6 @@
 """Jeva against Runoff: train both architectures on the same data, and grade them beside the baselines.
 
-    python scripts/compare.py OUT
+    python scripts/experiments/compare.py OUT
 
 It runs the `paper` suite, with a smaller sample for each slow system, and writes one table into OUT.
 Every second round is capped at four options, and all systems run in bfloat16 where that is fast.

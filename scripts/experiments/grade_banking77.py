@@ -1,6 +1,6 @@
 """Grade models on BANKING77's test split in one table: over all 77 intents, and on 16-option rows.
 
-    python scripts/grade_banking77.py SIXTEEN_OPTION_RECORDS MODEL...
+    python scripts/experiments/grade_banking77.py SIXTEEN_OPTION_RECORDS MODEL...
 
 Unlike `jeva eval`, it gives a model without the gate a none score too: its top probability.
 """

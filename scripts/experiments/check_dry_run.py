@@ -1,6 +1,6 @@
 """The dry run's tokens and memory beside a real run's, on two CPU ranks with long texts.
 
-    python scripts/check_dry_run.py OUT
+    python scripts/experiments/check_dry_run.py OUT
 
 It needs the deepspeed extra, BANKING77, and about 12 GB of memory. The same command again resumes.
 """

@@ -1,6 +1,6 @@
 """Train `general` with each part changed, and grade every run on the same validation rows.
 
-    python scripts/ablate.py OUT [VARIANT ...] [--set key=value ...]
+    python scripts/experiments/ablate.py OUT [VARIANT ...] [--set key=value ...]
 
 The same command again resumes.
 """
@@ -12,9 +12,10 @@ from typing import Any
 
 import jeva
 from jeva.artifacts.opening import open_model
+from jeva.config import parse_overrides
 from jeva.terminal import print_table
 from jeva.training.setup.curriculum import lay_out
-from jeva.training.setup.recipe import load_recipe, parse_overrides
+from jeva.training.setup.recipe import Recipe, load_recipe
 
 RECIPE = "general"
 GRADED_ROWS = 300
@@ -68,6 +69,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.variants) - set(VARIANTS):
         parser.error(f"{min(unknown)!r} is not one of: {', '.join(VARIANTS)}")
-    overrides = parse_overrides(arguments.set)
+    overrides = parse_overrides(Recipe, arguments.set)
     table = [grade(variant, arguments.out, overrides) for variant in arguments.variants or VARIANTS]
     print_table("Top-1 on validation rows, %", ["", *TRAINED, *NEVER_TRAINED], table)

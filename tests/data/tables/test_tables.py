@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import UserData, load_user_data
 from jeva.decisions import Choice, Gold, Noul, Score
 from jeva.errors import JevaError
@@ -137,7 +138,7 @@ def test_a_label_column_answers_other_question_types(files, question, cell, gold
 )
 def test_standard_input_for_a_model_that_remembers(monkeypatch, text, states):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
-    data = load_user_data(UserData(file="-"), questions=TEAM, need_gold=False)
+    data = load_user_data(UserData(file="-"), TableSchema(TEAM), need_gold=False)
     assert [record.state for record in data.records] == states
 
 

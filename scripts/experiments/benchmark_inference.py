@@ -1,7 +1,7 @@
 """What option memory and a shared state save, timing whole `system_one` calls in float32.
 
-    python scripts/benchmark_inference.py MODEL [SMOLLM2_MODEL]
-    python scripts/benchmark_inference.py BANKING77_MODEL --deployment FOLDER
+    python scripts/experiments/benchmark_inference.py MODEL [SMOLLM2_MODEL]
+    python scripts/experiments/benchmark_inference.py BANKING77_MODEL --deployment FOLDER
 
 --deployment compares ONNX exports, the install without torch and the server instead.
 Given a second model, it goes on to long documents, a shared state and 100,000 options. That model must read

@@ -117,7 +117,7 @@ def test_other_code_pages_need_a_flag(files, text, encoding):
 
 
 def test_damaged_utf8_is_not_taken_for_windows_1252(files):
-    with pytest.raises(JevaError, match="line 3: byte 0xe9"):
+    with pytest.raises(JevaError, match=r"line 2.*mixes two"):
         files.load("text,label\ncafé,x\n".encode() + b"th\xe9,y\n")
     assert files.pairs("text,label\n„Gruß“,x\n".encode("cp1252")) == [("„Gruß“", "x")]
 
@@ -139,7 +139,9 @@ def test_a_file_with_no_header_never_loses_its_first_row(files):
     assert files.pairs(delimited(header=None), header_line=0) == ROWS
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("荷物", "iso2022_jp"), ("包裹", "hz"), ("café", "utf-7")])
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("荷物", "iso2022_jp"), ("包裹", "hz"), ("Где моя посылка", "utf-7")]
+)
 @pytest.mark.parametrize("rows", [0, 200])
 def test_a_seven_bit_encoding_is_honoured(files, text, encoding, rows):
     content = f"text,label\n{text},x\n" + "plain,x\n" * rows

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import UserData, load_user_data
 
 
@@ -23,7 +24,7 @@ class Files:
 
     def load(self, content, name="rows.csv", questions=None, need_gold=True, **flags):
         settings = UserData(file=self.write(name, content), **flags)
-        return load_user_data(settings, questions=questions, need_gold=need_gold)
+        return load_user_data(settings, TableSchema(questions), need_gold=need_gold)
 
     def pairs(self, *arguments, **flags):
         """Each row's state and then its right labels."""

@@ -1,6 +1,6 @@
 """The 4B recipe's GPU time on 8 H100s, with and without each saving, from the real planner.
 
-    JEVA_DATA_DIR=... python scripts/estimate_4b.py
+    JEVA_DATA_DIR=... python scripts/experiments/estimate_4b.py
 
 It needs no GPU and no Qwen files: SmolLM2's tokenizer counts the tokens. The recipe's largest sources are
 replaced by stand-ins, whose lengths are assumptions. Every estimate is of the same questions.
@@ -114,7 +114,7 @@ class RememberingTokenizer(TextTokenizer):
     def __call__(self, texts: Sequence[Text], role: Role, **settings: Any) -> list[Tokens]:
         return [self._one(text, role, **settings) for text in texts]
 
-    @cache
+    @cache  # noqa: B019 (one tokenizer serves the whole script)
     def _one(self, text: Text, role: Role, **settings: Any) -> Tokens:
         return super().__call__([text], role, **settings)[0]
 

@@ -1,0 +1,13 @@
+site_name: jeva
+theme: {name: readthedocs, highlightjs: false}
+exclude_docs: "*.py"
+strict: true
+validation: {omitted_files: warn, anchors: warn}
+nav:
+  - index.md
+  - Tutorials: [tutorial-spreadsheet.md, tutorial-4b.md]
+  - Data: [own-data.md, input.md, sources.md]
+  - Training: [model.md, training.md, distributed.md]
+  - Using a model: [inference.md, serving.md, deploying.md, evaluation.md]
+  - Measurements: [results.md, speed.md]
+  - Reference: [reference.md, architecture.md]

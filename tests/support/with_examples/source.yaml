@@ -1,0 +1,4 @@
+# Options with examples, whose vectors a step averages.
+path: .
+converter: records
+splits: {train: train.jsonl, validation: validation.jsonl}
