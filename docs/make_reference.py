@@ -24,11 +24,12 @@ PAGE = Path(__file__).with_name("reference.md")
 INTRODUCTION = """\
 # Key reference
 
-This page lists every key of a [recipe](training.md), a [source](sources.md) and a [suite](evaluation.md#write-a-suite).
+This page lists every key of a [recipe](training.md), a [source](sources.md) and a
+[suite](evaluation.md#write-a-suite).
 `python docs/make_reference.py` generates it from the code, so edit the keys' docstrings and not this page.
 
-A recipe may also have `extends`, which names another recipe whose keys it inherits. In a section's name, `N` stands for
-a position in a list, and `NAME` for a name that you choose."""
+A recipe may also have `extends`, which names another recipe whose keys it inherits.
+In a section's name, `N` stands for a position in a list, and `NAME` for a name that you choose."""
 PLAIN_TYPES = {str: "text", int: "integer", float: "number", bool: "boolean", Any: "anything"}
 
 

@@ -20,6 +20,7 @@ import torch
 from experiments.measuring import in_new_process, write_records
 from transformers import AutoModel, PreTrainedConfig
 
+from jeva.errors import installed
 from jeva.model import hardware
 from jeva.model.backbone import QWEN_4B, random_config
 from jeva.model.config import LoraSettings
@@ -131,7 +132,7 @@ def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
             "validation.sources": [],
             "validation.holdout_options": {},
             "validation.false_alarm": None,
-            "parallel.zero_stage": 2 if hardware.installed("deepspeed") else None,
+            "parallel.zero_stage": 2 if installed("deepspeed") else None,
         }
         if tiny:
             overrides["model.head.width"] = None
@@ -146,7 +147,7 @@ def skipped_parts(name: str, device: torch.device, ranks: int) -> Iterator[str]:
     in_use = hardware.kernels_in_use(random_config(name), device)
     if absent := [kernel.package for kernel in hardware.KERNELS if kernel not in in_use]:
         yield f"packing, and the kernels of {', '.join(absent)}"
-    if not hardware.installed("deepspeed"):
+    if not installed("deepspeed"):
         yield "DeepSpeed and NCCL: deepspeed is not installed"
     elif device.type != "cuda":
         yield "NCCL: there is no GPU, so the ranks used gloo"
@@ -157,12 +158,11 @@ def skipped_parts(name: str, device: torch.device, ranks: int) -> Iterator[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true")
-    parser.add_argument("--peak-tflops", type=float, help="has no effect: the rate comes from the GPU's name")
     arguments, device = parser.parse_args(), pick_device()
     if device.type == "cpu" and not arguments.tiny:
         parser.error("there is no GPU here; --tiny runs on a CPU")
     name = "random:qwen3.5-tiny" if arguments.tiny else QWEN_4B
-    ranks = (torch.cuda.device_count() or 2) if hardware.installed("deepspeed") else 1
+    ranks = (torch.cuda.device_count() or 2) if installed("deepspeed") else 1
 
     found = in_new_process(errors, name)  # so that its memory is free for the rehearsal
     rows = [

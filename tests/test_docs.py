@@ -2,6 +2,7 @@
 
 import io
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -29,7 +30,7 @@ def blocks(page, language):
 
 
 def commands(page):
-    script = "".join(blocks(page, "sh")).replace("\\\n", " ")
+    script = "".join(blocks(page, "sh")).replace("\\\n", " ").replace("$RANKS", "2")
     lines = [line for line in script.splitlines() if line[:1].isalpha() and not line.startswith("curl")]
     return [words for line in lines if (words := shlex.split(line, comments=True))]
 
@@ -65,12 +66,14 @@ def test_the_python_examples_run(page, workplace, request, capsys):
         assert capsys.readouterr().out or "print(" not in code
 
 
-@pytest.mark.parametrize("page", ["own-data.md", "inference.md"])
+@pytest.mark.parametrize("page", ["tutorial-spreadsheet.md", "own-data.md", "inference.md"])
 def test_the_walk_throughs_run(page, workplace, jeva_command, monkeypatch):
     printed = ""
     for words in commands(page):
         if words[0] == "python":
             subprocess.run([sys.executable, ROOT / words[1], *words[2:]], check=True)
+            continue
+        if "jeva" not in words or "serve" in words:
             continue
         if words[0] == "echo":
             monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(words[1].encode())))
@@ -116,3 +119,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_key_reference_is_what_the_code_generates():
+    generated = runpy.run_path(str(ROOT / "docs/make_reference.py"))["page"]()
+    assert PAGES["reference.md"].read_text() == generated, "Run: python docs/make_reference.py"

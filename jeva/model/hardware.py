@@ -103,6 +103,11 @@ def kernels_in_use(config: Any, device: torch.device) -> list[Kernel]:
     ]
 
 
+def absent_kernels() -> list[str]:
+    """The packages that are not installed. A machine with no GPU cannot import those that are."""
+    return [kernel.package for kernel in KERNELS if not installed(kernel.package)]
+
+
 def can_pack(config: Any, device: torch.device) -> bool:
     # Without flash attention, a packed row's attention would cost the square of its whole length.
     return (

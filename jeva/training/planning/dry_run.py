@@ -156,8 +156,7 @@ def _planned_device(gpu: str | None, config: ModelConfig, recipe: Recipe, ranks:
 
 
 def _kernel_layout(has_narrow_weights: bool) -> Layout:
-    """By what is installed: a machine with no GPU cannot import the kernels."""
-    if absent := [kernel.package for kernel in hardware.KERNELS if not hardware.installed(kernel.package)]:
+    if absent := hardware.absent_kernels():
         print(
             f"Not installed here: {', '.join(absent)}. So the plan pads its texts. A run that has the "
             "kernels will be faster than planned, and one that lacks them slower."
