@@ -19,10 +19,10 @@ Kind = Literal["recipe", "source", "suite"]
 PRESET_FOLDERS = {"recipe": "configs", "source": "data_pipelines", "suite": "eval"}
 _TELLING_KEYS = {"recipe": {"stages", "extends"}, "source": {"converter", "splits"}, "suite": {"parts"}}
 _YAML_IN_TEXT = r"""(?s)|null|~|"(\\.|[^"\\])*"|'(''|[^'])*'"""  # a text key takes anything else as typed
-OWN_SOURCE = "data"  # what stages call a recipe's `data` section
 
-# A path, which a YAML file may give from its own folder, or else a built-in name or a hub id.
+# A path, which a YAML file may give from its own folder. Where there is no such path, it may be a hub id.
 Location = Annotated[str, BeforeValidator(lambda name: str(name) if isinstance(name, PurePath) else name)]
+PresetOrFile = Annotated[Location, "without a suffix, it is a built-in name"]
 Texts = Annotated[list[str], BeforeValidator(lambda texts: [texts] if isinstance(texts, str) else texts)]
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -173,8 +173,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
 def with_paths_from(folder: Path, annotation: Any, value: Any) -> Any:
     """`value`, with each `Location` that exists in `folder` made absolute."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if annotation == Location:
-        is_path = isinstance(value, str) and value not in ("", OWN_SOURCE, *preset_names("source"))
+    if annotation in (Location, PresetOrFile):
+        is_path = isinstance(value, str) and (value if annotation == Location else Path(value).suffix)
         return str((folder / value).resolve()) if is_path and os.path.exists(folder / value) else value  # noqa: PTH110
     if isinstance(value, dict) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = get_type_hints(annotation, include_extras=True)
@@ -250,11 +250,10 @@ def preset_names(kind: Kind) -> list[str]:
 
 
 def kind_of(name: str, *kinds: Kind) -> Kind | None:
-    """The first of `kinds` that a user's word names, if any. A file goes before a built-in name."""
-    if not os.path.isfile(name):  # noqa: PTH113 (Path.is_file can raise)
-        return next((kind for kind in kinds if name in preset_names(kind)), None)
-    keys = read_yaml(Path(name)).keys() if name.lower().endswith((".yaml", ".yml")) else set()
-    return next((kind for kind in kinds if keys & _TELLING_KEYS[kind]), None)
+    """The first of `kinds` that a user's word names: as a built-in, or else as a YAML file."""
+    is_yaml = name.lower().endswith((".yaml", ".yml")) and Path(name).is_file()
+    keys = read_yaml(Path(name)).keys() if is_yaml else set()
+    return next((kind for kind in kinds if name in preset_names(kind) or keys & _TELLING_KEYS[kind]), None)
 
 
 def find_yaml(name: str | Path, kind: Kind, beside: Path = Path()) -> Path:

@@ -37,4 +37,7 @@ class ModelMetadata(BaseModel):
 
     def table_schema(self) -> TableSchema:
         questions = {name: parse_question(raw) for name, raw in (self.questions or {}).items()}
-        return TableSchema(questions or None, **self.reading)
+        text_column, none_label = self.reading.get("text_column", ()), self.reading.get("none_label")
+        return TableSchema(
+            questions or None, text_column, none_label, bool(self.reading.get("named_columns"))
+        )

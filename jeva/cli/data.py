@@ -2,18 +2,21 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from jeva.cli import flags
-from jeva.config import OWN_SOURCE, kind_of, preset_names
+from jeva.config import kind_of, preset_names
 from jeva.errors import JevaError, excerpt, first_missing, raise_problems, suggestion
 from jeva.terminal import discard_output, print_table
+
+if TYPE_CHECKING:
+    from jeva.data.converters.base import Split
 
 SHOWN_DOUBTS = 10
 
@@ -41,12 +44,13 @@ def check(
     from jeva.tools.check import check_file
     from jeva.tools.check_display import print_report
 
-    if kind := kind_of(file, "source", "recipe"):
+    known = [*preset_names("source"), *preset_names("recipe")]
+    # A file goes before a built-in name here, as it does wherever a command takes a FILE.
+    if kind := kind_of(f"./{file}" if file in known and Path(file).is_file() else file, "source", "recipe"):
         if against or model or flags.reading_flags(context):
             raise JevaError(f"{file} is a source or a recipe, so only --json applies to it.")
         _check_sources(file, is_recipe=kind == "recipe", as_json=as_json)
         return
-    known = [*preset_names("source"), *preset_names("recipe")]
     if file == Path(file).stem and get_close_matches(file, known) and not Path(file).exists():
         raise JevaError(f"No file, source or recipe is named {file!r}. {suggestion(file, known)}")
 
@@ -63,6 +67,7 @@ def _check_sources(name: str, *, is_recipe: bool, as_json: bool) -> None:
     from jeva.data.sources import check_sources
     from jeva.tools.check_display import print_source_reports
 
+    wanted: Mapping[str, Sequence[Split] | None] = {name: None}
     if is_recipe:
         from jeva.training.setup.recipe import load_recipe
 
@@ -70,10 +75,8 @@ def _check_sources(name: str, *, is_recipe: bool, as_json: bool) -> None:
         if recipe.data and not recipe.splits_read:
             raise JevaError(f"{name} reads only a file. Check that: jeva data check {recipe.data.file}")
         # Those that are only validated may be absent from a run.
-        trained = {
-            source: splits for source, splits in recipe.splits_read.items() if source in recipe.sources
-        }
-    reports = list(check_sources(trained if is_recipe else {name: None}))
+        wanted = {source: splits for source, splits in recipe.splits_read.items() if source in recipe.sources}
+    reports = list(check_sources(wanted))
     if as_json:
         print(json.dumps([asdict(report) for report in reports], indent=2))
     else:
@@ -144,7 +147,7 @@ def fetch(name: Annotated[str, typer.Argument(metavar="RECIPE_SUITE_OR_SOURCE")]
     """Put a source, or all that a recipe or suite reads, under JEVA_DATA_DIR, for offline machines."""
     from jeva.evaluation.plan import suite_files, suite_sources
     from jeva.tools.fetch import fetch
-    from jeva.training.setup.recipe import load_recipe
+    from jeva.training.setup.recipe import OWN_SOURCE, load_recipe
 
     if suite_files(name):
         fetch(suite_sources(name), [])

@@ -56,7 +56,7 @@ _FLAGS = [
 
 
 def reads_file(command: Callable[..., None]) -> Callable[..., None]:
-    """Add to a command those of the flags that it does not declare itself. `user_data` collects them."""
+    """Add to a command those of the flags that it does not declare itself. `reading_flags` collects them."""
     own = signature(command).parameters
 
     @wraps(command)
@@ -70,7 +70,7 @@ def reads_file(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def reading_flags(context: typer.Context) -> dict[str, Any]:
-    """Those that the running command was given."""
+    """The reading flags that were passed, by field name."""
     given = {flag.name: context.params[flag.name] for flag in _FLAGS}
     return {
         name: value

@@ -12,14 +12,14 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from jeva.config import Location, Settings
+from jeva.config import PresetOrFile, Settings
 from jeva.errors import suggestion
 
 
 class Distillation(Settings):
     """Unlabelled texts that each step holds near the starting encoder's vectors."""
 
-    sources: list[Location] = Field(min_length=1)
+    sources: list[PresetOrFile] = Field(min_length=1)
     """Sources of the recipe whose states are used, without their labels."""
     texts: PositiveInt = 16
     """How many such texts a step reads."""
@@ -41,7 +41,7 @@ class Stage(Settings):
 
     name: str
     """Names the stage in logs and in overrides."""
-    sources: dict[Location, PositiveFloat] = Field(min_length=1)
+    sources: dict[PresetOrFile, PositiveFloat] = Field(min_length=1)
     """Each source's name or path, with its weight in the mixture."""
     steps: NonNegativeInt | None = None
     """The stage's length. Give this or `epochs`."""

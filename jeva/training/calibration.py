@@ -31,33 +31,35 @@ class FalseAlarmGoal(NamedTuple):
 def calibrated_weights(
     samples: Samples,
     floor: float,
-    goal: float | FalseAlarmGoal | None = None,
+    none_fraction: float | None = None,
+    goal: FalseAlarmGoal | None = None,
     temperatures: Bounds = TEMPERATURES,
 ) -> dict[str, Tensor]:
     """New values for the head's scalars. One that has too few rows to fit on is left out.
 
-    A number as the `goal` is how often none will be right in use, if not as often as in `samples`.
+    `none_fraction` is how often none will be right in use. A false-alarm `goal` takes its place.
     """
     weights, temperature = {}, None
     answerable = [(row, result) for row, result in samples if row.mass.any() and len(row.slots) > 1]
     if len(answerable) >= FEWEST_ROWS:
         temperature = fit_decision_temperature(answerable, temperatures)
         weights["head.temperature.raw"] = raw_temperature(temperature, floor)
-    if isinstance(goal, FalseAlarmGoal) and temperature:
-        samples = goal.samples
-    gated = [(row, result) for row, result in samples if row.allow_none and result.coverage_logit is not None]
+    for_gate = goal.samples if goal and temperature else samples
+    gated = [
+        (row, result) for row, result in for_gate if row.allow_none and result.coverage_logit is not None
+    ]
     covered = np.array([row.mass.sum() for row, _ in gated])
     if len(gated) < FEWEST_ROWS or not 1 <= covered.sum() <= len(covered) - 1:
         return weights
 
     best_scores = np.array([result.scores.max() for _, result in gated])
     gate = fit_gate(best_scores, covered, temperatures)
-    if isinstance(goal, float):
-        gate = gate.shifted(prior_shift(1 - covered.mean(), goal))
-    elif goal and temperature:
+    if goal and temperature:
         top_shares = [softmax(result.scores / temperature).max() for _, result in gated]
         margins = none_margins(gate.logits(best_scores), top_shares)
         gate = gate.shifted(false_alarm_shift(margins[covered > 0], goal.rate))
+    elif none_fraction:
+        gate = gate.shifted(prior_shift(1 - covered.mean(), none_fraction))
     return weights | {
         "head.coverage.threshold": torch.tensor([gate.threshold]),
         "head.coverage.temperature.raw": raw_temperature(gate.temperature, floor),

@@ -218,22 +218,19 @@ class Trainer:
     def _calibrate(self, scorer: Scorer, samples: Samples) -> dict[str, Tensor]:
         state, settings, head = self.state, self.setup.recipe.validation, self.state.model.head
         curriculum, latest = self.setup.curriculum, state.validations[-1].tasks
-        goal: float | FalseAlarmGoal | None = None
+        goal = none_fraction = None
         if settings.false_alarm and curriculum.unseen and head.gate:
             drawn = at_every_size(curriculum.unseen, scorer, self.setup.plan.templates, settings)
             goal = FalseAlarmGoal(settings.false_alarm, drawn)
-        elif settings.none_share:
+        if settings.none_share:
             tasks = (task for tasks in curriculum.validation.values() for task in tasks)
-            goal = min(
+            none_fraction = min(
                 max(settings.none_share, fmean(latest[task.name]["none_share"] for task in tasks)), 0.9
             )
 
-        if not (fitted := calibrated_weights(samples, head.min_temperature, goal)):
+        if not (fitted := calibrated_weights(samples, head.min_temperature, none_fraction, goal)):
             logger.warning("%d validation rows are too few to calibrate on.", len(samples))
-        elif (
-            isinstance(goal, FalseAlarmGoal)
-            and {"head.temperature.raw", "head.coverage.threshold"} <= fitted.keys()
-        ):
+        elif goal and {"head.temperature.raw", "head.coverage.threshold"} <= fitted.keys():
             rows = sum(false_alarm_rows(task, settings) for task in curriculum.unseen)
             state.metadata.calibration = Calibration(rows=rows, false_alarm=goal.rate)
         else:

@@ -99,10 +99,10 @@ def test_deepspeed_settings_that_would_go_wrong_silently_are_refused(tmp_path, t
 def test_every_path_in_a_recipe_is_looked_for_beside_it(tmp_path):
     for name in ("rows.csv", "more.csv", "zero.json", "a.yaml", "b.yaml"):
         (tmp_path / name).touch()
-    for name in ("model", "encoder", "data", "support"):
+    for name in ("encoder", "data", "support"):
         (tmp_path / name).mkdir()
     (tmp_path / "recipe.yaml").write_text("""
-        start_from: model
+        start_from: support
         model: {encoder: encoder}
         data: {file: rows.csv, options: absent.csv, add_options: more.csv}
         stages: [{name: x, sources: {a.yaml: 1, data: 1, support: 1}, distil: {sources: [a.yaml]}}]

@@ -200,7 +200,7 @@ def test_the_gate_gives_its_false_alarm_rate_under_the_real_rule():
         samples.append(
             (Row("", None, options, np.arange(len(mass)), mass, False, True), RowScores(scores, 0.0, 0.0))
         )
-    gate = calibrated_weights(samples[:200], 0, FalseAlarmGoal(0.08, samples))
+    gate = calibrated_weights(samples[:200], 0, goal=FalseAlarmGoal(0.08, samples))
     decision, temperature = (
         float(torch.nn.functional.softplus(gate[f"head.{name}.raw"]))
         for name in ("temperature", "coverage.temperature")

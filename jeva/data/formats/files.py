@@ -159,29 +159,30 @@ def _read_within_limits(stream: BinaryIO | gzip.GzipFile, packed_size: int, name
     return data.getvalue()
 
 
-def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
+def decode(data: bytes, log: ReadLog, given: str | None = None) -> str:
     """Text in which every line ends with a line feed, whatever wrote it."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise JevaError(f"{log.name} is an old or password-protected workbook. Save it as xlsx or CSV.")
-    given, code_page = encoding, encoding or "cp1252"  # one only: the detector confuses code pages
     try:
+        candidates = [*_UNICODE, given or "cp1252"]  # one code page only, because the detector confuses them
         found = chardet.detect(
-            data,
-            max_bytes=len(data) + 1,
-            compat_names=False,
-            include_encodings=[*_UNICODE, code_page],
-            no_match_encoding=None,
+            data, max_bytes=len(data) + 1, compat_names=False, include_encodings=candidates
         )
-        text = data.decode(encoding := found["encoding"] or code_page)
+        encoding = found["encoding"] if found["encoding"] in _UNICODE else given
+        if encoding is None:
+            encoding = "utf-8" if data.isascii() or _GARBLED.search(data) else "cp1252"
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        raise _undecodable(data, error.start, log) from None
+        line = data.count(b"\n", 0, error.start) + 1
+        raise JevaError(
+            f"{log.name}, line {line}: byte 0x{error.object[error.start]:02x} is not valid {error.encoding}. "
+            "Save the file as UTF-8, or pass its --encoding (such as cp1252, cp1251 or shift_jis)."
+        ) from None
     except (LookupError, ValueError):
         raise JevaError(f"--encoding: {given!r} is not an encoding such as utf-8 or cp1251.") from None
-    if encoding == "cp1252" and not given and not data.isascii():
-        if garbled := _GARBLED.search(data):
-            raise _undecodable(data, garbled.start(), log)
+    if encoding == "cp1252" and not given:
         log.warn("Not UTF-8, so read as Windows-1252. If accents look wrong, pass --encoding.")
-    log.notes.append(f"Encoding: {'ascii' if text.isascii() and len(text) == len(data) else encoding}.")
+    log.notes.append(f"Encoding: {encoding}.")
     text = text.rstrip("\0\x1a")  # padding, and the end mark of DOS
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
@@ -194,11 +195,3 @@ def decode(data: bytes, log: ReadLog, encoding: str | None = None) -> str:
     if text.startswith("```") and text.rstrip().endswith("\n```"):  # pasted with its Markdown fence
         return text[text.index("\n") : text.rindex("```")]
     return text
-
-
-def _undecodable(data: bytes, position: int, log: ReadLog) -> JevaError:
-    line = data.count(b"\n", 0, position) + 1
-    return JevaError(
-        f"{log.name}, line {line}: the file has another encoding than expected, or mixes two. "
-        "Save it as UTF-8, or pass its --encoding (such as cp1252, cp1251 or shift_jis)."
-    )

@@ -49,7 +49,7 @@ def option_slots(question: Question, prediction: Prediction) -> float:
 
 
 class Wrapper(System):
-    """Puts a question to the inner system by one of the `RULES`, which a spec names by its word."""
+    """Puts a question to the inner system by the rule that `word` names in `RULES`, or a subclass's own."""
 
     def __init__(self, inner: System, word: str, max_candidates: int | None = None) -> None:
         self.inner, self.word, self.max_candidates = inner, word, max_candidates

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.config import OWN_SOURCE, data_dir
+from jeva.config import data_dir
 from jeva.data.formats.hub import HubTable, load_from_hub, reading_once
 from jeva.data.sampling import BatchPlan
 from jeva.data.schedule import Schedule, Span, Stage, apportion, generator, lay_out_stages
@@ -23,7 +23,7 @@ from jeva.errors import JevaError, first_missing, raise_problems, suggestion
 from jeva.model.tokenizer import Asked, TextTokenizer, length_problems
 from jeva.training.setup.holdout import HeldOutOptions
 from jeva.training.setup.own_data import UNSEEN_TASK, load_own_tasks
-from jeva.training.setup.recipe import Recipe, TrainSettings, ValidationSettings, source_key
+from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key
 
 logger = logging.getLogger(__name__)
 
@@ -219,7 +219,7 @@ def _source_tasks(source: Source, key: str, recipe: Recipe) -> tuple[Task, list[
     validation, records = source.records("validation"), source.records("train")
     rng = generator(0, "unseen options", source.name)  # not the run's seed, so that runs can be compared
     options = HeldOutOptions(records, recipe.holdout_fraction(key), rng, f"validation.holdout_options.{key}")
-    trainable = [record for record in options.hidden_in(records) if not options.answer(record)]
+    trainable = [record for record in options.removed_from(records) if not options.are_right_for(record)]
     task = Task(
         source.name,
         trainable,
@@ -227,8 +227,8 @@ def _source_tasks(source: Source, key: str, recipe: Recipe) -> tuple[Task, list[
         rephrasings=source.rephrasings if recipe.train.rephrase else {},
     )
     _check_rephrasings(task)
-    held_out = [Task(source.name, [record for record in validation if not options.answer(record)])]
-    if unseen := list(filter(options.answer, records)):
+    held_out = [Task(source.name, [record for record in validation if not options.are_right_for(record)])]
+    if unseen := list(filter(options.are_right_for, records)):
         held_out.append(Task(f"{source.name}, {UNSEEN_TASK}", unseen))
     return task, held_out
 

@@ -44,12 +44,11 @@ class HeldOutOptions:
         logger.info("%d of %d options are kept out of training, as wrong options too.", count, len(used))
         self.labels = {used[index] for index in rng.permutation(len(used))[:count]}
 
-    def answer(self, record: Record) -> bool:
-        """Whether one of them is right for it."""
+    def are_right_for(self, record: Record) -> bool:
         return bool(self.labels) and not self.labels.isdisjoint(gold_labels(record))
 
-    def hidden_in(self, records: Sequence[Record]) -> list[Record]:
-        """The same rows, asked without them."""
+    def removed_from(self, records: Sequence[Record]) -> list[Record]:
+        """The same rows, asked without the held-out options."""
         if not self.labels:
             return list(records)
         [(name, choice)] = records[0].questions.items()

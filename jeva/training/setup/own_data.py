@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from jeva.config import OWN_SOURCE
 from jeva.data.formats.grid import column_key
 from jeva.data.schedule import generator
 from jeva.data.tables.options import OptionList
@@ -17,7 +16,7 @@ from jeva.decisions import Choice, Question
 from jeva.errors import JevaError
 from jeva.tools.check import weaknesses
 from jeva.training.setup.holdout import HeldOutOptions, hold_out_rows
-from jeva.training.setup.recipe import OwnData, Recipe
+from jeva.training.setup.recipe import OWN_SOURCE, OwnData, Recipe
 
 logger = logging.getLogger(__name__)
 
@@ -37,15 +36,16 @@ def load_own_tasks(settings: OwnData, schema: TableSchema, recipe: Recipe) -> Ow
         logger.warning("%s", warning)
 
     rng = generator(recipe.seed, "unseen options")
-    options = HeldOutOptions(data.records, recipe.holdout_fraction(OWN_SOURCE), rng, "--holdout-options")
-    seen = [index for index, record in enumerate(data.records) if not options.answer(record)]
-    unseen = [index for index, record in enumerate(data.records) if options.answer(record)]
+    setting = "--holdout-options" if settings.holdout_options else f"validation.holdout_options.{OWN_SOURCE}"
+    options = HeldOutOptions(data.records, recipe.holdout_fraction(OWN_SOURCE), rng, setting)
+    seen = [index for index, record in enumerate(data.records) if not options.are_right_for(record)]
+    unseen = [index for index, record in enumerate(data.records) if options.are_right_for(record)]
     count = min(recipe.validation.rows, math.ceil(settings.validation_share * len(seen)))
     held_out = hold_out_rows(data.records, seen, count, generator(recipe.seed, "validation rows"))
     if not held_out:
         raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")
 
-    trainable = replace(data, records=options.hidden_in(data.records))
+    trainable = replace(data, records=options.removed_from(data.records))
     return OwnTasks(
         _task(OWN_SOURCE, trainable, [index for index in seen if index not in held_out]),
         [_task(OWN_SOURCE, data, sorted(held_out)), *([_task(UNSEEN_TASK, data, unseen)] if unseen else [])],

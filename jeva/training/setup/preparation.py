@@ -12,7 +12,7 @@ from jeva.artifacts.checkpoints import CheckpointState
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
-from jeva.config import OWN_SOURCE, validate
+from jeva.config import validate
 from jeva.data.sampling import BatchPlan
 from jeva.data.tasks import sketch
 from jeva.decisions import Record
@@ -33,7 +33,7 @@ from jeva.model.network import Network
 from jeva.model.start import default_prompts, is_language_model
 from jeva.model.tokenizer import reading_warnings
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
-from jeva.training.setup.recipe import Recipe, TrainSettings
+from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
 
 logger = logging.getLogger(__name__)
 

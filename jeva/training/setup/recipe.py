@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from jeva.config import (
-    OWN_SOURCE,
     Location,
+    PresetOrFile,
     Settings,
     find_yaml,
     override,
@@ -27,6 +27,7 @@ from jeva.model.config import ModelConfig
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 OWN_DATA_RECIPE = "own-data"
+OWN_SOURCE = "data"  # what stages call the recipe's `data` section
 REMOVED_KEYS: dict[str, dict[str, Any]] = {"train": {"anchor": 0}, "stages": {"example_rate": 0}}
 
 
@@ -110,7 +111,7 @@ class ValidationSettings(Settings):
     """Validate before the first step too."""
     calibrate: bool = True
     """Fit the temperatures and the none threshold on the validation rows after the last step."""
-    sources: list[Location] = Field(default_factory=list)
+    sources: list[PresetOrFile] = Field(default_factory=list)
     """Sources that are graded and never trained on. One without a local copy is skipped, with a warning."""
     holdout_options: dict[str, Fraction] = Field(default_factory=dict)
     """By source, the fraction of options kept out of training with their rows, and graded apart."""
@@ -123,7 +124,7 @@ class ValidationSettings(Settings):
 class ParallelSettings(Settings):
     zero_stage: Literal[0, 1, 2, 3] | None = None
     """By default, 2 for several ranks, and no DeepSpeed for one."""
-    deepspeed: Location | None = None
+    deepspeed: PresetOrFile | None = None
     """A DeepSpeed preset in `train/`, or your own JSON file."""
     timeout_minutes: PositiveFloat = 60
     """How long a rank waits for the others."""
@@ -234,24 +235,22 @@ def load_recipe(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
     values = {**values, "name": read_yaml(path).get("name", path.stem)}
     for key, value in (overrides or {}).items():
         override(values, key, deepcopy(value))
-    return validate(Recipe, without_removed_keys(values, refusing_in=name), f"Recipe {name}")
+    if removed := drop_removed_keys(values):
+        raise JevaError(
+            f"Recipe {name}: {removed[0]} has been removed, as it showed no gain. "
+            "Delete the key: a run that used it goes on without it. See CHANGELOG.md."
+        )
+    return validate(Recipe, values, f"Recipe {name}")
 
 
-def without_removed_keys(values: dict[str, Any], refusing_in: object = None) -> dict[str, Any]:
-    """A run's recipe has every key, so it may hold one that has gone. `refusing_in` refuses one in use."""
-    values = deepcopy(values)
-    for section, unused in REMOVED_KEYS.items():
-        found = values.get(section)
-        for keys in (
-            item for item in (found if isinstance(found, list) else [found]) if isinstance(item, dict)
-        ):
-            for key in unused.keys() & keys.keys():
-                if keys.pop(key) != unused[key] and refusing_in:
-                    raise JevaError(
-                        f"Recipe {refusing_in}: {section}: {key} has been removed, as it showed no gain. "
-                        "Delete the key: a run that used it goes on without it. See CHANGELOG.md."
-                    )
-    return values
+def drop_removed_keys(values: dict[str, Any]) -> list[str]:
+    """A run's recipe has every key, so it may hold one that has gone. Returns those that were in use."""
+    in_use = []
+    for name, defaults in REMOVED_KEYS.items():
+        sections = values[name] if isinstance(values.get(name), list) else [values.get(name)]
+        for section in (section for section in sections if isinstance(section, dict)):
+            in_use += [f"{name}: {key}" for key, off in defaults.items() if section.pop(key, off) != off]
+    return in_use
 
 
 def _read_with_parents(path: Path, children: list[Path]) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Whether a checkpoint belongs to the run that is being asked for."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.errors import raise_problems
-from jeva.training.setup.recipe import Recipe, source_key, without_removed_keys
+from jeva.training.setup.recipe import Recipe, drop_removed_keys, source_key
 
 # These change how a run is carried out, and not what it computes. Files are compared by content instead.
 MAY_CHANGE = (
@@ -50,7 +51,8 @@ def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -
 
 def _comparable(state: CheckpointState) -> dict[str, Any]:
     """Without folders, and parsed again, so that keys which a release added or removed do not count."""
-    recipe = Recipe.model_validate(without_removed_keys(state.recipe)).model_dump(mode="json")
+    drop_removed_keys(stored := deepcopy(state.recipe))
+    recipe = Recipe.model_validate(stored).model_dump(mode="json")
     for stage in recipe["stages"]:
         stage["sources"] = {source_key(name): weight for name, weight in stage["sources"].items()}
         if stage["distil"]:

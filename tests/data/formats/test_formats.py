@@ -117,7 +117,7 @@ def test_other_code_pages_need_a_flag(files, text, encoding):
 
 
 def test_damaged_utf8_is_not_taken_for_windows_1252(files):
-    with pytest.raises(JevaError, match=r"line 2.*mixes two"):
+    with pytest.raises(JevaError, match="line 3: byte 0xe9"):
         files.load("text,label\ncafé,x\n".encode() + b"th\xe9,y\n")
     assert files.pairs("text,label\n„Gruß“,x\n".encode("cp1252")) == [("„Gruß“", "x")]
 
@@ -151,3 +151,11 @@ def test_a_seven_bit_encoding_is_honoured(files, text, encoding, rows):
 @pytest.mark.parametrize(("text", "encoding"), [("plain", "utf-16"), ("café", "cp1251")])
 def test_the_flag_leaves_a_file_that_shows_its_own_encoding(files, text, encoding):
     assert files.pairs(f"text,label\n{text},x\n", encoding=encoding) == [(text, "x")]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("荷物は C:\\temp ~0 にあります", "shift_jis"), ("包裹在哪裡\uff5e", "cp950")]
+)
+def test_the_flag_is_not_swapped_for_a_related_encoding(files, text, encoding):
+    content = "text,label\n" + f"{text},x\n" * 30
+    assert files.pairs(content.encode(encoding), encoding=encoding)[0] == (text, "x")
