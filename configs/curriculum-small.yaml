@@ -13,7 +13,6 @@ stages:
     steps: 520
     options: [3, 8]
     decay: constant
-    blend: 0.7  # this stage alone spoils retrieval; replay relearns what the blend takes from it
   - name: intent
     sources: {banking77: 10, clinc150: 11, massive: 1.5}
     steps: 1050
@@ -40,10 +39,6 @@ stages:
     replay: 0.45
     rate_scale: 0.6
     options: [2, 16]
-    distil:  # gives back the ranking of unseen options, which the earlier stages spoil
-      sources: [natural-instructions-small, squad2-small, scifact, toole, arc-easy, commonsense-qa]
-      texts: 24
-      weight: 8
     max_state_tokens: 160
     max_option_tokens: 160
 

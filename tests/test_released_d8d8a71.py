@@ -1,11 +1,11 @@
 """Files that the release d8d8a71 wrote open whole. See fixtures/README.md."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from run_logs import losses
 
 import jeva
@@ -46,10 +46,13 @@ def test_a_run_resumes_as_it_began(recipe):
 def test_a_run_that_used_removed_keys_opens_and_goes_on_once_they_are_deleted():
     assert jeva.export("t5-run", "unfinished") < 1e-4
     recipe = Path("t5-run/recipe.yaml")
-    for key in ("anchor", "example_rate"):
-        with pytest.raises(jeva.JevaError, match=f"{key} has been removed.*CHANGELOG"):
+    values = yaml.safe_load(recipe.read_text())
+    for key in ("anchor", "example_rate", "blend", "distil"):
+        with pytest.raises(jeva.JevaError, match=r"has been removed.*CHANGELOG"):
             jeva.train(recipe, out="t5-run")
-        recipe.write_text(re.sub(rf".* {key}: .*\n", "", recipe.read_text()))
+        for section in (values["train"], *values["stages"]):
+            section.pop(key, None)
+        recipe.write_text(yaml.safe_dump(values, sort_keys=False))
     found = losses(jeva.train(recipe, out="t5-run"))
     assert found[:4] == pytest.approx(RECORDED["runs"]["t5-run"]["losses"][:4]) and len(found) == 6
 

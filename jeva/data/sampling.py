@@ -177,13 +177,6 @@ def _draw_options(
     return slots, mass if is_soft or not len(right) else mass / mass.sum()
 
 
-class Distilled(NamedTuple):
-    """A text, as the model reads it and as the starting encoder does."""
-
-    student: Text
-    teacher: Text
-
-
 @dataclass(frozen=True)
 class BatchPlan:
     """Draws the rows of any step."""
@@ -208,23 +201,3 @@ class BatchPlan:
                 more = pointwise_rows(self.tasks[name], indices, self.templates, rng)
                 rows += [row for row in more if self.fits_pointwise(row.state, span.stage)]
         return rows
-
-    def distilled(self, step: int) -> list[Distilled]:
-        """Half of them are put under a Choice of the stage's own sources. The teacher never reads that."""
-        stage, rng = self.schedule.span_of(step).stage, generator(self.seed, "distil", step)
-        if stage.distil is None:
-            return []
-        texts = []
-        for number in range(stage.distil.texts):
-            task = self.tasks[rng.choice(stage.distil.sources)]
-            state = task[int(rng.integers(len(task)))].state
-            bare = self.templates.render_as_option(state, "choice")
-            asker = self.tasks[rng.choice(list(stage.sources))]
-            example = asker[int(rng.integers(len(asker)))]
-            if number % 2 or not isinstance(example.question, Choice):
-                texts.append(Distilled(bare, bare))
-            else:
-                wordings = asker.wordings_of(example)
-                wording = wordings[rng.integers(len(wordings))]
-                texts.append(Distilled(self.templates.render_state(state, example.question, wording), bare))
-        return texts

@@ -16,17 +16,6 @@ from jeva.config import PresetOrFile, Settings
 from jeva.errors import suggestion
 
 
-class Distillation(Settings):
-    """Unlabelled texts that each step holds near the starting encoder's vectors."""
-
-    sources: list[PresetOrFile] = Field(min_length=1)
-    """Sources of the recipe whose states are used, without their labels."""
-    texts: PositiveInt = 16
-    """How many such texts a step reads."""
-    weight: PositiveFloat = 4.0
-    """The weight of the distillation loss."""
-
-
 class SourceSampling(Settings):
     """What one source has in place of its stage's settings."""
 
@@ -72,9 +61,6 @@ class Stage(Settings):
     """The fraction of the stage over which the learning rate rises."""
     decay: Literal["linear", "cosine", "constant"] = "linear"
     """How the learning rate falls after the warm-up."""
-    blend: float = Field(default=1.0, ge=0, le=1)
-    """The fraction of the encoder's change since step 0 that is kept when the stage ends."""
-    distil: Distillation | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -31,7 +31,7 @@ from jeva.training.setup.preparation import Setup, build_network, first_state, p
 from jeva.training.setup.recipe import OWN_DATA_RECIPE, Recipe, load_recipe
 from jeva.training.setup.resuming import check_same_run
 from jeva.training.start import fit_start
-from jeva.training.step import StepModule, starting_weights
+from jeva.training.step import StepModule
 
 logger = logging.getLogger(__name__)
 
@@ -129,10 +129,8 @@ def run_steps(
             recipe.train,
             ranks,
             lockstep=zero_stage == 3,
-            distils=recipe.has_teacher,
             kept_chunks=kept_chunks,
         )
-        origin = starting_weights(network) if any(stage.blend < 1 for stage in recipe.stages) else {}
         state = first_state(setup, base_hash)
         if checkpoint:
             check_same_run(checkpoint.state, state, folder.path)
@@ -163,9 +161,7 @@ def run_steps(
                     Reporter(folder, engine.accelerator, state, setup.plan.schedule.steps)
                 )
         mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
-        trainer = Trainer(
-            setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined, origin
-        )
+        trainer = Trainer(setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined)
         trainer.run(cleanup.enter_context(stop_requests()), pause_after)
     if state.finished and not setup.is_rehearsal:
         logger.info("Finished %d steps. The run is in %s.", state.step, folder.path)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from jeva.data.sampling import Distilled, Row
+from jeva.data.sampling import Row
 from jeva.data.schedule import Stage
 from jeva.decisions.templates import Text, refuse_examples
 from jeva.model.chunks import balance
@@ -28,14 +28,12 @@ class RankShard(NamedTuple):
     option_columns: list[int]  # where those options go in the global pool
     pool_size: int
     listings: Sequence[Listing] = ()  # for a joint model, as indices into `states + options`
-    students: Sequence[TokenIds] = ()  # distilled texts, as the model reads them
-    teachers: Sequence[TokenIds] = ()
     averages: bool = False  # whether any rank has several texts for one column
     option_bodies: Sequence[TokenIds] = ()  # for the readout
 
     @property
     def texts(self) -> list[TokenIds]:
-        return [*self.states, *self.options, *self.students]
+        return [*self.states, *self.options]
 
 
 @dataclass(frozen=True)
@@ -79,17 +77,8 @@ class Batcher:
         other._rank = rank
         return other
 
-    def __call__(
-        self, rows: Sequence[Row], stage: Stage | None = None, distilled: Sequence[Distilled] = ()
-    ) -> Batch:
+    def __call__(self, rows: Sequence[Row], stage: Stage | None = None) -> Batch:
         shard, state_of, pool_columns, truncated = self._assign(rows, stage)
-        if pairs := distilled[self._rank :: self._ranks]:
-            limit = stage.max_state_tokens if stage else None
-            students, teachers = (
-                [text.ids for text in self._tokenize(side, "state", truncate=True, limit=limit)]
-                for side in zip(*pairs, strict=True)
-            )
-            shard = shard._replace(students=students, teachers=teachers)
         positions, mine = list(state_of), [rows[position] for position in state_of]
         # A rank with no questions keeps one column, so that it still runs the head.
         columns = np.unique(

@@ -158,9 +158,8 @@ class Footprint:
                 return 0
             return 1 / (self._ranks if zero["stage"] >= sharded_from else 1)
 
-        teacher = frozen + trained - 4 * self.head if self._recipe.has_teacher else 0  # it is never sharded
         return {
-            "weights": (frozen + trained) * on_device("param", 3) + teacher,
+            "weights": (frozen + trained) * on_device("param", 3),
             "gradients": trained / (self._ranks if zero["stage"] >= 2 else 1),
             "optimiser": state_copies * trained * on_device("optimizer", 1),
         }

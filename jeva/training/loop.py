@@ -55,7 +55,6 @@ class Trainer:
     reporter: Reporter | None  # on the main rank
     state: CheckpointState
     mined: Mined
-    starting_weights: dict[str, Tensor]  # empty unless a stage blends
     _fault: JevaError | None = field(default=None, init=False)
     _prepared: tuple[list[Row], Batch] | None = field(default=None, init=False)  # for the next step
 
@@ -73,9 +72,6 @@ class Trainer:
 
             self._train_step(step, span)
             state.step = step
-            if step == span.end and span.stage.blend < 1:
-                self.engine.blend(self.starting_weights, span.stage.blend)
-
             validating = step == span.end or step % (recipe.validation.every_steps or math.inf) == 0
             if validating:
                 samples = self._validate(
@@ -91,10 +87,10 @@ class Trainer:
 
     def _prepare(self, step: int, span: Span) -> tuple[list[Row], Batch]:
         rows = self.setup.plan.rows(step, self.mined)
-        return rows, self.batcher(rows, span.stage, self.setup.plan.distilled(step))
+        return rows, self.batcher(rows, span.stage)
 
     def _train_step(self, step: int, span: Span) -> None:
-        began, recipe, distil = time.perf_counter(), self.setup.recipe, span.stage.distil
+        began, recipe = time.perf_counter(), self.setup.recipe
         rows, batch = self._prepared or self._prepare(step, span)
         questions = recipe.train.batch_size
         lr_factor = span.stage.lr_factor(step - span.start - 1, span.length)
@@ -104,11 +100,8 @@ class Trainer:
         # The next batch is made meanwhile, but not across a stage's start: it waits for the mining there.
         with ThreadPoolExecutor(1) as background:
             upcoming = background.submit(self._prepare, step + 1, span) if step < span.end else None
-            losses, _, _, drift = self.engine.module(batch)
-            loss = losses.sum() / questions
-            if distil:
-                loss = loss + distil.weight * drift / distil.texts
-            gradient_norm = self.engine.update(loss, lr_factor)
+            losses = self.engine.module(batch).losses
+            gradient_norm = self.engine.update(losses.sum() / questions, lr_factor)
         self._prepared = upcoming.result() if upcoming else None
 
         sizes: dict[str, float] = defaultdict(float)
@@ -117,9 +110,9 @@ class Trainer:
         local = dict.fromkeys(sizes, 0.0)
         for row, row_loss in zip(batch.rows, losses.tolist(), strict=True):
             local[row.source] += row_loss
-        by_rank = self.ranks.stack([drift.item(), *local.values(), *self.meter.reading(self.module.work)])
-        summed, readings = np.split(by_rank, [1 + len(local)], axis=1)
-        total_drift, *source_losses = summed.sum(0).tolist()
+        by_rank = self.ranks.stack([*local.values(), *self.meter.reading(self.module.work)])
+        summed, readings = np.split(by_rank, [len(local)], axis=1)
+        source_losses = summed.sum(0).tolist()
         self._require_finite(sum(source_losses), "loss", step)
         self._require_finite(gradient_norm, "gradient", step)
 
@@ -140,8 +133,6 @@ class Trainer:
             **self.meter.metrics(readings.tolist(), seconds),
             "rows_per_second": questions / seconds,
         }
-        if distil:
-            line["drift"] = total_drift / distil.texts
         try:
             if self.reporter:
                 self.reporter.step(line)

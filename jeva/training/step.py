@@ -1,6 +1,5 @@
 """The forward pass of a step, as the one module that DeepSpeed wraps, and its use without learning."""
 
-import copy
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from jeva.data.schedule import Stage
 from jeva.decisions.templates import Text
 from jeva.errors import JevaError
 from jeva.model.chunks import Chunk, recomputed_count
-from jeva.model.encoder import Listing, TextEncoder, TokenIds, plan_sequences
+from jeva.model.encoder import Listing, TokenIds, plan_sequences
 from jeva.model.hardware import pick_dtype
 from jeva.model.head import Decision
 from jeva.model.losses import Targets, decision_loss
@@ -29,36 +28,10 @@ from jeva.training.setup.recipe import TrainSettings
 FROZEN_CACHE_BYTES = 2**32
 
 
-class Teacher:
-    """A frozen copy of the starting encoder. It is no submodule, so that DeepSpeed never shards it."""
-
-    def __init__(self, encoder: TextEncoder, chunk_tokens: int) -> None:
-        self._encoder, self._budget = copy.deepcopy(encoder).requires_grad_(False).eval(), chunk_tokens
-
-    def drift(self, texts: Sequence[TokenIds], pooled: Tensor) -> Tensor:
-        """[N]: one less the cosine between each text's vector now and at the start."""
-        if not texts:
-            return pooled.sum(-1)
-        with torch.no_grad():
-            start = self._encoder(texts, self._encoder.plan(texts, self._budget))
-        return 1 - F.cosine_similarity(pooled, start)
-
-
-def starting_weights(network: Network) -> dict[str, Tensor]:
-    """The encoder's parameters that a blend moves, on the CPU. Call it before a checkpoint is loaded."""
-    trained = {name: weight for name, weight in network.trainable().items() if name.startswith("encoder.")}
-    # A new adapter's change is B @ A with B starting at zero, so blending B alone blends the change.
-    is_new = not any(weight.any() for name, weight in trained.items() if ".lora_B." in name)
-    return {
-        name: w.detach().cpu().clone() for name, w in trained.items() if not (is_new and ".lora_A." in name)
-    }
-
-
 class StepOutput(NamedTuple):
     losses: Tensor  # [B], each times its row's weight
     scores: Tensor  # [B, P]
     coverage_logits: Tensor | None
-    distillation: Tensor  # the summed drift of this rank's distilled texts
 
 
 class Work(NamedTuple):
@@ -78,12 +51,6 @@ class OwnAnswers(NamedTuple):
 
     states: list[TokenIds]
     words: list[TokenIds]  # false first
-
-
-class _Vectors(NamedTuple):
-    states: Tensor  # [B, D], this rank's
-    options: Tensor  # [P, D], the whole pool's
-    distillation: Tensor
 
 
 def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
@@ -115,7 +82,6 @@ class StepModule(nn.Module):
         ranks: Ranks,
         *,
         lockstep: bool = False,
-        distils: bool = False,
         kept_chunks: int = 8,
     ) -> None:
         """ZeRO-3 needs `lockstep`: there, ranks must also make the same number of encoder calls.
@@ -127,7 +93,6 @@ class StepModule(nn.Module):
         self._extra_losses = [(extra.weight, _import_loss(extra.function)) for extra in settings.extra_losses]
         is_fast = pick_dtype(settings.precision, network.device) == torch.bfloat16
         self._autocast = network.settings.tuning == "full" and is_fast
-        self._teacher = Teacher(network.encoder, settings.chunk_tokens) if distils else None
         self._is_frozen = network.settings.tuning == "frozen" and not network.settings.is_joint
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self._kept_chunks = kept_chunks if settings.kept_chunks == "auto" else settings.kept_chunks
@@ -136,12 +101,12 @@ class StepModule(nn.Module):
     def forward(self, batch: Batch | RankShard | OwnAnswers) -> StepOutput | tuple[Tensor, Tensor] | Tensor:
         """For a bare shard, the vectors of its states and of the whole pool."""
         if isinstance(batch, RankShard):
-            return self._vectors(batch)[:2]
+            return self._vectors(batch)
         if isinstance(batch, OwnAnswers):
             words = self.network.encoder.embed(batch.words)
             assert words is not None
             return self._pooled(batch.states) @ (words[1] - words[0])
-        states, options, distillation = self._vectors(batch.shard)
+        states, options = self._vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
         counts = torch.from_numpy(batch.counts).to(device)
@@ -158,7 +123,7 @@ class StepModule(nn.Module):
                 raise JevaError(f"The extra loss {function!r} must return a tensor with one value a row.")
             losses = losses + weight * extra
         weights = losses.new_tensor([row.weight for row in batch.rows])
-        return StepOutput(losses * weights, decision.scores, decision.coverage_logits, distillation)
+        return StepOutput(losses * weights, decision.scores, decision.coverage_logits)
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
@@ -174,22 +139,16 @@ class StepModule(nn.Module):
     def _pooled(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
         return self._recall(texts) if self._is_frozen else self._encode(texts, listings)
 
-    def _vectors(self, shard: RankShard) -> _Vectors:
+    def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor]:
+        """This rank's states [B, D], and the whole pool of options [P, D]."""
         head, pooled = self.network.head, self._pooled(shard.texts, shard.listings)
-        states, options, students = pooled.split([len(shard.states), len(shard.options), len(shard.students)])
+        states, options = pooled.split([len(shard.states), len(shard.options)])
         states, embedded = head.project_states(states), self.network.encoder.embed(shard.option_bodies)
-        pool = self._gather(head.project_options(options, embedded), shard)
-        if shard.averages:
-            pool = F.normalize(pool, dim=-1)
-        if self._teacher is None or not self.training:
-            return _Vectors(states, pool, pooled.new_zeros(()))
-        with self.casting():
-            return _Vectors(states, pool, self._teacher.drift(shard.teachers, students).sum())
-
-    def _gather(self, mine: Tensor, shard: RankShard) -> Tensor:
-        """Each rank adds its texts to their rows of the pool, so the sum is a gather with gradients."""
+        mine = head.project_options(options, embedded)
+        # Each rank adds its texts to their rows of the pool, so the sum is a gather with gradients.
         columns = torch.tensor(shard.option_columns, dtype=torch.long, device=mine.device)
-        return self._ranks.sum(mine.new_zeros(shard.pool_size, *mine.shape[1:]).index_add(0, columns, mine))
+        pool = self._ranks.sum(mine.new_zeros(shard.pool_size, head.width).index_add(0, columns, mine))
+        return states, F.normalize(pool, dim=-1) if shard.averages else pool
 
     def casting(self) -> torch.autocast:
         return torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast)
@@ -246,7 +205,7 @@ class Scorer:
         """Every rank gets every row's result."""
         batch = self._batcher(rows)
         with self._evaluating():
-            losses, scores, logits, _ = self._module(batch)
+            losses, scores, logits = self._module(batch)
         scores = scores.cpu().numpy()
         coverage = [None] * len(scores) if logits is None else logits.tolist()
         mine = {

@@ -191,7 +191,7 @@ def warn_if_worse(start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[st
             before * (1 - before) / metrics["rows"]
         ):
             logger.warning(
-                "%s: accuracy has fallen from %.1f%% at the start to %.1f%%. A stage's `blend` keeps more.",
+                "%s: accuracy has fallen from %.1f%% at the start to %.1f%%. Try more `replay`.",
                 name,
                 100 * before,
                 100 * after,

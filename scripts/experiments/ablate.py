@@ -44,8 +44,6 @@ VARIANTS: dict[str, Overrides] = {
     "shipped": {},
     "paper-start": {"model.start": "paper", "model.pooling": "decoder"},
     "one-stage": one_stage(),
-    "blend": {"stages.retrieval.blend": 0.7},
-    "distil": {"stages.retrieval.distil": {"sources": ["toole", "commonsense-qa", "nlupp"], "texts": 8}},
 }
 
 

@@ -28,8 +28,6 @@ SGD = SMALL | {
     "stages.0.none_rate": 0.5,
     "stages.0.draws": 2,
     "stages.0.sources": WITH_EXAMPLES,
-    "stages.0.blend": 0.7,
-    "stages.0.distil": {"sources": ["support"], "texts": 1},  # so one rank has none
     "remember": "support",
     "train.rephrase": True,
     "optimizer.name": "sgd",
@@ -94,7 +92,7 @@ def test_zero_gives_the_one_process_update_and_export(reference, tmp_path, stage
     assert error < 1e-5
 
     validated = [lines(one)[-1]["validation"]["support"]["loss"] for one in (run, alone)]
-    assert validated[0] == pytest.approx(validated[1], rel=1e-4)  # the blend has reached the forward pass
+    assert validated[0] == pytest.approx(validated[1], rel=1e-4)
     jeva.export(run, tmp_path / "model")
     ours, theirs = (
         Jeva.from_pretrained(path).rank("My parcel is late") for path in (tmp_path / "model", alone)

@@ -105,12 +105,12 @@ def test_every_path_in_a_recipe_is_looked_for_beside_it(tmp_path):
         start_from: support
         model: {encoder: encoder}
         data: {file: rows.csv, options: absent.csv, add_options: more.csv}
-        stages: [{name: x, sources: {a.yaml: 1, data: 1, support: 1}, distil: {sources: [a.yaml]}}]
+        stages: [{name: x, sources: {a.yaml: 1, data: 1, support: 1}}]
         validation: {sources: [b.yaml]}
         parallel: {deepspeed: zero.json}
     """)
     recipe = load_recipe(tmp_path / "recipe.yaml")
-    assert recipe.model_dump_json().count(str(tmp_path)) == 8
+    assert recipe.model_dump_json().count(str(tmp_path)) == 7
     assert (recipe.data.options, recipe.sources[1:]) == ("absent.csv", ["data", "support"])
 
 

@@ -89,13 +89,6 @@ class Engine:
         """Every rank must ask, and only the main rank gets them; so too with `moments`."""
         return self._on_main((name, self._whole(name, None)) for name in self._parameters)
 
-    @torch.no_grad()
-    def blend(self, start: Mapping[str, Tensor], kept: float) -> None:
-        """Move each of these parameters back towards `start`, keeping that fraction of its change."""
-        for name, origin in start.items():
-            tuned = self._whole(name, None)
-            self._set_whole(name, None, origin.to(tuned.device).lerp(tuned, kept))
-
     def temperatures(self) -> dict[str, float]:
         present = {label: name for label, name in TEMPERATURES.items() if name in self._parameters}
         return {
@@ -128,33 +121,25 @@ class Engine:
         """Call it after one update: ZeRO's views of the optimiser's state do not exist before."""
         for name in self._parameters:
             for key in self._moments:
-                self._set_whole(name, key, moments[f"{name}/{key}"])
+                self._set_moment(name, key, moments[f"{name}/{key}"])
         for state in self._optimizer.state.values():
             if "step" in state:
                 state["step"].fill_(step)
 
-    def _set_whole(self, name: str, moment: str | None, value: Tensor) -> None:
+    def _set_moment(self, name: str, moment: str, value: Tensor) -> None:
         parameter = self._parameters[name]
         if not self._stage:
-            (self._optimizer.state[parameter][moment] if moment else parameter).copy_(value)
+            self._optimizer.state[parameter][moment].copy_(value)
             return
         from deepspeed import utils
 
         if self._stage == 3:  # there, setting the full value fails unless the ranks divide its size
             padded = F.pad(value.flatten(), (0, -value.numel() % self._ranks.count))
-            mine = padded.chunk(self._ranks.count)[self._ranks.index]
-            if moment:
-                utils.safe_set_local_optimizer_state(parameter, mine, moment)
-            else:
-                utils.safe_set_local_fp32_param(parameter, mine)
-                parameter.ds_tensor.copy_(mine)  # type: ignore[attr-defined]
-                if parameter.numel():  # a small parameter stays gathered between steps
-                    parameter.copy_(value)
-        elif moment:
+            utils.safe_set_local_optimizer_state(
+                parameter, padded.chunk(self._ranks.count)[self._ranks.index], moment
+            )
+        else:
             utils.safe_set_full_optimizer_state(parameter, value, moment)
-        else:  # DeepSpeed sets only its master copy, and the next forward pass reads the other
-            utils.safe_set_full_fp32_param(parameter, value)
-            parameter.copy_(value)
 
     def close(self) -> None:
         if self._stage:

@@ -84,8 +84,8 @@ def sample_stages(plan: BatchPlan, recipe: Recipe, network: Network, ranks: int)
         order = span.start + 1 + generator(0, "sampled steps").permutation(span.length)
         steps = {}
         for step in order[:SAMPLED_STEPS].tolist():
-            rows, distilled = plan.rows(step, mined), plan.distilled(step)
-            steps[step] = [load(batcher.of_rank(rank)(rows, span.stage, distilled)) for rank in range(ranks)]
+            rows = plan.rows(step, mined)
+            steps[step] = [load(batcher.of_rank(rank)(rows, span.stage)) for rank in range(ranks)]
         samples.append(StageSample(span, steps))
     return samples
 

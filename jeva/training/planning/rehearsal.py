@@ -15,7 +15,7 @@ from typing import NoReturn
 import torch
 
 from jeva.artifacts.checkpoints import Checkpoint
-from jeva.data.sampling import BatchPlan, Distilled, Mined, Row
+from jeva.data.sampling import BatchPlan, Mined, Row
 from jeva.data.schedule import Schedule, Span, lay_out_stages
 from jeva.data.tasks import Task
 from jeva.decisions import render_content
@@ -60,9 +60,6 @@ class _ExcerptPlan(BatchPlan):
 
     def rows(self, step: int, mined: Mined) -> list[Row]:
         return self.whole.rows(self.schedule.originals[step - 1], mined)
-
-    def distilled(self, step: int) -> list[Distilled]:
-        return self.whole.distilled(self.schedule.originals[step - 1])
 
 
 def rehearse(recipe: Recipe, out: Path) -> None:

@@ -39,10 +39,6 @@ def _describe_stage(span: Span, config: ModelConfig, batch_size: int) -> list[st
     sources = ", ".join(
         f"{name} {weight / sum(stage.sources.values()):.0%}" for name, weight in stage.sources.items()
     )
-    if stage.distil:
-        sources += f"; distils {', '.join(stage.distil.sources)}"
-    if stage.blend < 1:
-        sources += f"; blends at {stage.blend:g}"
     return [
         stage.name,
         f"{span.length:,}",

@@ -177,12 +177,9 @@ def load_curriculum(
 
 
 def _under_keys(stage: Stage, keys: Mapping[str, str]) -> Stage:
-    changes: dict[str, Any] = {"sources": {keys[name]: weight for name, weight in stage.sources.items()}}
-    if stage.distil:
-        changes["distil"] = stage.distil.model_copy(
-            update={"sources": [keys[name] for name in stage.distil.sources]}
-        )
-    return stage.model_copy(update=changes)
+    return stage.model_copy(
+        update={"sources": {keys[name]: weight for name, weight in stage.sources.items()}}
+    )
 
 
 def _check_false_alarm(unseen: Sequence[Task], settings: ValidationSettings) -> None:

@@ -89,8 +89,6 @@ def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
     try:
         start = starting_point(recipe)
         config = start.config
-        if config.tuning == "frozen" and recipe.needs_starting_weights:
-            logger.warning("The encoder is frozen, so blend and distil do nothing.")
         same_model = pinned is not None and pinned.encoder == config.encoder
         revision = (
             pinned.revision if pinned and same_model else resolve_commit(config.encoder, config.revision)

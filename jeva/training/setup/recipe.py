@@ -28,7 +28,10 @@ Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 OWN_DATA_RECIPE = "own-data"
 OWN_SOURCE = "data"  # what stages call the recipe's `data` section
-REMOVED_KEYS: dict[str, dict[str, Any]] = {"train": {"anchor": 0}, "stages": {"example_rate": 0}}
+REMOVED_KEYS: dict[str, dict[str, Any]] = {
+    "train": {"anchor": 0},
+    "stages": {"example_rate": 0, "blend": 1, "distil": None},
+}
 
 
 def source_key(name: str) -> str:
@@ -180,9 +183,6 @@ class Recipe(Settings):
             raise ValueError("data.holdout_options is short for validation.holdout_options.data: give one")
         if OWN_SOURCE in self.validation.sources:
             raise ValueError(f"validation.sources: {OWN_SOURCE!r} is a file to train on, and not a source")
-        for stage in self.stages:
-            if stage.distil and (absent := set(stage.distil.sources) - set(self.sources)):
-                raise ValueError(f"stages.{stage.name}.distil: no stage lists the source {min(absent)!r}")
         trained = set(map(source_key, self.sources))
         # A recipe that extends another and replaces its stages inherits names that it has no use for.
         known = trained | set(preset_names("source"))
@@ -204,16 +204,6 @@ class Recipe(Settings):
         """How much of its options is kept out of training."""
         fractions = {source_key(name): part for name, part in self.validation.holdout_options.items()}
         return fractions.get(source, self.data.holdout_options if self.data and source == OWN_SOURCE else 0)
-
-    @property
-    def has_teacher(self) -> bool:
-        """Whether the run keeps a frozen copy of the starting encoder."""
-        return any(stage.distil for stage in self.stages)
-
-    @property
-    def needs_starting_weights(self) -> bool:
-        """Whether later steps still need the weights of step 0."""
-        return self.has_teacher or any(stage.blend < 1 for stage in self.stages)
 
     @property
     def sources(self) -> list[str]:

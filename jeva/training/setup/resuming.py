@@ -38,11 +38,6 @@ def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -
         ]
         if saved.base_hash != wanted.base_hash:
             differences.append(f"the weights of {wanted.model.encoder} have changed")
-        if (
-            saved.start_hash != wanted.start_hash
-            and Recipe.model_validate(wanted.recipe).needs_starting_weights
-        ):
-            differences.append(f"the weights of {now['start_from']} have changed")
     raise_problems(
         f"{run} holds a different run (resume it from its own recipe.yaml, or choose another --out)",
         differences,
@@ -55,8 +50,6 @@ def _comparable(state: CheckpointState) -> dict[str, Any]:
     recipe = Recipe.model_validate(stored).model_dump(mode="json")
     for stage in recipe["stages"]:
         stage["sources"] = {source_key(name): weight for name, weight in stage["sources"].items()}
-        if stage["distil"]:
-            stage["distil"]["sources"] = list(map(source_key, stage["distil"]["sources"]))
     recipe["validation"]["sources"] = list(map(source_key, recipe["validation"]["sources"]))
     holdout = recipe["validation"]["holdout_options"]
     recipe["validation"]["holdout_options"] = {source_key(name): part for name, part in holdout.items()}

@@ -1,4 +1,4 @@
-"""Keeping what the encoder knew, and seeing whether it was kept."""
+"""Options and sources that are kept out of training, and what a run shows of them."""
 
 import base64
 import json
@@ -18,68 +18,15 @@ import jeva
 from jeva.artifacts.checkpoints import Validation
 from jeva.data.sampling import Row
 from jeva.model.backbone import byte_tokenizer
-from jeva.training.batches import Batcher
 from jeva.training.calibration import FalseAlarmGoal, calibrated_weights
-from jeva.training.distributed.ranks import Ranks
 from jeva.training.run_folder import render_curves
-from jeva.training.setup.preparation import build_network, prepare
+from jeva.training.setup.preparation import prepare
 from jeva.training.setup.recipe import load_recipe
-from jeva.training.step import RowScores, StepModule
+from jeva.training.step import RowScores
 from jeva.training.validation import warn_if_worse
 
 BERT = Path(__file__).parents[1] / "fixtures" / "811af5f" / "bert"
 SMALL = {"model": {"encoder": str(BERT), "tuning": "full", "head": {"heads": 2}}, "validation.rows": 30}
-
-
-def weights(run, step):
-    return load_file(run / f"checkpoints/step-{step:06d}/weights.safetensors")
-
-
-@pytest.mark.parametrize("tuning", ["full", "lora"])
-def test_a_blend_is_the_weighted_mean_of_start_and_end_and_leaves_the_head(tmp_path, tuning):
-    settings = SMALL | {"train.max_steps": 2, "validation.calibrate": False, "optimizer.encoder_rate": 0.01}
-    settings["model"] = SMALL["model"] | {"tuning": tuning}
-    start = weights(jeva.train("tiny-qwen35", settings | {"train.max_steps": 0}, out=tmp_path / "start"), 0)
-    tuned = weights(jeva.train("tiny-qwen35", settings, out=tmp_path / "tuned"), 2)
-    blended = weights(
-        jeva.train("tiny-qwen35", settings | {"stages.0.blend": 0.25}, out=tmp_path / "blended"), 2
-    )
-    for name, value in blended.items():
-        kept = 0.25 if name.startswith("encoder.") and "lora_A" not in name else 1
-        torch.testing.assert_close(value, kept * tuned[name] + (1 - kept) * start[name])
-
-
-def test_distillation_holds_a_text_near_the_starting_vector_of_its_bare_words():
-    distil = {"stages.0.distil": {"sources": ["support"], "texts": 24}, "train.truncate": True}
-    setup = prepare(load_recipe("tiny-qwen35", SMALL | distil))
-    network, start = (build_network(setup, torch.device("cpu"), None)[0] for _ in range(2))
-    module = StepModule(network, setup.recipe.train, Ranks(), distils=True).train()
-    with torch.no_grad():
-        for parameter in network.encoder.parameters():
-            parameter.add_(0.2 * torch.randn_like(parameter))
-
-    def vector(one, text):
-        ids = torch.tensor([network.tokenize([text], "state", truncate=True)[0].ids])
-        return one.encoder.backbone(ids).last_hidden_state[0].mean(0)
-
-    pairs = setup.plan.distilled(1)
-    assert {student == teacher for student, teacher in pairs} == {True, False}
-    expected = sum(1 - torch.cosine_similarity(vector(network, s), vector(start, t), 0) for s, t in pairs)
-    found = module(Batcher(network.tokenize)(setup.plan.rows(1, {}), None, pairs)).distillation
-    table = network.encoder.backbone.embeddings.word_embeddings.weight
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(loss, table) for loss in (found, expected)), atol=1e-4, rtol=1e-3
-    )
-
-
-def test_a_heavier_distillation_leaves_less_drift(tmp_path):
-    def drift(weight):
-        settings = {"stages.0.distil": {"sources": ["support"], "weight": weight}, "train.max_steps": 8}
-        settings |= {"optimizer.encoder_rate": 0.01, "validation.calibrate": False}
-        return lines(jeva.train("tiny-qwen35", SMALL | settings, out=tmp_path / str(weight)))[7]["drift"]
-
-    assert drift(1000) < drift(0.001) / 2
 
 
 @pytest.fixture
@@ -142,7 +89,6 @@ def test_a_run_shows_what_it_never_trained_on_and_keeps_each_stage(held_out, tmp
         ({"validation.holdout_options": {"leters": 0.1}}, "no stage lists the source 'leters'"),
         ({"remember": "leters"}, "remember: no stage lists the source 'leters'"),
         ({"validation.sources": ["letters.yaml"]}, "is trained on"),
-        ({"stages.0.distil": {"sources": ["leters"]}}, "distil: no stage lists the source 'leters'"),
         ({"validation.holdout_options": {"letters.yaml": 0.1}}, "needs 20 rows for the held-out options"),
         ({"train.rephrase": True, "model.templates.state": "{state}"}, "has no {question}"),
     ],
@@ -179,16 +125,6 @@ def test_a_recipe_that_rephrases_may_be_given_a_table(tmp_path):
         load_recipe("quickstart", own | {"model.encoder": "random:qwen3.5-tiny", "model.pooling": "mean"})
     )
     assert setup.start.config.templates.state == "{state}"
-
-
-def test_a_run_that_blends_is_not_resumed_from_other_starting_weights(tmp_path):
-    settings = SMALL | {"validation.calibrate": False, "train.max_steps": 1, "stages.0.blend": 0.5}
-    start = jeva.train("tiny-qwen35", settings, out=tmp_path / "start")
-    jeva.train("tiny-qwen35", settings | {"start_from": str(start)}, out=tmp_path / "run")
-    start.rename(tmp_path / "old")
-    jeva.train("tiny-qwen35", settings | {"seed": 1}, out=start)
-    with pytest.raises(jeva.JevaError, match="start have changed"):
-        jeva.train("tiny-qwen35", settings | {"start_from": str(start)}, out=tmp_path / "run")
 
 
 def test_the_gate_gives_its_false_alarm_rate_under_the_real_rule():
@@ -244,8 +180,3 @@ def test_the_encoder_of_a_t5_trains_and_exports(tmp_path, tuning):
     loaded, long = jeva.Jeva.from_pretrained(tmp_path / "model", memory_bytes=0), "Much longer. " * 9
     alone, padded = (next(loaded.predict(texts)).answers["angry"].noul for texts in (["Hi"], ["Hi", long]))
     assert alone == pytest.approx(padded, abs=1e-5)
-
-
-def test_a_blend_of_a_frozen_encoder_gets_a_warning(caplog):
-    prepare(load_recipe("tiny-qwen35", {"model.tuning": "frozen", "stages.0.blend": 0.5}))
-    assert "The encoder is frozen" in caplog.text
