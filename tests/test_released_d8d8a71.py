@@ -44,7 +44,6 @@ def test_a_run_resumes_as_it_began(recipe):
 
 
 def test_a_run_that_used_removed_keys_opens_and_goes_on_once_they_are_deleted():
-    assert jeva.export("t5-run", "unfinished") < 1e-4
     recipe = Path("t5-run/recipe.yaml")
     values = yaml.safe_load(recipe.read_text())
     for key in ("anchor", "example_rate", "blend", "distil"):
@@ -55,6 +54,7 @@ def test_a_run_that_used_removed_keys_opens_and_goes_on_once_they_are_deleted():
         recipe.write_text(yaml.safe_dump(values, sort_keys=False))
     found = losses(jeva.train(recipe, out="t5-run"))
     assert found[:4] == pytest.approx(RECORDED["runs"]["t5-run"]["losses"][:4]) and len(found) == 6
+    assert jeva.export("t5-run", "finished") < 1e-4
 
 
 def test_the_results_rescore_to_the_same_figures():

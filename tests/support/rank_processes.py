@@ -13,7 +13,13 @@ from jeva.training.distributed.launch import loopback_environment
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["jeva.training.api", "deepspeed", "transformers.models.qwen3_5.modeling_qwen3_5"]
+    [
+        "jeva.cli.main",
+        "jeva.training.api",
+        "deepspeed",
+        "deepspeed.runtime.zero.muon.muon_optimizer",  # Every engine imports it, and it imports the compiler.
+        "transformers.models.qwen3_5.modeling_qwen3_5",
+    ]
 )
 
 
