@@ -1,7 +1,5 @@
 # What `jeva train --data FILE` runs. The stage states no length, so the file's size sets it.
-model:
-  encoder: sentence-transformers/all-MiniLM-L6-v2
-
+# It names no encoder, so the file's language chooses one.
 stages:
   - {name: own-data, sources: {data: 1}, options: [64, 128]}
 

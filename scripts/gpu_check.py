@@ -22,11 +22,11 @@ from transformers import AutoModel, PreTrainedConfig
 
 from jeva.errors import installed
 from jeva.model import hardware
-from jeva.model.backbone import QWEN_4B, random_config
 from jeva.model.config import LoraSettings
 from jeva.model.encoder import PROBE_LENGTHS, TextEncoder
 from jeva.model.hardware import pick_device
 from jeva.model.lora import add_lora
+from jeva.model.random_models import QWEN_4B, random_config
 from jeva.terminal import print_table
 
 KERNEL_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent, and a broken kernel about 1

@@ -1,5 +1,6 @@
 import logging
 import os
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from jeva.cli.main import main
 
 os.environ["WANDB_MODE"] = "offline"
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads anything
+os.environ["XDG_STATE_HOME"] = tempfile.mkdtemp()  # where exports note their runs
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile(

@@ -79,7 +79,10 @@ def read_authors_model(folder: Path) -> SavedModel:
         weights |= adapter
     tokenizer = str((folder / "tokenizer").resolve()) if (folder / "tokenizer").is_dir() else None
     dtype = "bfloat16" if model.get("torch_dtype", "bf16") in ("bf16", "bfloat16") else "float32"
-    metadata = ModelMetadata(name=folder.resolve().name, base_model=model["backbone"])
+    base = folder / model["backbone"]
+    metadata = ModelMetadata(
+        name=folder.resolve().name, base_model=str(base.resolve()) if base.is_dir() else model["backbone"]
+    )
     config = validate(ModelConfig, values, str(folder / CONFIG))
     return _with_default_limits(SavedModel(folder, config, weights, metadata, tokenizer, dtype=dtype))
 

@@ -10,11 +10,13 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 
 from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
+from jeva.artifacts.run_rows import run_around, run_id
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.config import validate
 from jeva.errors import JevaError
-from jeva.files import NewerFormatError, atomic_path, file_sha256, read_versioned_json, to_json
+from jeva.files import NewerFormatError, file_sha256, read_versioned_json, to_json
 from jeva.model.config import ModelConfig
+from jeva.writing import atomic_path
 
 logger = logging.getLogger(__name__)
 
@@ -70,15 +72,13 @@ class Checkpoint:
                 raise JevaError(f"{self.folder / name} is missing or does not match its checksum.")
 
     def as_model(self) -> SavedModel:
-        state = self.state
-        return SavedModel(
-            self.folder,
-            state.model,
-            self.tensors("weights"),
-            state.metadata,
-            state.tokenizer,
-            state.base_hash,
-        )
+        state, run = self.state, run_around(self.folder)
+        known = {"run_id": run and run_id(run)}
+        if Path(state.model.encoder).is_absolute() and not state.recipe.get("start_from"):
+            known["base_model"] = state.model.encoder  # the recipe's relative path could pass for a hub id
+        metadata = state.metadata.model_copy(update=known)
+        weights = self.tensors("weights")
+        return SavedModel(self.folder, state.model, weights, metadata, state.tokenizer, state.base_hash)
 
 
 def checkpoint_folder(run: Path, step: int) -> Path:

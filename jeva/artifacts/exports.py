@@ -11,9 +11,8 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.config import validate
 from jeva.errors import JevaError
-from jeva.files import writing_safetensors
-from jeva.model.config import HeadSettings, LoraSettings
-from jeva.model.head import CoverageGate
+from jeva.model.config import LoraSettings
+from jeva.model.declaration import write_declaration
 from jeva.model.lora import ADAPTER, peft_config
 from jeva.model.network import Network
 
@@ -31,23 +30,14 @@ def write_export(
         write_adapter(folder / "adapter", network)
     else:
         config = merged_config(config)
-        with writing_safetensors():
-            # Under its own class's names, and not those of the checkpoint that it was cut from.
-            backbone.save_pretrained(folder / "encoder", max_shard_size="2GB", save_original_format=False)
+        # Under its own class's names, and not those of the checkpoint that it was cut from.
+        backbone.save_pretrained(folder / "encoder", max_shard_size="2GB", save_original_format=False)
+        write_declaration(folder / "encoder", config, network.encoder.width)
     network.pretrained_tokenizer.save_pretrained(folder / ("adapter" if adapter_base_hash else "encoder"))
     dtype = str(backbone.dtype).removeprefix("torch.")
     manifest = Manifest(model=config, dtype=dtype, base_hash=adapter_base_hash, metadata=metadata)
     write_tensors(folder / HEAD, network.head.state_dict())
     write_manifest(folder, manifest)
-
-
-def write_shifted_head(source: Path, destination: Path, settings: HeadSettings, shift: float) -> None:
-    """A copy whose threshold lowers every coverage logit by `shift`."""
-    head = read_tensors(source)
-    gate = CoverageGate(settings.min_temperature)
-    gate.load_state_dict({name: head[f"coverage.{name}"] for name in gate.state_dict()})
-    threshold = gate.threshold + shift * gate.temperature()
-    write_tensors(destination, head | {"coverage.threshold": threshold.detach()})
 
 
 def read_export(folder: Path) -> SavedModel:

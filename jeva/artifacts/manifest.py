@@ -1,22 +1,23 @@
 """An export's folder: where it may go, its `jeva.json`, and its ONNX files. It needs no torch."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, Field
 
 from jeva import __version__
 from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
 from jeva.artifacts.model_card import model_card
+from jeva.artifacts.publishing import publishable
 from jeva.config import validate
 from jeva.errors import JevaError, damaged_file
-from jeva.files import atomic_path, file_sha256, read_versioned_json, to_json
+from jeva.files import file_sha256, read_versioned_json, to_json
 from jeva.model.config import ModelConfig
 from jeva.model.tokenizer import TextTokenizer, TokenizerTraits
+from jeva.writing import Ledger, clear_leftovers, refuse_inputs
 
 FORMAT_VERSION = 3  # 1 was for torch and 2 for ONNX. They lack only keys whose defaults fit them
 
@@ -28,7 +29,13 @@ ENCODER_GRAPH = "encoder/model.onnx"
 ENCODER_WEIGHTS = f"{ENCODER_GRAPH}.data"
 TOKENIZER = "encoder/tokenizer.json"
 
-_OUR_ENTRIES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH, "README.md", "encoder", "adapter")
+CARD = "README.md"
+# What an earlier release, which kept no ledger, put in an export. Its card may have been edited since.
+_MODEL_FILES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH)
+_ENCODER_FILES = re.compile(
+    r"(adapter_)?model.*\.(safetensors|onnx)(\.data|\.index\.json)?|vocab\.(txt|json)|merges\.txt"
+    r"|((adapter_|generation_|tokenizer_)?config|tokenizer|special_tokens_map)\.json|chat_template\.jinja"
+)
 
 CHECKSUMMED = (ENCODER_GRAPH, ENCODER_WEIGHTS, FEATURES_GRAPH, HEAD_GRAPH)
 
@@ -38,7 +45,8 @@ class OnnxSection(BaseModel):
 
     tokenizer: TokenizerTraits
     sha256: dict[str, str]  # by file. ONNX Runtime would answer from damaged weights without a word
-    coverage_shift: float = 0  # taken off the coverage logit, so that calibration rewrites no graph
+    coverage_shift: float = 0  # taken off the coverage logit, so that int8 answers none as often as float32
+    offsets: dict[str, list[float]] = {}  # of the head's tuned options, which no graph can look up
 
 
 class Manifest(BaseModel):
@@ -60,26 +68,45 @@ def merged_config(config: ModelConfig) -> ModelConfig:
     return config.model_copy(update={"encoder": "encoder", "revision": None, "tuning": "frozen"})
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """With the model card that follows from it."""
-    known = manifest.metadata.model_dump()
-    metadata = ModelMetadata(**known | {key: _without_paths(known[key]) for key in _PATH_HOLDERS})
+def manifest_files(manifest: Manifest) -> dict[str, str]:
+    """The texts of `jeva.json` and of the model card, by name. They are safe to publish."""
+    metadata = publishable(manifest.metadata)
     manifest = manifest.model_copy(update={"format_version": FORMAT_VERSION, "metadata": metadata})
-    (folder / MANIFEST).write_text(to_json(manifest.model_dump(mode="json")), encoding="utf-8")
     card = model_card(manifest.model, metadata, onnx_dtype=manifest.dtype if manifest.onnx else None)
-    (folder / "README.md").write_text(card, encoding="utf-8")
+    return {MANIFEST: to_json(manifest.model_dump(mode="json")), CARD: card}
 
 
-_PATH_HOLDERS = {"base_model", "recipe", "trained_on", "validation"}
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    """Into a folder that `replacing` has given."""
+    for name, text in manifest_files(manifest).items():
+        (folder / name).write_text(text, encoding="utf-8")
 
 
-def _without_paths(value: Any) -> Any:
-    """An export travels, and the folders of the machine that made it are nobody's business."""
-    if isinstance(value, dict):
-        return {_without_paths(key): _without_paths(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_paths(item) for item in value]
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+def update_manifest(folder: Path, manifest: Manifest) -> None:
+    """Of an export in place. `manifest` must come from that folder, so that it has any edits."""
+    ledger, files = _ledger(folder), manifest_files(manifest)
+    ledger.adopt([folder / MANIFEST])
+    ledger.write_text(MANIFEST, files[MANIFEST])
+    ledger.write_text(ledger.spare_name(CARD), files[CARD])
+
+
+def model_files(folder: Path) -> list[Path]:
+    """Those of an export, without its card and its owner's other files."""
+    ledger = _ledger(folder)
+    return [folder / name for name in ledger.names if not _is_card(name) and (folder / name).is_file()]
+
+
+def _is_card(name: str) -> bool:
+    return name.startswith(Path(CARD).stem)
+
+
+def _ledger(folder: Path) -> Ledger:
+    ledger = Ledger(folder, "export")
+    if not ledger.is_kept and (folder / MANIFEST).is_file():
+        inner = (path for part in ("encoder", "adapter") for path in folder.glob(f"{part}/*"))
+        ledger.adopt(path for path in inner if _ENCODER_FILES.fullmatch(path.name))
+        ledger.adopt(path for name in _MODEL_FILES if (path := folder / name).is_file())
+    return ledger
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -87,7 +114,9 @@ def read_manifest(folder: Path) -> Manifest:
     return validate(Manifest, read_versioned_json(path, FORMAT_VERSION), str(path))
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
+def check_destination(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    """Before the work, so that none is lost."""
+    clear_leftovers(folder.resolve())
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not (folder / MANIFEST).is_file():
@@ -96,22 +125,15 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         )
     if not overwrite:
         raise JevaError(f"{folder} already holds an export. Choose another --out, or pass --overwrite.")
+    refuse_inputs(folder, inputs)
+    if not (ledger := _ledger(folder)).is_kept:
+        read_manifest(folder)  # or the file of that name is the user's
+    ledger.protect(name for name in ledger.names if not _is_card(name))
 
 
-@contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
-    """Yield a new folder that takes `folder`'s place whole, with any files that a user keeps there."""
-    with atomic_path(folder) as scratch:
-        scratch.mkdir()
-        yield scratch
-        if folder.is_dir():
-            shutil.copytree(
-                folder,
-                scratch,
-                symlinks=True,
-                ignore=lambda parent, _: _OUR_ENTRIES if Path(parent) == folder else (),
-                dirs_exist_ok=True,
-            )
+def replacing(folder: Path) -> AbstractContextManager[Path]:
+    """Yields a new folder that takes `folder`'s place whole. A user's files stay, as does an edited card."""
+    return _ledger(folder).replacing(editable=[CARD])
 
 
 @dataclass(frozen=True)

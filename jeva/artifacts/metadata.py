@@ -2,22 +2,29 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
 
 from jeva.data.tables.questions import TableSchema
 from jeva.decisions import parse_question
+from jeva.decisions.templates import OptionSet, Templates
 
 # A stored key never changes, though its field may be renamed.
 STORED_BY_ALIAS = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
 
 class Calibration(BaseModel):
-    """How the temperatures and the none threshold were last fitted."""
+    """How the none threshold was last fitted. Training changes the head, and `jeva calibrate` only this."""
 
     rows: int
     false_alarm: float | None = None
-    option_count: int | None = None  # set by `jeva calibrate`, as is the next
-    option_checksums: list[int] = []
+    option_count: int | None = None
+    shifts: list[tuple[int, float]] = []  # for sets of so many options, what the coverage logit loses
+    allowance: float = 0  # what it gains when the answer is an option that training never saw
+
+    def shift(self, option_count: int) -> float:
+        counts, shifts = zip(*self.shifts, strict=True)
+        return float(np.interp(np.log(option_count), np.log(counts), shifts))
 
 
 class ModelMetadata(BaseModel):
@@ -31,7 +38,12 @@ class ModelMetadata(BaseModel):
     wordings: list[str] | None = None  # all that a single-question model was trained to answer
     calibration: Calibration | None = None
     trained_on: list[dict[str, Any]] | None = None
-    training_sketch: list[int] = []
+    learnt_options: list[int] | None = None  # checksums of the remembered options that had training rows
+    scripts: list[str] | None = None  # the writing systems of its training texts
+    run_id: str | None = None
+    file_sizes: list[tuple[int, int]] = []  # the rows and characters of each file that it was trained on
+    # Earlier releases stored these checksums of training texts. Only a run's checkpoint may pass them on.
+    training_sketch: list[int] = Field(default=[], exclude_if=lambda sketch: not sketch)
     validation: dict[str, dict[str, Any]] = {}
     recipe: dict[str, Any] | None = None
 
@@ -41,3 +53,10 @@ class ModelMetadata(BaseModel):
         return TableSchema(
             questions or None, text_column, none_label, bool(self.reading.get("named_columns"))
         )
+
+    def learnt_checksums(self, templates: Templates) -> set[int]:
+        """An earlier release did not record them, so there all remembered options count."""
+        if self.learnt_options is not None:
+            return set(self.learnt_options)
+        questions = (self.table_schema().questions or {}).values()
+        return {checksum for question in questions for checksum in OptionSet(question, templates).checksums()}

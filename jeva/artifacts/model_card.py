@@ -7,12 +7,13 @@ import yaml
 
 from jeva import markup
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.publishing import is_hub_model
 from jeva.model.config import ModelConfig
 
 
 def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str | None = None) -> str:
     header: dict[str, object] = {"library_name": "jeva", "tags": ["decision-model", "system-one"]}
-    if re.fullmatch(r"\w[\w.-]*/[\w.-]+", metadata.base_model or ""):
+    if is_hub_model(metadata.base_model):
         header["base_model"] = metadata.base_model
     sections = [
         f"---\n{yaml.safe_dump(header)}---",
@@ -80,7 +81,7 @@ def _calibration(metadata: ModelMetadata) -> str:
         )
     return (
         f"Its none threshold was set for {fitted.false_alarm:.1%} false alarms, "
-        f"on {fitted.rows:,} rows with {fitted.option_count:,} options."
+        f"on {fitted.rows:,} rows with {'up to ' * bool(fitted.shifts)}{fitted.option_count:,} options."
     )
 
 

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.errors import JevaError
-from jeva.files import writing_safetensors
 from jeva.model.backbone import hash_backbone, load_backbone, load_config, load_tokenizer
 from jeva.model.config import ModelConfig
 from jeva.model.network import Network
@@ -69,5 +68,4 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
-    with writing_safetensors():
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path)
+    save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path)

@@ -106,14 +106,14 @@ def audit(
     from jeva.tools.audit import SHEET_HEADER, audit, confused_pairs, sheet_rows
     from jeva.tools.sheets import check_sheet_destination, write_sheet
 
-    if out:
-        check_sheet_destination(out, file, overwrite=overwrite)
     settings = flags.user_data(file, context)
+    if out:
+        check_sheet_destination(out, settings, overwrite=overwrite)
     judged = audit(load_user_data(settings), encoder or DEFAULT_ENCODER, device)
     none_label = settings.none_label or "(none)"
     rows = sheet_rows(judged, none_label)
     if out:
-        write_sheet(out, SHEET_HEADER, rows)
+        write_sheet(out, SHEET_HEADER, rows, overwrite=overwrite)
     print_table(
         f"For {len(rows):,} of {len(judged):,} labels, another is likelier. The most doubtful:",
         SHEET_HEADER[:5],

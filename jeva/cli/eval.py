@@ -100,6 +100,8 @@ def run(
     if dry_run:
         _print_costs(evaluation.costs())
         return
+    if os.environ.get("RANK", "0") == "0":
+        evaluation.claim_folder()
     # Only when asked: a training job's script may evaluate from one of its ranks.
     is_rank = nproc > 1 and {"RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys()
     if nproc > 1 and not is_rank and not rescore:
@@ -110,8 +112,18 @@ def run(
         return
     results = evaluation.run(rescore=rescore)
     gated = results.systems[evaluation.gated].name
-    if misses := [miss for requirement in requirements for miss in requirement.misses(results, gated)]:
-        print(*(f"missed: {printable(miss)}" for miss in misses), sep="\n", file=sys.stderr)
+    faults = [
+        f"missed: {miss}" for requirement in requirements for miss in requirement.misses(results, gated)
+    ]
+    faults += [
+        f"failed: {name} on {problem.count:,} requests of {experiment.name}. A rerun tries them again."
+        for experiment in results.experiments
+        for name, work in experiment.systems.items()
+        for problem in work.problems
+        if problem.status == "failed"
+    ]
+    if faults:
+        print(*map(printable, faults), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
 
 

@@ -3,10 +3,13 @@ from typing import Annotated
 
 import typer
 
+from jeva.cli import flags
 from jeva.cli.flags import Overwrite
 
 
+@flags.reads_file
 def run(
+    context: typer.Context,
     run: Annotated[
         str, typer.Argument(metavar="RUN", help="A run's folder, one checkpoint's, or an export.")
     ],
@@ -28,6 +31,10 @@ def run(
     int8: Annotated[
         bool, typer.Option("--int8", help="With onnx: smaller and faster, and less exact.")
     ] = False,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Rows to check int8 on. Default: the run's validation rows."),
+    ] = None,
 ) -> None:
     """Merge a run's adapter and write a self-contained model."""
     from jeva.tools.export import export
@@ -41,4 +48,6 @@ def run(
         overwrite=overwrite,
         format=format,
         int8=int8,
+        data=data,
+        **flags.reading_flags(context),
     )

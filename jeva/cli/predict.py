@@ -31,18 +31,18 @@ def run(
     from jeva.inference.model import Jeva, load_requests, load_runtime
     from jeva.tools.sheets import check_sheet_destination, write_answers
 
+    settings = flags.user_data(file, context)
     if out:
-        check_sheet_destination(out, file, overwrite=overwrite)
-    saved, settings = open_model(model), flags.user_data(file, context)
+        check_sheet_destination(out, settings, overwrite=overwrite)
+    saved = open_model(model)
     data = load_requests(saved, settings, need_gold=False, truncate=truncate)
     loaded = Jeva(load_runtime(saved, device, dtype), saved.metadata, truncate=truncate)
     if memory:
         loaded.load_memory(memory)
     responses = loaded.predict(data.records)
     if out:
-        write_answers(
-            out, data, responses, settings.none_label or saved.metadata.table_schema().none_label or ""
-        )
+        none_label = settings.none_label or saved.metadata.table_schema().none_label or ""
+        write_answers(out, data, responses, none_label, overwrite=overwrite)
         logger.info("Wrote %s.", out)
     else:
         for record, response in zip(data.records, responses, strict=True):

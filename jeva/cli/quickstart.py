@@ -24,12 +24,14 @@ def run(
 ) -> None:
     """Train, export and evaluate a small model on built-in, synthetic support requests."""
     from jeva.artifacts.manifest import check_destination
-    from jeva.evaluation.api import evaluate
+    from jeva.evaluation.api import claim_results, evaluate
     from jeva.tools.export import export
     from jeva.training.api import train
 
     model, untrained, is_repeat = out / "model", out / "untrained", (out / "run").exists()
-    check_destination(model, overwrite=is_repeat)
+    for folder in (model, untrained):
+        check_destination(folder, overwrite=is_repeat)
+    claim_results(out / "results")
     logger.info("Training all-MiniLM-L6-v2 on synthetic support requests.")
     export(train("quickstart", out=out / "run"), model, overwrite=is_repeat)
 

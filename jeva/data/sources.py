@@ -124,7 +124,7 @@ class Source:
 
     def __init__(self, file: Path) -> None:
         self.name = file.stem
-        self._file = file
+        self._file, self._is_built_in = file, file.parent == preset_folder("data_pipelines")
         self._settings = validate(SourceSettings, read_yaml(file), str(file))
         self._portions = portions(self._settings.splits)
         self._converter = make_converter(self._settings.converter, self._settings.settings, str(file))
@@ -153,11 +153,11 @@ class Source:
         if settings.hub:
             origin = f"{settings.hub} ({settings.config})" if settings.config else settings.hub
         elif settings.path:
-            origin = Path(settings.path).name if Path(settings.path).is_absolute() else settings.path
+            origin = settings.path if self._is_built_in else Path(settings.path).name or self.name
         else:
             origin = "generated"
         described = settings.model_dump(include={"revision", "licence", "labelled_by", "notes"})
-        return {"name": self.name, "origin": origin, **described}
+        return {"name": self.name, "origin": origin, "is_hub": bool(settings.hub), **described}
 
     def records(self, split: Split) -> Sequence[Record]:
         return self.load(split).records
@@ -254,7 +254,7 @@ class Source:
             return None
         path = Path(self._settings.path).expanduser()
         beside, shared = self._file.parent / path, data_dir()
-        if self._file.parent == preset_folder("data_pipelines"):
+        if self._is_built_in:
             return (shared or Path("$JEVA_DATA_DIR")) / path
         return shared / path if shared and not beside.exists() and (shared / path).exists() else beside
 

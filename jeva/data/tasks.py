@@ -1,23 +1,17 @@
 """A task is one split of one source, seen as a flat list of questions that have gold."""
 
 import hashlib
-import heapq
-import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from jeva.data.rephrasing import Rephrasing
 from jeva.decisions import Content, Gold, Question, Record, render_content
-from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none, examples_of
 from jeva.decisions.templates import OptionSet, Templates
 
 SHARED_SET_SIZE = 16  # smaller option sets are cheaper to render again than to keep
-
-SKETCH_SIZE = 512
-NOTABLE_OVERLAP = 0.2  # a smaller estimate may be a chance repeat or two in a small sample
 
 
 class Example(NamedTuple):
@@ -109,19 +103,3 @@ class Task:
             digest.update(question_digests[id(question)])
             digest.update(repr((render_content(state), tuple(gold.target(question)))).encode())
         return digest.hexdigest()[:16]
-
-
-def sketch(states: Iterable[Content], earlier: Iterable[int]) -> list[int]:
-    """The smallest checksums, which are a sample of the texts that any other file can repeat."""
-    return heapq.nsmallest(SKETCH_SIZE, _checksums(states).union(earlier))
-
-
-def overlap(training_sketch: list[int], states: Iterable[Content]) -> float:
-    """An estimate of the fraction of `states` that the sketched texts hold."""
-    bound = training_sketch[-1] if len(training_sketch) == SKETCH_SIZE else 2**32
-    sample = {checksum for checksum in _checksums(states) if checksum <= bound}
-    return len(sample.intersection(training_sketch)) / len(sample) if sample else 0.0
-
-
-def _checksums(states: Iterable[Content]) -> set[int]:
-    return {zlib.crc32(text_key(state).encode()) for state in states}

@@ -84,6 +84,12 @@ class UserData(Settings):
         return copy
 
     @property
+    def inputs(self) -> list[Path | int]:
+        """Every file that is read. Standard input is its descriptor."""
+        names = filter(None, [self.file, self.options, self.add_options])
+        return [0 if name == STANDARD_INPUT else locate(name) for name in names]
+
+    @property
     def holds_no_rows(self) -> bool:
         return self._rows == []
 
@@ -254,6 +260,12 @@ def _json_cells(table: Table) -> Rows:
 def _trained_columns(names: Sequence[str], table: Table, log: ReadLog) -> Sequence[str]:
     if {column_key(name) for name in names} <= {column_key(name) for name in table.columns}:
         return names
+    present = set(map(column_key, table.columns))
+    if len(lacking := [name for name in names if column_key(name) not in present]) < len(names):
+        raise JevaError(
+            f"{log.name} lacks the column {' and '.join(lacking)}, which the model reads beside its others. "
+            "Add it, or name the columns to read with --text-column."
+        )
     if len(names) > 1 or len(table.columns) > 1:
         log.warn(f"The model was trained on the column {' and '.join(names)}, which this table lacks.")
     return []

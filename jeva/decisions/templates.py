@@ -1,7 +1,11 @@
 """How a state, a question and an option become the texts that a model reads."""
 
 import re
-from collections.abc import Iterable, Mapping
+import unicodedata
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -69,7 +73,9 @@ class Templates(Settings):
     true_word: str = ""
     """Likewise, the true option. Quote it, or YAML reads `"Yes"` as a boolean."""
     control_tokens: str = ""
-    """Tokens, separated by spaces, that are broken up where they occur in a user's text."""
+    """Tokens, separated by spaces, that are broken up where they occur in a user's text. The tokenizer's own
+    control tokens always are.
+    """
 
     @model_validator(mode="after")
     def _placeholders_are_known(self) -> Self:
@@ -117,11 +123,7 @@ class Templates(Settings):
         return [f"({' '.join(reversed(remarks))})"] if remarks else []
 
     def _as_text(self, content: Content) -> str:
-        """A space after its first character makes a control token ordinary text."""
-        text = render_content(content)
-        for token in self.control_tokens.split():
-            text = text.replace(token, f"{token[0]} {token[1:]}")
-        return text
+        return as_plain_text(render_content(content), self.control_tokens)
 
     def render_as_option(self, content: Content, kind: str) -> Text:
         before, after = _around(self.option, "{option}", {"type": kind})
@@ -143,6 +145,25 @@ class Templates(Settings):
                 for text, (label, value) in zip(texts, question.options.items(), strict=True)
             ]
         return texts
+
+
+def as_plain_text(text: str, control_tokens: str) -> str:
+    """A space after its first character makes a control token ordinary text."""
+    if not control_tokens:
+        return text
+    pattern = _first_characters(control_tokens)
+    if not text.isascii() and pattern.search(folded := unicodedata.normalize("NFKC", text)):
+        text = folded  # as a tokenizer may, which would make a token of its full-width twin
+    return pattern.sub(r"\g<0> ", text)
+
+
+@lru_cache
+def _first_characters(tokens: str) -> re.Pattern[str]:
+    rests: dict[str, list[str]] = defaultdict(list)
+    for token in tokens.split():
+        rests[token[0]] += [re.escape(token[1:])] if token[1:] else []
+    ways = (f"{re.escape(first)}(?={'|'.join(own)})" for first, own in rests.items() if own)
+    return re.compile("|".join(ways) or "(?!)", re.IGNORECASE)
 
 
 def _labelled_text(label: str, definition: Content | None) -> str:
@@ -167,6 +188,14 @@ class OptionSet:
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def checksums(self) -> list[int]:
+        """One for each of `texts`."""
+        return [zlib.crc32("\n".join([text.body, *text.others]).encode()) for text in self.texts]
+
+    def labels_among(self, checksums: Collection[int]) -> set[str]:
+        own = self.checksums()
+        return {label for label, slot in self.slots.items() if own[slot] in checksums}
 
 
 def shown_option(label: str, definition: Content | None) -> str:

@@ -1,6 +1,7 @@
 """`jeva eval` as a function."""
 
 import logging
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,16 +16,18 @@ from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.dry_run import Cost, count_costs
 from jeva.evaluation.plan import EvalTarget, find_target
 from jeva.evaluation.report.page import render_report
-from jeva.evaluation.report.summary import write_tables
+from jeva.evaluation.report.summary import TABLES, columns, render_tables
 from jeva.evaluation.report.tables import print_results
 from jeva.evaluation.run import Shard, inspect_systems, run_systems
 from jeva.evaluation.scoring.experiment import Experiment, score_experiment
-from jeva.evaluation.scoring.results import Results, SuiteInfo, SystemInfo
+from jeva.evaluation.scoring.results import Results, SuiteInfo, SystemInfo, read_results
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.spec import SystemSpec, parse_specs
-from jeva.files import write_text
+from jeva.writing import Ledger, atomic_path, refuse_inputs
 
 logger = logging.getLogger(__name__)
+
+RESULTS, REPORT = "results.json", "report.html"
 
 
 def evaluate(
@@ -93,7 +96,11 @@ class Evaluation:
             update={"shortlister": self.settings.shortlister or next(models, None)}
         )
 
+    def claim_folder(self) -> Ledger:
+        return claim_results(self.out, self.target.file.inputs if self.target.file else ())
+
     def run(self, *, rescore: bool = False, show: bool = True) -> Results:
+        ledger = self.claim_folder()
         if rescore:
             caches = _saved_caches(self.out, self.specs)
             experiments = self.target.experiments(self.settings, caches[0].card.asking)
@@ -111,14 +118,16 @@ class Evaluation:
             },
             experiments=[score_experiment(experiment, caches) for experiment in experiments],
         )
-        write_text(self.out / "results.json", results.model_dump_json(indent=1) + "\n")
-        write_text(self.out / "report.html", render_report(results))
-        write_tables(results, self.out)
+        files = {RESULTS: results.model_dump_json(indent=1) + "\n", REPORT: render_report(results)}
+        files |= render_tables([system.name for system in results.systems], columns(results))
+        for name, text in files.items():
+            ledger.write_text(name, text)
         if show:
             print_results(results)
-            logger.info("\nThe report is %s", self.out / "report.html")
+            logger.info("\nThe report is %s", self.out / REPORT)
         if self.target.file and not self.target.suites:
             _insist_on_answers(results, sum(spec.is_model for spec in self.specs))
+        _insist_that_something_ran(results)
         return results
 
 
@@ -166,3 +175,38 @@ def _insist_on_answers(results: Results, models: int) -> None:
                     f"{problem.first_place}: {problem.first_reason} "
                     f"(Requests refused: {problem.count:,}. The results count them as wrong.)"
                 )
+
+
+def claim_results(out: Path, inputs: Sequence[Path | int] = ()) -> Ledger:
+    """Refuse, before the work, to write over a file of the user's."""
+    names, ledger = (RESULTS, REPORT, *TABLES), Ledger(out, "results")
+    for name in names:
+        refuse_inputs(out / name, inputs)
+    if not ledger.is_kept and any(out.glob("systems/*/system.json")):
+        _set_aside_earlier_results(out, names)
+    ledger.protect(names)
+    return ledger
+
+
+def _set_aside_earlier_results(out: Path, names: Sequence[str]) -> None:
+    """An earlier release kept no ledger, so there is no telling which of its files have been edited."""
+    try:
+        read_results(out / RESULTS)
+    except JevaError:
+        return
+    present = [out / name for name in names if (out / name).is_file()]
+    with atomic_path(out / "earlier") as folder:
+        folder.mkdir()
+        for path in present:
+            shutil.copy2(path, folder)
+    for path in present:
+        path.unlink()
+    logger.info("The results of an earlier release are now in %s.", out / "earlier")
+
+
+def _insist_that_something_ran(results: Results) -> None:
+    works = [work for experiment in results.experiments for work in experiment.systems.values()]
+    if not any(work.answered for work in works):
+        reasons = [problem.first_reason for work in works for problem in work.problems]
+        reasons += [note for experiment in results.experiments for note in experiment.notes[:1]]
+        raise JevaError(f"No system answered any request. {next(iter(reasons), '')}".strip())

@@ -23,7 +23,8 @@ from jeva.errors import JevaError
 from jeva.evaluation.cases import Case
 from jeva.evaluation.systems.base import Failed, Prediction, Reply, Unanswered, digest
 from jeva.evaluation.systems.wrappers import option_slots
-from jeva.files import check_format_version, read_versioned_json, write_text
+from jeva.files import check_format_version, read_versioned_json
+from jeva.writing import write_text
 
 CARD_VERSION = 1
 PREDICTIONS_VERSION = 2  # in version 1, the gold was part of a key
@@ -62,7 +63,9 @@ class SystemCard(BaseModel):
     option_budget: int | None = None
     trained_on: list[dict[str, Any]] | None = None
     asking: ModelMetadata = ModelMetadata()
-    """How a user's table was read and asked, and a sketch of the system's own training texts."""
+    """How a user's table was read and asked."""
+    seen: float = 0
+    """The fraction of that table's texts that the system was trained on."""
     hardware: str = ""
     truncated: int = 0
     seconds: dict[str, dict[str, list[float]]] = Field(default_factory=dict)
@@ -122,7 +125,7 @@ class PredictionCache:
     def save_card(self, newly_truncated: int = 0) -> None:
         with self._writing():
             self.card.truncated = self._last_card().truncated + newly_truncated
-            write_text(self.folder / "system.json", self.card.model_dump_json(indent=2) + "\n")
+            write_text(self.folder / "system.json", self.card.model_dump_json(indent=2) + "\n", replace=True)
 
     def _last_card(self) -> SystemCard:
         """What an earlier run or another rank saved of this very system, or else this card."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from rich.progress import Progress
 
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.run_rows import TrainingTexts
 from jeva.decisions import Choice
 from jeva.decisions.questions import with_options
 from jeva.evaluation.cache import PredictionCache, SystemCard
@@ -36,13 +37,17 @@ class Shard(NamedTuple):
     ranks: int
 
 
-def inspect_systems(specs: Sequence[SystemSpec], settings: EvalSettings) -> list[ModelMetadata]:
-    """Checks every name. Each gets its own training sketch, and the table schema that all are asked by."""
-    own = [spec.inspect(settings) for spec in specs]
-    known = [metadata for metadata in own if metadata] or [ModelMetadata()]
-    asker = next((metadata for metadata in known if metadata.questions), known[0])
-    shared = asker.model_dump(include={"questions", "reading"})
-    return [ModelMetadata(**shared, training_sketch=each.training_sketch if each else []) for each in own]
+def inspect_systems(
+    specs: Sequence[SystemSpec], settings: EvalSettings
+) -> tuple[ModelMetadata, list[TrainingTexts | None]]:
+    """Checks every name. Returns the table schema that all are asked by, and each one's training texts."""
+    known, texts = [], list[TrainingTexts | None]()
+    for spec in specs:
+        model = spec.inspect(settings)
+        known += [model.metadata] if model else []
+        texts.append(TrainingTexts.of(model.origin, model.metadata) if model else None)
+    asker = next((one for one in known if one.questions), known[0] if known else ModelMetadata())
+    return ModelMetadata(questions=asker.questions, reading=asker.reading), texts
 
 
 def run_systems(
@@ -53,9 +58,9 @@ def run_systems(
     shard: Shard | None = None,
 ) -> tuple[list[Experiment], list[PredictionCache]]:
     """With a `shard`, answer only those items, and time none."""
-    askings, caches = inspect_systems(specs, settings), []
-    experiments = target.experiments(settings, askings[0])
-    for place, (spec, asking) in enumerate(zip(specs, askings, strict=True)):
+    (asking, training_texts), caches = inspect_systems(specs, settings), []
+    experiments = target.experiments(settings, asking)
+    for place, (spec, texts) in enumerate(zip(specs, training_texts, strict=True)):
         with closing(spec.load(settings)) as system:
             card = SystemCard(
                 name=spec.name,
@@ -68,6 +73,7 @@ def run_systems(
                 option_budget=None if system.decoupled else settings.option_budget,
                 trained_on=system.trained_on,
                 asking=asking,
+                seen=texts.fraction_of(experiments[0].file_states) if texts else 0,
                 hardware=system.hardware,
             )
             caches.append(PredictionCache.open(out, card))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jeva.decisions.templates import Text
 from jeva.inference.runtime import Runtime, Vectors
-from jeva.model.tokenizer import Role, Tokens, illegible
+from jeva.model.tokenizer import Role, Tokens
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +16,6 @@ class Embedder:
     def __init__(self, runtime: Runtime, truncate: bool) -> None:
         self.runtime, self.truncate = runtime, truncate
         self.truncated = 0
-        self._warned: set[Role] = set()
 
     def states(self, texts: Sequence[Text]) -> tuple[Vectors, list[int]]:
         """Vectors [N, D] and token counts."""
@@ -47,13 +46,6 @@ class Embedder:
         ]
 
     def _tokenize(self, texts: Sequence[Text], role: Role) -> list[Tokens]:
-        tokenize = self.runtime.tokenize
-        tokens = tokenize(texts, role, truncate=self.truncate)
+        tokens = self.runtime.tokenize(texts, role, truncate=self.truncate)
         self.truncated += sum(text.cut for text in tokens)
-        if role not in self._warned and tokenize.unknown_id is not None:
-            start = len(tokenize.opening)
-            ids = {text.body: own.ids[start : own.shared] for text, own in zip(texts, tokens, strict=True)}
-            if warning := illegible(ids, tokenize.unknown_id, role):
-                logger.warning("%s", warning)
-                self._warned.add(role)
         return tokens

@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ from safetensors.numpy import save_file
 
 from jeva.decisions.templates import Text
 from jeva.errors import JevaError
-from jeva.files import atomic_path, check_format_version, writing_safetensors
+from jeva.files import check_format_version
 from jeva.inference.runtime import Runtime, Vectors
+from jeva.writing import atomic_path
 
 FORMAT_VERSION = 1
 ENTRY_OVERHEAD = 700  # bytes of a tensor object, a key and a place in the table
@@ -61,8 +63,14 @@ def _size(text: Text, features: Vectors) -> int:
 def write_memory_file(path: Path, entries: dict[Text, Vectors], fingerprint: str, runtime: Runtime) -> None:
     texts = json.dumps([(text.before, text.body, text.after) for text in entries]).encode()
     arrays = {"texts": np.frombuffer(texts, np.uint8), "features": runtime.to_numpy(list(entries.values()))}
-    with atomic_path(path) as scratch, writing_safetensors():
+    with atomic_path(path, replace=_is_memory_file(path)) as scratch:
         save_file(arrays, scratch, {"format_version": str(FORMAT_VERSION), "model": fingerprint})
+
+
+def _is_memory_file(path: Path) -> bool:
+    with suppress(OSError, SafetensorError), safe_open(path, "numpy") as file:
+        return set(file.keys()) == {"texts", "features"} and "format_version" in (file.metadata() or {})
+    return False
 
 
 def load_memory_file(path: Path, memory: OptionMemory, fingerprint: str, runtime: Runtime) -> None:

@@ -27,10 +27,11 @@ from jeva.decisions import (
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
 from jeva.errors import JevaError, raise_problems, require_packages
+from jeva.inference.competence import Competence
 from jeva.inference.memory import load_memory_file, write_memory_file
 from jeva.inference.predictor import Predictor
 from jeva.inference.runtime import Runtime, Vectors
-from jeva.model.tokenizer import length_problems
+from jeva.model.legibility import length_problems
 
 DEFAULT_MEMORY_BYTES = 2**30
 
@@ -60,11 +61,14 @@ class Jeva:
         truncate: bool = False,
         memory_bytes: int = DEFAULT_MEMORY_BYTES,
     ) -> None:
-        self._runtime = runtime
+        self._runtime, self._metadata = runtime, metadata
         self._predictor = Predictor(runtime, truncate=truncate, memory_bytes=memory_bytes, metadata=metadata)
         self.memory = self._predictor.memory
         self.name, self.trained_on = metadata.name, metadata.trained_on
-        self.architecture = runtime.config.architecture
+        self.architecture, self.reads_question = (
+            runtime.config.architecture,
+            runtime.config.templates.reads_question,
+        )
         self._schema = metadata.table_schema()
         self.questions = self._schema.questions
 
@@ -144,7 +148,7 @@ class Jeva:
         self._require_memory()
         known: dict[Text, Vectors] = {}
         self._predictor.encode_options(
-            OptionSet(self._choice(options, None), self._runtime.config.templates).texts, known
+            OptionSet(self._choice(options, None), self._runtime.tokenize.templates).texts, known
         )
         if path is not None:
             parts = {text: features for text, features in known.items() if not text.others}
@@ -169,6 +173,8 @@ class Jeva:
         """Differs between any two models that could answer differently, and survives moving the folder."""
         templates = self._runtime.config.templates
         marks = ["" if templates.noul_criteria else "bare Nouls", templates.noul, *templates.answer_words]
+        if (fitted := self._metadata.calibration) and fitted.shifts:
+            marks.append(repr((fitted.shifts, fitted.allowance, self._metadata.learnt_options)))
         if not (marks := list(filter(None, [*marks, templates.control_tokens]))):
             return self._vector_fingerprint
         return hashlib.sha256(" ".join([self._vector_fingerprint, *marks]).encode()).hexdigest()[:32]
@@ -204,7 +210,7 @@ class Jeva:
         instructions = (
             instructions or fields.get("instructions") or getattr(remembered, "instructions", instructions)
         )
-        return parse_question(fields | {"type": "choice", "instructions": instructions})
+        return parse_question(fields | {"type": "choice", "instructions": instructions, "allow_null": False})
 
     def _as_record(self, request: Record | Mapping[str, Any] | str) -> Record:
         if isinstance(request, Record):
@@ -220,13 +226,24 @@ class Jeva:
 
 
 def load_requests(saved: OpenedModel, settings: UserData, *, need_gold: bool, truncate: bool) -> LoadedData:
-    """Every bad or over-long row is reported before the encoder loads, so no output is left half done."""
+    """Every row that would be refused is reported before the encoder loads, so no output is half done."""
     data = load_user_data(settings, saved.metadata.table_schema(), need_gold=need_gold)
     rows = (
         (place, record.state, question, ())
         for record, place in zip(data.records, data.places, strict=True)
         for question in record.questions.values()
     )
-    problems = length_problems(rows, saved.config.templates, saved.text_tokenizer(), truncate=truncate)
-    raise_problems("Over-long text", problems)
+    tokenize = saved.text_tokenizer()
+    raise_problems("Over-long text", length_problems(rows, tokenize, truncate=truncate))
+    competence, checked, problems = Competence(tokenize, saved.metadata), set(), []
+    for record, place in zip(data.records, data.places, strict=True):
+        for question in record.questions.values():
+            try:
+                if id(question) not in checked:
+                    checked.add(id(question))
+                    competence.check_question(question, OptionSet(question, tokenize.templates))
+                competence.can_read(record.state, question)
+            except JevaError as error:
+                problems.append(f"{place}: {error}")
+    raise_problems("The model cannot answer", problems)
     return data

@@ -13,7 +13,7 @@ from jeva.artifacts.manifest import ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH, O
 from jeva.errors import JevaError, damaged_file
 from jeva.inference.runtime import HeadOutput, Runtime
 from jeva.model.chunks import plan_chunks
-from jeva.model.tokenizer import Role, Tokens
+from jeva.model.tokenizer import Role, Tokens, option_key
 
 CHUNK_TOKENS = 512  # larger calls are no faster, and the session keeps the memory of its largest
 CHUNK_OPTIONS = 512
@@ -45,7 +45,10 @@ class OnnxRuntime(Runtime):
         return self._encode(tokens, "state")
 
     def options(self, tokens: Sequence[Tokens]) -> list[np.ndarray]:
-        return self._features_of(self._encode(tokens, "option"))
+        vectors, offsets = self._encode(tokens, "option"), self._export.onnx.offsets
+        for row, text in enumerate(tokens) if offsets else ():
+            vectors[row] += offsets.get(option_key(text.ids), 0)
+        return self._features_of(vectors)
 
     def averaged(self, groups: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         return self._features_of(np.stack([np.stack(group)[:, : self._width].sum(0) for group in groups]))
@@ -63,7 +66,8 @@ class OnnxRuntime(Runtime):
 
     def hash_weights(self) -> str:
         onnx = self._export.onnx
-        return hashlib.sha256(repr((sorted(onnx.sha256.items()), onnx.coverage_shift)).encode()).hexdigest()
+        identity = sorted(onnx.sha256.items()), onnx.coverage_shift, *onnx.offsets.items()
+        return hashlib.sha256(repr(identity).encode()).hexdigest()
 
     def describe_hardware(self) -> str:
         return f"{platform.machine()} cpu, threads: {self._threads}, ONNX Runtime, {self.dtype}"
@@ -111,6 +115,10 @@ def _session(path: Path, threads: int) -> onnxruntime.InferenceSession:
     # Or one graph's idle threads would spin against the next graph's, and against the server's.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
+        if (weights := path.with_name(f"{path.name}.data")).is_file():
+            # By itself it would map the file, which someone may write over. It copies from a buffer.
+            data = weights.read_bytes()
+            options.add_external_initializers_from_files_in_memory([weights.name], [data], [len(data)])
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors have no common base
         raise damaged_file(path, error) from None

@@ -1,8 +1,6 @@
 """From records to the head's outputs, a batch at a time."""
 
-import logging
 import math
-import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import islice
@@ -11,17 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.decisions import Question, Record, render_content
-from jeva.decisions.questions import allows_none
+from jeva.decisions import Record
 from jeva.decisions.templates import OptionSet, Text, refuse_examples
-from jeva.errors import excerpt
+from jeva.inference.competence import Competence
 from jeva.inference.embedder import Embedder
 from jeva.inference.memory import OptionMemory
 from jeva.inference.runtime import Runtime, Vectors
 
-logger = logging.getLogger(__name__)
-
 BATCH_RECORDS = 64
+SURELY_NONE = -50.0  # a coverage logit
 
 
 class QuestionOutput(NamedTuple):
@@ -35,6 +31,11 @@ class QuestionOutput(NamedTuple):
     def null_probability(self) -> float:
         odds = math.exp(-abs(self.coverage_logit))  # of the less likely side, so it cannot overflow
         return (odds if self.coverage_logit > 0 else 1) / (1 + odds)
+
+    @property
+    def margin(self) -> float:
+        """None wins when 1 - c >= c * max(q), which is when this is not above zero."""
+        return self.coverage_logit + math.log(max(self.shares))
 
 
 class _Asker(NamedTuple):
@@ -55,10 +56,12 @@ class Predictor:
         memory_bytes: int = 0,
         metadata: ModelMetadata | None = None,
     ) -> None:
-        """With `metadata`, it warns of requests that the model was not made for."""
+        """Without `metadata`, it is the bare network: it refuses nothing, and its gate is as trained."""
         self.runtime = runtime
         self.embedder, self.memory = Embedder(runtime, truncate), OptionMemory(memory_bytes)
-        self._warnings = UsageWarnings(metadata or ModelMetadata())
+        self._competence = metadata and Competence(runtime.tokenize, metadata)
+        self._calibration = metadata and metadata.calibration
+        self._learnt = frozenset(metadata.learnt_options or () if metadata else ())
 
     def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, QuestionOutput]]]:
         waiting = iter(records)
@@ -66,14 +69,21 @@ class Predictor:
         while batch := list(islice(waiting, BATCH_RECORDS)):
             is_joint = self.runtime.config.is_joint
             outputs = self._predict_jointly(batch) if is_joint else self._predict_batch(batch, known)
-            yield from zip(batch, outputs, strict=True)
+            for record, own in zip(batch, outputs, strict=True):
+                for name, question in record.questions.items():
+                    if self._competence and not self._competence.can_read(record.state, question):
+                        own[name] = own[name]._replace(coverage_logit=SURELY_NONE)
+                yield record, own
 
     def _predict_batch(
         self, records: list[Record], known: dict[Text, Vectors]
     ) -> list[dict[str, QuestionOutput]]:
-        templates = self.runtime.config.templates
+        templates = self.runtime.tokenize.templates
         questions = {id(one): one for record in records for one in record.questions.values()}
         option_sets = {key: OptionSet(question, templates) for key, question in questions.items()}
+        for key, options in option_sets.items():
+            if self._competence:
+                self._competence.check_question(questions[key], options)
         self.encode_options([text for options in option_sets.values() for text in options.texts], known)
 
         askers: dict[int, list[_Asker]] = defaultdict(list)
@@ -89,7 +99,6 @@ class Predictor:
         # Requests that were parsed apart often have the same options, and then they share a call of the head.
         sharing: dict[Hashable, list[_Asker]] = defaultdict(list)
         for key, options in option_sets.items():
-            self._warnings.check(questions[key], options)
             sharing[tuple(options.texts), options.counts.tobytes()] += askers[key]
 
         outputs: list[dict[str, QuestionOutput]] = [{} for _ in records]
@@ -104,13 +113,14 @@ class Predictor:
 
     def _predict_jointly(self, records: list[Record]) -> list[dict[str, QuestionOutput]]:
         """Options are read in the order given, so here that order can change the answer."""
-        templates = self.runtime.config.templates
+        templates = self.runtime.tokenize.templates
         places, asked = [], []
         for index, record in enumerate(records):
             for name, question in record.questions.items():
                 options = OptionSet(question, templates)
                 refuse_examples(options.texts)
-                self._warnings.check(question, options)
+                if self._competence:
+                    self._competence.check_question(question, options)
                 listed = list(dict.fromkeys(options.slots.values()))
                 state = templates.render_state(record.state, question)
                 places.append((index, name, options, np.argsort(listed)))
@@ -130,9 +140,12 @@ class Predictor:
         """For each state: the share of one label with each text, and the coverage logit."""
         log_shares, logits = self.runtime.decide(states, features, options.counts)
         shares = np.exp(log_shares, dtype=np.float64)
-        shares /= shares.sum(-1, keepdims=True) * options.counts
+        shares /= shares.sum(-1, keepdims=True)
+        if logits is not None and (fitted := self._calibration) and fitted.shifts:
+            is_new = [checksum not in self._learnt for checksum in options.checksums()]
+            logits = logits - fitted.shift(len(options)) + fitted.allowance * shares[:, is_new].sum(-1)
         coverage = [math.inf] * len(states) if logits is None else logits.tolist()
-        return list(zip(shares, coverage, strict=True))
+        return list(zip(shares / options.counts, coverage, strict=True))
 
     def encode_options(self, texts: list[Text], known: dict[Text, Vectors]) -> None:
         """Add to `known` the features of `texts`, from memory or else from the encoder.
@@ -154,41 +167,3 @@ class Predictor:
 
 def _by_label(shares: np.ndarray, options: OptionSet) -> list[float]:
     return shares[list(options.slots.values())].tolist()
-
-
-def option_checksums(options: OptionSet) -> set[int]:
-    return {zlib.crc32("\n".join([text.body, *text.others]).encode()) for text in options.texts}
-
-
-class UsageWarnings:
-    """Each kind is given once."""
-
-    def __init__(self, metadata: ModelMetadata) -> None:
-        self._wordings = metadata.wordings
-        self._calibration = (
-            metadata.calibration if metadata.calibration and metadata.calibration.option_count else None
-        )
-
-    def check(self, question: Question, options: OptionSet) -> None:
-        asked = None if question.instructions is None else render_content(question.instructions)
-        if self._wordings and asked and asked not in self._wordings:
-            logger.warning(
-                "This is a single-question model. It cannot answer %s: it knows only %s.",
-                excerpt(asked),
-                excerpt(self._wordings[0]),
-            )
-            self._wordings = None
-
-        fitted = self._calibration
-        if fitted and fitted.option_count and allows_none(question):
-            known = len(option_checksums(options).intersection(fitted.option_checksums))
-            mostly_new = bool(fitted.option_checksums) and known < len(options) / 2
-            if mostly_new or not 0.5 <= len(options) / fitted.option_count <= 2:
-                logger.warning(
-                    "The none threshold was calibrated on %d options. This set has %d%s, "
-                    "so its false-alarm rate may not hold. Run `jeva calibrate` with these options.",
-                    fitted.option_count,
-                    len(options),
-                    ", and most of them are new" if mostly_new else "",
-                )
-                self._calibration = None

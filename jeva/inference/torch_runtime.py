@@ -61,7 +61,8 @@ class TorchRuntime(Runtime):
     @torch.inference_mode()
     def options(self, tokens: Sequence[Tokens]) -> list[Tensor]:
         embedded = self.network.encoder.embed([text.body for text in tokens])
-        return self._features(self.network.head.project_options(self._pool(tokens), embedded))
+        head, ids = self.network.head, [text.ids for text in tokens]
+        return self._features(head.with_offsets(head.project_options(self._pool(tokens), embedded), ids))
 
     @torch.inference_mode()
     def averaged(self, groups: Sequence[Sequence[Tensor]]) -> list[Tensor]:

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import log_expit, logit
 
+NEAR_RANKS = 15
+
 
 class Gate(NamedTuple):
     threshold: float
@@ -51,3 +53,13 @@ def none_margins(coverage_logits: ArrayLike, top_shares: ArrayLike) -> np.ndarra
 def false_alarm_shift(margins: np.ndarray, false_alarm: float) -> float:
     """A cut that a new margin falls under with probability `false_alarm`, as nearly as the rows allow."""
     return float(np.quantile(margins, false_alarm, method="weibull"))
+
+
+def matching_shift(wanted: np.ndarray, found: np.ndarray) -> float:
+    """The shift after which the `found` margins give none as often as the `wanted` ones of the same rows.
+
+    It is the mean gap between their ranks around the threshold, which is steadier than any one rank's.
+    """
+    nones = int((wanted <= 0).sum())
+    ranks = slice(max(0, nones - NEAR_RANKS), nones + NEAR_RANKS)
+    return float(np.mean(np.sort(found)[ranks] - np.sort(wanted)[ranks])) if len(wanted) else 0.0

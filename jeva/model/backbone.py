@@ -2,18 +2,18 @@
 
 import hashlib
 import json
-import zlib
+import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
+import transformers
 from accelerate import init_empty_weights
 from safetensors import SafetensorError, safe_open
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -21,53 +21,18 @@ from transformers import (
     AutoModelForSeq2SeqLM,
     AutoModelForTextEncoding,
     AutoTokenizer,
-    PreTrainedTokenizerFast,
 )
 from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import cached_file, extract_commit_hash
 
 from jeva.config import fetched_model_folder
-from jeva.errors import JevaError, damaged_file, suggestion
+from jeva.errors import JevaError, damaged_file
 from jeva.model import hardware
+from jeva.model.random_models import RANDOM_PREFIX, byte_tokenizer, random_config, random_model
 
+TRUST_VARIABLE = "JEVA_TRUST_REMOTE_CODE"
 T5_FAMILY = ("t5", "mt5", "umt5")
 TEXT_STACK_KEYS = {r"^language_model\.": ""}  # as `AutoModel` saves Qwen3.5, beside its vision tower
-
-RANDOM_PREFIX = "random:"
-QWEN_4B = "random:qwen3.5-4b"
-
-_SHAPES: dict[str, dict[str, Any]] = {
-    "random:qwen3.5-tiny": {
-        "vocab_size": 257,
-        "hidden_size": 32,
-        "intermediate_size": 64,
-        "num_hidden_layers": 2,
-        "layer_types": ["linear_attention", "full_attention"],
-        "num_attention_heads": 2,
-        "num_key_value_heads": 1,
-        "head_dim": 16,
-        "linear_num_key_heads": 1,
-        "linear_num_value_heads": 2,
-        "linear_key_head_dim": 16,
-        "linear_value_head_dim": 16,
-        "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [1, 1, 0]},
-    },
-    QWEN_4B: {
-        "vocab_size": 248_320,
-        "hidden_size": 2560,
-        "intermediate_size": 9216,
-        "num_hidden_layers": 32,
-        "num_attention_heads": 16,
-        "num_key_value_heads": 4,
-        "head_dim": 256,
-        "linear_num_key_heads": 16,
-        "linear_num_value_heads": 32,
-        "linear_key_head_dim": 128,
-        "linear_value_head_dim": 128,
-        "max_position_embeddings": 262_144,
-        "rope_parameters": {"rope_type": "default", "rope_theta": 1e7, "mrope_section": [11, 11, 10]},
-    },
-}
 
 
 @contextmanager
@@ -96,12 +61,42 @@ def _check_whole(files: Iterable[Path]) -> None:
             raise damaged_file(file, error) from None
 
 
+def read_json(name: str, revision: str | None, file: str) -> Any:
+    """None if the model has no such file."""
+    if name.startswith(RANDOM_PREFIX):
+        return None
+    with loading_model(name) as location:
+        path = cached_file(
+            location,
+            file,
+            revision=revision,
+            _raise_exceptions_for_missing_entries=False,
+            _raise_exceptions_for_connection_errors=False,
+        )
+        return path and json.loads(Path(path).read_bytes())
+
+
+def code_policy(name: str, revision: str | None = None) -> dict[str, bool]:
+    """For `from_pretrained`. Only the environment can allow a model's own code: a file could allow itself."""
+    if os.environ.get(TRUST_VARIABLE) == "1":
+        return {"trust_remote_code": True}
+    for file in ("config.json", "tokenizer_config.json"):
+        mapped = (read_json(name, revision, file) or {}).get("auto_map") or {}
+        # Many models name their own copy of a class that transformers has gained since.
+        if own := [kind for kind in re.findall(r"\.(\w+)'", str(mapped)) if not hasattr(transformers, kind)]:
+            raise JevaError(
+                f"{name} needs its own Python code ({own[0]}, in the auto_map of {file}), which could do "
+                f"anything. If you have read that code and trust it, set {TRUST_VARIABLE}=1."
+            )
+    return {"trust_remote_code": False}
+
+
 def load_config(name: str, revision: str | None = None) -> Any:
     """The text stack's config: Qwen3.5's checkpoints hold a vision tower too."""
     if name.startswith(RANDOM_PREFIX):
         return random_config(name)
     with loading_model(name) as location:
-        config = AutoConfig.from_pretrained(location, revision=revision)
+        config = AutoConfig.from_pretrained(location, revision=revision, **code_policy(name, revision))
     if config.model_type in T5_FAMILY:
         return config
     if config.is_encoder_decoder:
@@ -125,7 +120,7 @@ def load_tokenizer(name: str, revision: str | None = None) -> Any:
     if name.startswith(RANDOM_PREFIX):
         return byte_tokenizer()
     with loading_model(name) as location:
-        tokenizer = AutoTokenizer.from_pretrained(location, revision=revision)
+        tokenizer = AutoTokenizer.from_pretrained(location, revision=revision, **code_policy(name, revision))
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of missing files
         raise JevaError(f"{name} has no tokenizer files. Copy the whole folder.")
     return tokenizer
@@ -162,11 +157,14 @@ def load_backbone(
             dtype=dtype,
             output_loading_info=True,
             key_mapping=TEXT_STACK_KEYS if is_text_stack else None,
-            **options,
+            **options | code_policy(name, revision),
         )
     missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
     check_weight_names(name, missing, report["unexpected_keys"] if exact else [])
-    return without_pooler(backbone).to(device)
+    backbone = without_pooler(backbone).to(device)
+    for tensor in (*backbone.parameters(), *backbone.buffers()) if device.type == "cpu" else ():
+        tensor.data = tensor.data.clone()  # they are mapped from files, which someone may write over
+    return backbone
 
 
 def check_weight_files(name: str) -> None:
@@ -215,7 +213,9 @@ def _without_load_report() -> Iterator[None]:
 def empty_backbone(config: Any, *, whole: bool = False) -> Any:
     """The shapes alone, for counting."""
     with init_empty_weights():
-        backbone = _model_class(config, whole).from_config(config)
+        backbone = _model_class(config, whole).from_config(
+            config, trust_remote_code=os.environ.get(TRUST_VARIABLE) == "1"
+        )
     if config.model_type in T5_FAMILY:  # empty weights lose their ties
         backbone.set_input_embeddings(backbone.get_input_embeddings())
     return without_pooler(backbone)
@@ -251,43 +251,3 @@ def hash_weights(weights: Iterable[tuple[str, Tensor]], dtype: torch.dtype | Non
 def hash_backbone(backbone: Any) -> str:
     """Rounded to bfloat16 first, so that the hash does not depend on the precision it was loaded in."""
     return hash_weights(backbone.named_parameters(), torch.bfloat16)
-
-
-def random_config(name: str) -> Any:
-    if name not in _SHAPES:
-        raise JevaError(f"Unknown random model {name!r}. {suggestion(name, _SHAPES)}")
-    shape = _SHAPES[name] | {"rope_parameters": dict(_SHAPES[name]["rope_parameters"])}
-    return AutoConfig.for_model("qwen3_5_text", tie_word_embeddings=True, **shape)
-
-
-def random_model(
-    name: str, *, causal_lm: bool = False, dtype: torch.dtype = torch.float32, **options: Any
-) -> Any:
-    with init_empty_weights(include_buffers=False):
-        builder = AutoModelForCausalLM if causal_lm else AutoModel
-        model = builder.from_config(random_config(name), dtype=dtype, **options)
-    stack: nn.Module = model.base_model
-    weights = {key: _draw(key, value.shape).to(dtype) for key, value in stack.named_parameters()}
-    stack.load_state_dict(weights, assign=True)
-    if causal_lm:
-        model.lm_head.weight = model.get_input_embeddings().weight
-    return model.eval()
-
-
-def _draw(name: str, shape: torch.Size) -> Tensor:
-    """Raw PCG64 output never changes between versions, so a checkpoint can name these weights by hash."""
-    if len(shape) == 1:
-        if name.endswith("A_log"):
-            return torch.full(shape, -3.0)  # slow decay, so that recurrent layers remember a whole text
-        return torch.ones(shape) if name.endswith("linear_attn.norm.weight") else torch.zeros(shape)
-    bits = np.random.PCG64(zlib.crc32(name.encode())).random_raw(shape.numel() // 8 + 1)
-    steps = torch.from_numpy(bits.view(np.int8)[: shape.numel()]).view(shape)
-    return steps.float().mul_(1 / (128 * shape[-1] ** 0.5))
-
-
-def byte_tokenizer() -> Any:
-    symbols = [*sorted(pre_tokenizers.ByteLevel.alphabet()), "<|end|>"]
-    tokenizer = Tokenizer(models.BPE({symbol: index for index, symbol in enumerate(symbols)}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="<|end|>", pad_token="<|end|>")

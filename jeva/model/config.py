@@ -8,7 +8,7 @@ from jeva.config import Location, Settings
 from jeva.decisions.templates import Templates
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 Pooling = Literal["mean", "last", "cls", "decoder"]
 
 
@@ -40,6 +40,8 @@ class HeadSettings(Settings):
     """The inner width of a block's feed-forward layer, as a multiple of `width`."""
     min_temperature: PositiveFloat = 1e-4
     """The floor of every learnt temperature."""
+    tuned_options: list[str] = Field(default_factory=list, exclude_if=lambda keys: not keys)
+    """Hashes of the options that have a learnt offset to their vector. A run fills this in."""
 
 
 class ModelConfig(Settings):
@@ -48,13 +50,16 @@ class ModelConfig(Settings):
     architecture: Literal["decoupled", "joint"] = "decoupled"
     """`joint` reads the state and its options in one sequence, as a control."""
     encoder: Location = DEFAULT_ENCODER
-    """A hub id or a folder. `random:qwen3.5-tiny` and `random:qwen3.5-4b` have seeded random weights."""
+    """A hub id or a folder. `random:qwen3.5-tiny` and `random:qwen3.5-4b` have seeded random weights. If none
+    is named and your own file is not in English, a multilingual one is used.
+    """
     revision: str | None = None
     """The hub revision. By default the newest, which the run then pins."""
     start: Literal["paper", "language-model"] = "paper"
     """How the head is initialised. A new run on a decoder or a T5 chooses `language-model`."""
     pooling: Pooling = "mean"
-    """How token states become one vector. The `language-model` start chooses `last`, or `decoder` for a T5.
+    """How token states become one vector. By default, as the encoder's sentence-transformers files declare.
+    The `language-model` start chooses `last`, or `decoder` for a T5.
     """
     tuning: Literal["lora", "frozen", "full"] = "lora"
     """Which of the encoder's weights are trained."""

@@ -5,6 +5,7 @@ question's options have each text: 0 masks it out, and more than 1 stands for du
 """
 
 import math
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 
 from jeva.errors import JevaError
 from jeva.model.config import HeadSettings
+from jeva.model.tokenizer import option_key
 
 
 class Decision(NamedTuple):
@@ -68,6 +70,23 @@ class Readout(nn.Module):
 
     def forward(self, embedded: Tensor) -> Tensor:
         return self.projection(F.normalize(self.centre(embedded), dim=-1))
+
+
+class OptionOffsets(nn.Module):
+    """A learnt vector for each of some option texts. Like the encoder, it sees only the option itself."""
+
+    def __init__(self, keys: Sequence[str], width: int) -> None:
+        super().__init__()
+        self.row_of = {key: row for row, key in enumerate(keys)}
+        self.table = nn.Parameter(torch.zeros(len(keys), width))
+        self.held: Collection[str] = ()  # these get no gradient
+
+    def forward(self, options: Tensor, texts: Sequence[Sequence[int]]) -> Tensor:
+        keys = list(map(option_key, texts))
+        rows = options.new_tensor([self.row_of.get(key, -1) for key in keys], dtype=torch.long)
+        is_held = options.new_tensor([key in self.held for key in keys], dtype=torch.bool)
+        offsets = self.table[rows] * (rows >= 0)[:, None]
+        return F.normalize(options + torch.where(is_held[:, None], offsets.detach(), offsets), dim=-1)
 
 
 class SetAttentionBlock(nn.Module):
@@ -132,6 +151,7 @@ class DecisionHead(nn.Module):
             Centre(encoder_width) if readout else nn.Identity() for _ in range(2)
         )
         self.readout = Readout(start) if readout else None
+        self.offsets = OptionOffsets(settings.tuned_options, width) if settings.tuned_options else None
         self.blocks = nn.ModuleList(
             SetAttentionBlock(width, settings, starts_as_identity=readout) for _ in range(settings.blocks)
         )
@@ -147,6 +167,9 @@ class DecisionHead(nn.Module):
         """A readout needs `embedded` [N, E], each option's mean output embedding."""
         options = F.normalize(self.option_projection(self.option_centre(pooled)), dim=-1)
         return F.normalize(options + self.readout(embedded), dim=-1) if self.readout else options
+
+    def with_offsets(self, options: Tensor, texts: Sequence[Sequence[int]]) -> Tensor:
+        return self.offsets(options, texts) if self.offsets else options
 
     def option_features(self, options: Tensor) -> list[Tensor]:
         """What a decision needs of the options, each [P, D]: vectors, then each block's keys and values."""

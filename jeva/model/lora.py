@@ -120,7 +120,6 @@ def merge_lora(backbone: Any) -> None:
     for name, layer in list(backbone.named_modules()):
         if isinstance(layer, lora.Linear):
             base = layer.get_base_layer()
-            # New storage, because the loaded weight may be mapped from the base model's file.
             base.weight.data = (base.weight.float() + layer.get_delta_weight(ADAPTER)).to(base.weight.dtype)
             backbone.set_submodule(name, base)
     if hasattr(backbone, "peft_config"):

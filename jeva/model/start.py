@@ -10,11 +10,12 @@ import torch
 import torch.nn.functional as F
 from jinja2 import TemplateError
 from torch import Tensor
-from transformers import AutoConfig
-from transformers.utils.hub import cached_file
 
 from jeva.decisions.templates import Templates
-from jeva.model.backbone import RANDOM_PREFIX, loading_model
+from jeva.model.backbone import read_json
+from jeva.model.declaration import MODULES
+from jeva.model.random_models import RANDOM_PREFIX
+from jeva.model.tokenizer import control_tokens
 
 GENERATING_CLASSES = ("ForCausalLM", "ForConditionalGeneration", "GPT2LMHeadModel")
 
@@ -34,15 +35,10 @@ def is_language_model(name: str, revision: str | None) -> bool:
     """Whether it was saved to generate text, and not retrained for sentence-transformers."""
     if name.startswith(RANDOM_PREFIX):
         return True
-    with loading_model(name) as location:
-        classes = AutoConfig.from_pretrained(location, revision=revision).architectures or []
-        return any(kind.endswith(GENERATING_CLASSES) for kind in classes) and not cached_file(
-            location,
-            "modules.json",
-            revision=revision,
-            _raise_exceptions_for_missing_entries=False,
-            _raise_exceptions_for_connection_errors=False,
-        )
+    classes = read_json(name, revision, "config.json").get("architectures") or []
+    return any(kind.endswith(GENERATING_CLASSES) for kind in classes) and not read_json(
+        name, revision, MODULES
+    )
 
 
 def default_prompts(tokenizer: Any, *, is_encoder_decoder: bool) -> Templates:
@@ -65,12 +61,9 @@ def default_prompts(tokenizer: Any, *, is_encoder_decoder: bool) -> Templates:
             false_word=" No",
             true_word=" Yes",
         )
-    control = (
-        token.content
-        for token in tokenizer.added_tokens_decoder.values()
-        if token.special or (token.content.strip() and token.content in prompts.state)  # as is <think>
+    return prompts.model_copy(
+        update={"control_tokens": " ".join(control_tokens(tokenizer.backend_tokenizer))}
     )
-    return prompts.model_copy(update={"control_tokens": " ".join(control)})
 
 
 def _chat_prompt(tokenizer: Any) -> str:

@@ -1,15 +1,15 @@
-"""From rendered texts to token ids, and finding the texts that a model cannot read."""
+"""From rendered texts to token ids."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import islice
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 from tokenizers import Tokenizer
 
-from jeva.decisions import Content, Question, Record, render_content
-from jeva.decisions.templates import Templates, Text
+from jeva.decisions.templates import Text
 from jeva.errors import JevaError, LimitError, excerpt
 from jeva.model.config import ModelConfig
 
@@ -20,15 +20,6 @@ Role = Literal["state", "option"]
 SLICE_CHARACTERS = 2**13
 EXACT_COUNT = 2**15  # tokens; a count that only informs is extrapolated beyond it
 SPARE_TOKENS = 256  # the word that is cut may be read differently, so it must lie well past the limit
-
-# Where a user finds a row, its state, its question, and any wordings that replace the question's own.
-Asked = tuple[str, Content, Question, Sequence[Content | None]]
-
-_SPECIAL_TOKENS = 8  # more than a tokenizer adds
-
-NOTABLE_FRACTION = 0.2
-MOST_CHECKED = 2000
-ADVICE = "Reword them, or use a multilingual encoder."
 
 
 class Tokens(NamedTuple):
@@ -62,6 +53,12 @@ class TextTokenizer:
         self._backend, self._has_readout = Tokenizer.from_str(tokenizer_json), config.has_readout
         self._backend.no_truncation()  # some tokenizer files ask for these, silently
         self._backend.no_padding()
+        tokens = [*config.templates.control_tokens.split(), *control_tokens(self._backend)]
+        # Texts must be rendered by these, in which a user's text cannot become a control token.
+        self.templates = config.templates.model_copy(
+            update={"control_tokens": " ".join(dict.fromkeys(tokens))}
+        )
+
         probe = self._backend.encode("a")
         content = [position for position, special in enumerate(probe.special_tokens_mask) if not special]
         self.opening, self._closing = probe.ids[: content[0]], probe.ids[content[-1] + 1 :]
@@ -142,6 +139,10 @@ class TextTokenizer:
         """Without special tokens."""
         return estimate_tokens(text, self._count_whole)
 
+    def pieces(self, texts: Sequence[str]) -> list[list[int]]:
+        """Of short texts, without any template or special token."""
+        return [encoding.ids for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)]
+
     def body_ids(self, texts: Sequence[Text], role: Role) -> list[list[int]]:
         """As far as the model reads."""
         limit = self.limits[role]
@@ -150,14 +151,23 @@ class TextTokenizer:
     def _encode(self, texts: Iterable[str], limit: int) -> Iterator[_Encoded]:
         for batch in _batches(texts):
             clipped = [clip(text, limit, self._count_whole) for text in batch]
-            for text, read, ids in zip(batch, clipped, self._ids(clipped), strict=True):
+            for text, read, ids in zip(batch, clipped, self.pieces(clipped), strict=True):
                 yield _Encoded(ids, unread_tokens(text, read, len(ids)))
 
     def _count_whole(self, text: str) -> int:
-        return len(self._ids([text])[0])
+        return len(self.pieces([text])[0])
 
-    def _ids(self, texts: list[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self._backend.encode_batch_fast(texts, add_special_tokens=False)]
+
+def option_key(ids: Sequence[int]) -> str:
+    return hashlib.blake2b(repr(tuple(ids)).encode(), digest_size=8).hexdigest()
+
+
+def control_tokens(backend: Tokenizer) -> list[str]:
+    """The special tokens, and added ones that look like markup, as <think> does."""
+    added = backend.get_added_tokens_decoder().values()
+    return [
+        token.content for token in added if token.special or re.fullmatch(r"<\S+>|\[\S+\]", token.content)
+    ]
 
 
 def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
@@ -205,78 +215,3 @@ def estimate_tokens(text: str, count_tokens: Callable[[str], int]) -> int:
     clipped = clip(text, EXACT_COUNT, count_tokens)
     tokens = count_tokens(clipped)
     return tokens + unread_tokens(text, clipped, tokens)
-
-
-def length_problems(
-    rows: Iterable[Asked],
-    templates: Templates,
-    tokenize: TextTokenizer,
-    *,
-    truncate: bool,
-    limits: Mapping[str, int] | None = None,
-) -> list[str]:
-    """One line for each text that answering or training would refuse. `limits` tighten the model's."""
-    limits, problems = limits or tokenize.limits, []
-    texts = _texts(rows, templates)
-    if truncate:  # then only the text around the body can fail to fit
-        shortest = ((place, role, text._replace(body="a")) for place, role, text in texts)
-        texts = iter({item[1:]: item for item in shortest}.values())
-    # No token is shorter than a byte, so most texts need no tokenising.
-    suspects = (item for item in texts if len(str(item[2]).encode()) + _SPECIAL_TOKENS > limits[item[1]])
-    while batch := list(islice(suspects, 1024)):
-        for (place, role, text), length in zip(
-            batch, tokenize.count([item[2] for item in batch]), strict=True
-        ):
-            try:
-                if length > limits[role]:
-                    tokenize([text], role, truncate=truncate, limit=limits[role])
-            except LimitError as error:
-                problems.append(f"{place}: {error}")
-    return list(dict.fromkeys(problems))
-
-
-def _texts(rows: Iterable[Asked], templates: Templates) -> Iterator[tuple[str, Role, Text]]:
-    seen = set()
-    for place, state, question, wordings in rows:
-        for wording in wordings or [question.instructions]:
-            yield place, "state", templates.render_state(state, question, wording)
-        if id(question) not in seen:
-            seen.add(id(question))
-            options = templates.render_options(question)
-            yield from ((place, "option", part) for text in options for part in text.parts)
-
-
-def illegible(ids: Mapping[str, Sequence[int]], unknown_id: int, role: Role) -> str | None:
-    """A warning, if there is cause for one. `ids` has the tokens of each text."""
-    faulty = [(body, tuple(own)) for body, own in ids.items() if unknown_id in own]
-    first_with: dict[tuple[int, ...], str] = {}
-    for body, own in faulty if role == "option" else ():
-        if (twin := first_with.setdefault(own, body)) != body:
-            return (
-                f"The encoder cannot tell the options {excerpt(twin)} and {excerpt(body)} apart, "
-                f"as it does not know their characters. {ADVICE}"
-            )
-    unknown, total = sum(own.count(unknown_id) for _, own in faulty), sum(map(len, ids.values()))
-    if faulty and unknown >= NOTABLE_FRACTION * total:
-        return (
-            f"The encoder does not know {unknown / total:.0%} of the {role}s' tokens, "
-            f"as in {excerpt(faulty[0][0])}. {ADVICE}"
-        )
-    return None
-
-
-def reading_warnings(tokenize: TextTokenizer, templates: Templates, records: Sequence[Record]) -> list[str]:
-    """Of texts that the encoder cannot read, such as Chinese or emoji for an English one."""
-    if tokenize.unknown_id is None:
-        return []
-    questions = {id(question): question for record in records for question in record.questions.values()}
-    options = [
-        part for one in questions.values() for text in templates.render_options(one) for part in text.parts
-    ]
-    states = list(dict.fromkeys(Text("", render_content(record.state), "") for record in records))
-    by_role: dict[Role, list[Text]] = {"state": states[:: 1 + len(states) // MOST_CHECKED], "option": options}
-    warnings = []
-    for role, texts in by_role.items():
-        ids = dict(zip((text.body for text in texts), tokenize.body_ids(texts, role), strict=True))
-        warnings.append(illegible(ids, tokenize.unknown_id, role))
-    return list(filter(None, warnings))

@@ -18,11 +18,11 @@ from jeva.data.user_data import LoadedData
 from jeva.decisions import Content, Question, Score, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.gold import right_outcomes
-from jeva.decisions.templates import Templates, Text
 from jeva.errors import JevaError
 from jeva.inference.embedder import Embedder
 from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.config import ModelConfig
+from jeva.model.declaration import as_declared
 from jeva.model.hardware import pick_device, pick_dtype
 from jeva.model.network import Network
 
@@ -182,12 +182,12 @@ def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
 def _embed(states: list[Content], encoder: str, device: str | None) -> np.ndarray:
     """By an untrained encoder: one that had seen these labels would repeat their errors."""
     place = pick_device(device)
-    config = ModelConfig(encoder=encoder, tuning="frozen", templates=Templates(state="{state}"))
+    config = as_declared(ModelConfig(encoder=encoder, tuning="frozen"), None)
     start = SavedModel(Path(), config, {}, ModelMetadata())
     network = Network(config, start.load_backbone(pick_dtype("auto", place), place), start.load_tokenizer())
     embedder, texts = (
         Embedder(TorchRuntime(network.eval()), truncate=True),
-        [Text("", render_content(state), "") for state in states],
+        [network.tokenize.templates.render_as_option(state, "choice") for state in states],
     )
     parts = [embedder.states(texts[at : at + TEXTS_AT_ONCE])[0] for at in range(0, len(texts), TEXTS_AT_ONCE)]
     if embedder.truncated:

@@ -1,44 +1,38 @@
-"""Setting an export's none threshold to a chosen false-alarm rate."""
+"""Setting an export's none threshold to a false-alarm rate that also holds for other sets of options."""
 
-import logging
 import math
 import shutil
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jeva.artifacts.manifest import (
-    FEATURES_GRAPH,
-    HEAD,
-    HEAD_GRAPH,
-    MANIFEST,
-    check_destination,
-    read_manifest,
-    replacing,
-    write_manifest,
-)
+from jeva.artifacts import manifest as manifests
 from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.artifacts.opening import locate, open_model
 from jeva.data.formats.contents import Frame
-from jeva.data.tasks import NOTABLE_OVERLAP, Example, Task, overlap
-from jeva.data.user_data import has_splits, user_data_from
-from jeva.decisions import Choice, Record
+from jeva.data.tasks import Example, Task
+from jeva.data.user_data import user_data_from
+from jeva.decisions import Choice, Question, Record
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none, with_options
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
 from jeva.inference.model import load_requests, load_runtime
-from jeva.inference.predictor import Predictor, option_checksums
-from jeva.metrics.none_threshold import false_alarm_shift, none_margins
+from jeva.inference.predictor import Predictor
+from jeva.inference.runtime import Runtime
+from jeva.metrics.none_threshold import false_alarm_shift
+from jeva.tools.held_out import require_held_out_split, untrained_rows
 
-logger = logging.getLogger(__name__)
-
-EXPECTED_ALARMS = 10  # with fewer among the fitted rows, the real rate is often off by a third
+EXPECTED_ALARMS = 8  # with fewer, the real rate is often off by half
 REMOVED_ROWS = 300
+SMALLER_SETS = (2, 4, 16, 64, 256)
+FEWEST_STAND_IN_ROWS = 50
+# A request resembles others of its kind more than a new definition would, so it must do better.
+STAND_IN_RATE = 0.5
 
 
 class NoneCount(NamedTuple):
@@ -50,14 +44,12 @@ class NoneCount(NamedTuple):
 
 @dataclass(frozen=True)
 class CalibrationReport:
-    """None of these rows was fitted on."""
+    """None of these rows was fitted on. A table with several Choices has a report for each."""
 
     false_alarms: NoneCount
     catches: NoneCount  # rows whose gold is none
     catches_when_removed: NoneCount  # answerable rows, asked without their answer
-    by_question: Mapping[str, "CalibrationReport"] = field(
-        default_factory=dict
-    )  # of a table with several Choices
+    by_question: Mapping[str, "CalibrationReport"] = field(default_factory=dict)
 
 
 def calibrate(
@@ -77,44 +69,43 @@ def calibrate(
     `data` is a file or a frame, and `reading` has the flags that say how to read it, such as `label_column`.
     """
     settings, out = user_data_from(data, reading), Path(out)
-    if settings.split is None and has_splits(settings.file):  # the default would be the training rows
-        raise JevaError(f"Name a held-out split of {settings.file} with --split.")
+    require_held_out_split(settings)
     if not 0 < false_alarm < 1:
         raise JevaError(
             f"--false-alarm is a fraction between 0 and 1, such as 0.05, and not {false_alarm:g}."
         )
-    check_destination(out, overwrite or out.resolve() == Path(model).resolve())
     folder = locate(model)
-    if not (folder / MANIFEST).is_file():
+    if not (is_in_place := out.resolve() == folder.resolve()):
+        manifests.check_destination(out, overwrite, [folder])
+    if not (folder / manifests.MANIFEST).is_file():
         raise JevaError(f"{model} is not an export. Run `jeva export {model} --out MODEL` first.")
     saved = open_model(folder)
     if not saved.config.head.gate:
         raise JevaError(f"{model} has no coverage gate, so it never answers none.")
+
     rows = load_requests(saved, settings, need_gold=True, truncate=truncate)
-    examples = [example for example in Task("", rows.records) if allows_none(example.question)]
+    task = Task("", untrained_rows(saved, rows.records, settings.file))
+    examples = [example for example in task if allows_none(example.question)]
     fitted, held_out, unanswerable = _split(examples)
-    _check_rows(fitted, false_alarm, saved.metadata, settings.file)
+    if (answerable := len(fitted) + len(held_out)) < (needed := math.ceil(EXPECTED_ALARMS / false_alarm)):
+        raise JevaError(
+            f"{settings.file} has {answerable:,} rows that answer a Choice with allow_null, too few to "
+            f"set a rate of {false_alarm:g}. Give {needed:,} or more, or choose a higher rate."
+        )
 
-    predictor = Predictor(load_runtime(saved, device, dtype), truncate=truncate)
-    shift = false_alarm_shift(_margins(predictor, fitted), false_alarm)
-
-    options = [
-        OptionSet(question, saved.config.templates) for question in Task("", _records(fitted)).questions()
-    ]
-    names = list(rows.questions or ()) if len(options) > 1 else []
-    calibration = Calibration(
-        rows=len(fitted),
-        false_alarm=false_alarm,
-        option_count=None if names else int(np.median([len(option_set) for option_set in options])),
-        option_checksums=sorted(option_checksums(options[0])) if len(options) == 1 else [],
-    )
-    changes: dict[str, object] = {"calibration": calibration}
+    runtime = load_runtime(saved, device, dtype)
+    fitter = _Fitter(runtime, saved.metadata, false_alarm)
+    metadata = fitter.with_calibration(fitter.fit(fitted))
     if rows.questions:
-        changes["questions"] = Record("", rows.questions).to_dict()["questions"]
-    write_calibrated_copy(folder, out, saved.metadata.model_copy(update=changes), shift)
+        metadata.questions = Record("", rows.questions).to_dict()["questions"]
+    manifest = manifests.read_manifest(folder).model_copy(update={"metadata": metadata})
+    if is_in_place:
+        manifests.update_manifest(folder, manifest)
+    else:
+        _write_copy(folder, out, manifest)
 
     groups = held_out, unanswerable, _without_answers(held_out[:REMOVED_ROWS])
-    nones = [_margins(predictor, group) <= shift for group in groups]
+    nones = [fitter.margins(group, metadata.calibration)[:, 0] <= 0 for group in groups]
 
     def counts(name: str | None) -> tuple[NoneCount, NoneCount, NoneCount]:
         picked = (
@@ -124,60 +115,102 @@ def calibrate(
         alarms, catches, removed = (NoneCount(int(sum(marks)), len(marks)) for marks in picked)
         return alarms, catches, removed
 
-    asked = {example.name for example in examples}
+    names = [name for name in rows.questions or () if any(example.name == name for example in examples)]
     return CalibrationReport(
-        *counts(None), {name: CalibrationReport(*counts(name)) for name in names if name in asked}
+        *counts(None), {name: CalibrationReport(*counts(name)) for name in names if len(names) > 1}
     )
 
 
-def _margins(predictor: Predictor, examples: list[Example]) -> np.ndarray:
-    outputs = [outputs["asked"] for _, outputs in predictor(_records(examples))]
-    return none_margins(
-        [output.coverage_logit for output in outputs], [max(output.shares) for output in outputs]
-    )
+class _Fitter:
+    """Fits a threshold for each size of set, and an allowance for options that training never saw."""
+
+    def __init__(self, runtime: Runtime, metadata: ModelMetadata, rate: float) -> None:
+        self._runtime, self._metadata, self._rate = runtime, metadata, rate
+        self._rng = np.random.default_rng(0)
+        self._learnt = metadata.learnt_checksums(runtime.tokenize.templates)
+
+    def with_calibration(self, calibration: Calibration | None) -> ModelMetadata:
+        changes = {"calibration": calibration, "learnt_options": sorted(self._learnt)}
+        return self._metadata.model_copy(update=changes)
+
+    def fit(self, examples: Sequence[Example]) -> Calibration:
+        most = max(len(example.question.options) for example in examples)
+        sizes = [*(size for size in SMALLER_SETS if size < most), most]
+        calibration = Calibration(
+            rows=len(examples),
+            false_alarm=self._rate,
+            option_count=most,
+            shifts=[(most, 0)],
+            allowance=self._allowance(examples),
+        )
+        shifts = [false_alarm_shift(own, self._rate) for own in self.margins(examples, calibration, sizes).T]
+        return calibration.model_copy(update={"shifts": list(zip(sizes, shifts, strict=True))})
+
+    def margins(
+        self,
+        examples: Sequence[Example],
+        calibration: Calibration | None,
+        sizes: Sequence[float] = (math.inf,),
+    ) -> np.ndarray:
+        """[rows, sizes]. A row is asked at every size at once, so that its state is encoded once."""
+        records = (
+            Record(example.state, {str(size): self._thinned(example, size) for size in sizes})
+            for example in examples
+        )
+        predictor = Predictor(self._runtime, truncate=True, metadata=self.with_calibration(calibration))
+        found = [[outputs[str(size)].margin for size in sizes] for _, outputs in predictor(records)]
+        return np.reshape(found, (len(examples), len(sizes)))
+
+    def _thinned(self, example: Example, size: float) -> Question:
+        question = example.question
+        assert isinstance(question, Choice)
+        if size >= len(question.criteria):
+            return question
+        labels = list(question.criteria)
+        drawn = (labels[index] for index in self._rng.choice(len(labels), int(size), replace=False))
+        return with_options(question, [*dict.fromkeys([_answer(example), *drawn])][: int(size)])
+
+    def _allowance(self, examples: Sequence[Example]) -> float:
+        """Each learnt option is defined anew, by one of its rows. The others then show what that costs."""
+        questions = {id(example.question): example.question for example in examples}
+        templates = self._runtime.tokenize.templates
+        learnt = {key: OptionSet(one, templates).labels_among(self._learnt) for key, one in questions.items()}
+        stand_ins: dict[int, dict[str, Any]] = {key: {} for key in questions}
+        graded = []
+        for example in (example for example in examples if _answer(example) in learnt[id(example.question)]):
+            if stand_ins[id(example.question)].setdefault(_answer(example), example.state) != example.state:
+                graded.append(example)
+        if len(graded) < FEWEST_STAND_IN_ROWS:
+            return 0.0
+        reworded = {
+            key: one.model_copy(update={"criteria": {**one.options, **stand_ins[key]}, "examples": None})
+            for key, one in questions.items()
+        }
+
+        def shift(asked: Mapping[int, Question], rate: float) -> float:
+            records = (Record(example.state, {"": asked[id(example.question)]}) for example in graded)
+            outputs = Predictor(self._runtime, truncate=True)(records)
+            return false_alarm_shift(np.array([own[""].margin for _, own in outputs]), rate)
+
+        return max(0.0, shift(questions, self._rate) - shift(reworded, STAND_IN_RATE * self._rate))
 
 
-def _records(examples: list[Example]) -> list[Record]:
-    return [
-        Record(example.state, {"asked": example.question}, {"asked": example.gold}) for example in examples
-    ]
+def _answer(example: Example) -> str:
+    mass = example.gold.target(example.question).mass
+    return max(mass, key=mass.__getitem__)
 
 
 def _split(examples: list[Example]) -> tuple[list[Example], list[Example], list[Example]]:
     """By the text's checksum, so that repeats stay together."""
     fitted, held_out, unanswerable = [], [], []
-    for example in examples:
+    for example in sorted(examples, key=lambda example: zlib.crc32(text_key(example.state).encode())):
         if sum(example.gold.target(example.question).mass.values()) < 0.5:
             unanswerable.append(example)
         elif zlib.adler32(text_key(example.state).encode()) % 3:
             fitted.append(example)
         else:
             held_out.append(example)
-    return (
-        fitted,
-        sorted(held_out, key=lambda example: zlib.crc32(text_key(example.state).encode())),
-        unanswerable,
-    )
-
-
-def _check_rows(fitted: list[Example], false_alarm: float, metadata: ModelMetadata, file: str) -> None:
-    if len(fitted) < 2:
-        raise JevaError(f"{file} has too few rows that answer a Choice with allow_null.")
-    if len(fitted) * false_alarm < EXPECTED_ALARMS:
-        logger.warning(
-            "%d rows to fit on are too few for a rate of %g: it may be far off. Give %d or more.",
-            len(fitted),
-            false_alarm,
-            math.ceil(1.5 * EXPECTED_ALARMS / false_alarm),
-        )
-    if (
-        fraction := overlap(metadata.training_sketch, (example.state for example in fitted))
-    ) > NOTABLE_OVERLAP:
-        logger.warning(
-            "The model was trained on about %.0f%% of these rows, and is surer of them, "
-            "so new requests will get more false alarms. Calibrate on rows that it has not seen.",
-            100 * fraction,
-        )
+    return fitted, held_out, unanswerable
 
 
 def _without_answers(examples: list[Example]) -> list[Example]:
@@ -191,18 +224,9 @@ def _without_answers(examples: list[Example]) -> list[Example]:
     return shortened
 
 
-def write_calibrated_copy(export: Path, out: Path, metadata: ModelMetadata, shift: float) -> None:
-    """Every coverage logit of the copy is lower by `shift`."""
-    manifest = read_manifest(export).model_copy(update={"metadata": metadata})
-    with replacing(out) as folder:
-        part = "adapter" if manifest.base_hash else "encoder"
-        shutil.copytree(export / part, folder / part, copy_function=shutil.copyfile)
-        if manifest.onnx:
-            manifest.onnx.coverage_shift += shift
-            for graph in (FEATURES_GRAPH, HEAD_GRAPH):
-                shutil.copyfile(export / graph, folder / graph)
-        else:
-            from jeva.artifacts.exports import write_shifted_head  # it imports torch
-
-            write_shifted_head(export / HEAD, folder / HEAD, manifest.model.head, shift)
-        write_manifest(folder, manifest)
+def _write_copy(export: Path, out: Path, manifest: manifests.Manifest) -> None:
+    with manifests.replacing(out) as folder:
+        for path in manifests.model_files(export):
+            (copy := folder / path.relative_to(export)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+        manifests.write_manifest(folder, manifest)

@@ -17,10 +17,10 @@ from jeva.decisions import Content, Gold, Question, Record, Score, render_conten
 from jeva.decisions.content import text_key
 from jeva.decisions.gold import right_outcomes
 from jeva.decisions.questions import option_text
-from jeva.decisions.templates import Templates, Text
+from jeva.decisions.templates import OptionSet, Templates, Text
 from jeva.errors import JevaError, excerpt
 from jeva.model.config import ModelConfig
-from jeva.model.tokenizer import reading_warnings
+from jeva.model.legibility import TwinFinder, sampled_texts, script_refusal, unreadable_script
 
 FORMAT_VERSION = 1
 SHOWN_ROWS = 3
@@ -36,7 +36,8 @@ class TextPreview:
 
             config = ModelConfig() if reads_question else ModelConfig(templates=Templates(state="{state}"))
             model = SavedModel(Path(), config, {}, ModelMetadata())
-        self._templates, self._tokenize = model.config.templates, model.text_tokenizer()
+        self._tokenize = model.text_tokenizer()
+        self._templates, self._scripts = self._tokenize.templates, model.metadata.scripts
         self.max_state_tokens = self._tokenize.limits["state"]
         self.max_option_tokens = self._tokenize.limits["option"]
 
@@ -47,7 +48,18 @@ class TextPreview:
         return self._measure(self._templates.render_options(question))
 
     def warnings(self, records: Sequence[Record]) -> list[str]:
-        return reading_warnings(self._tokenize, self._templates, records)
+        """Of what this encoder cannot read."""
+        found, twins = [], TwinFinder(self._tokenize)
+        for text in sampled_texts([record.state for record in records]):
+            if script := unreadable_script(text, self._tokenize, self._scripts or ()):
+                found = [str(script_refusal(text, script))]
+                break
+        try:
+            for question in {id(one): one for row in records for one in row.questions.values()}.values():
+                twins.check(OptionSet(question, self._templates).texts)
+        except JevaError as error:
+            found.append(str(error))
+        return [text[0].upper() + text[1:] for text in found]
 
     def _measure(self, texts: Sequence[Text]) -> list[tuple[str, int]]:
         return list(zip(map(str, texts), self._tokenize.count(texts), strict=True))

@@ -2,7 +2,9 @@
 
 import gc
 import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +13,21 @@ from jeva.artifacts import checkpoints
 from jeva.artifacts.exports import read_export, write_export
 from jeva.artifacts.manifest import check_destination, replacing
 from jeva.artifacts.opening import open_torch_model
+from jeva.artifacts.run_rows import find_run, read_rows, register_run, run_around
 from jeva.artifacts.saved import SavedModel
+from jeva.data.formats.contents import Frame
+from jeva.data.user_data import user_data_from
+from jeva.decisions import Record
 from jeva.errors import JevaError, require_packages, suggestion
+from jeva.inference.model import load_requests
 from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
 from jeva.model.hardware import pick_dtype
 from jeva.model.lora import merge_lora
 from jeva.model.network import Network
 from jeva.tools.export_checks import largest_difference, probabilities, require_close, sample_requests
+from jeva.tools.held_out import require_held_out_split, untrained_rows
+from jeva.writing import refuse_inputs
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +38,7 @@ FLOAT32_TOLERANCE = 1e-3  # a hundred times rounding error; past it, something i
 HALF_PRECISION_NOTICE = 0.05
 HALF_PRECISION_TOLERANCE = 0.2  # rounding alone has moved a model of the true 4B size by 0.06
 HALF_PRECISION_ADVICE = "Try --dtype float32 or --adapter-only."
+FEWEST_INT8_ROWS, MOST_INT8_ROWS = 100, 2000
 HALF_PRECISION_FROM = 1_000_000_000  # parameters
 
 
@@ -42,19 +52,29 @@ def export(
     overwrite: bool = False,
     format: str = "torch",
     int8: bool = False,
+    data: str | Path | Frame | None = None,
+    **reading: Any,
 ) -> float:
     """Export a run's last checkpoint, its "best", or the one at a step.
 
+    int8 is checked on `data`, or else on the run's validation rows. `reading` says how to read that file.
     Returns the largest difference between the export's probabilities and the unmerged model's.
     """
     out = Path(out)
     _check_format(format, dtype, adapter_only, int8)
+    if (data is not None or reading) and not (int8 and data is not None):
+        raise JevaError("An export reads rows only to check int8. Give --int8 and --data FILE, or neither.")
     check_destination(out, overwrite)
-    saved = open_torch_model(run if checkpoint is None else _checkpoint_folder(Path(run), str(checkpoint)))
+    saved = open_torch_model(_checkpoint_folder(run, checkpoint))
+    # A run that began from an export still needs that export's encoder.
+    inputs = [saved.origin, *map(Path, filter(None, [saved.config.encoder, saved.tokenizer]))]
+    refuse_inputs(out, inputs)
     if format == "onnx":
-        difference = _export_onnx(saved, out, int8)
+        difference = _export_onnx(saved, out, _int8_rows(saved, data, reading) if int8 else [])
     else:
         difference = _export_torch(saved, out, dtype, adapter_only)
+    if own_run := run_around(saved.origin):
+        register_run(own_run)
     if saved.metadata.calibration is None:
         logger.warning(
             "This checkpoint is uncalibrated, and the export says so. `jeva calibrate` sets its threshold."
@@ -104,30 +124,60 @@ def _export_torch(saved: SavedModel, out: Path, dtype: str | None, adapter_only:
     return difference
 
 
-def _export_onnx(saved: SavedModel, out: Path, int8: bool) -> float:
-    from jeva.tools.onnx import (
-        check_exportable,  # these need the extra
-        write_checked,
-    )
+def _export_onnx(saved: SavedModel, out: Path, int8_rows: Sequence[Record]) -> float:
+    from jeva.tools import int8, onnx  # these need the extra
 
-    check_exportable(saved.config)
+    onnx.check_exportable(saved.config)
     network = saved.build(torch.float32, CPU)
     expected = _sample_probabilities(network)
     merge_lora(network.encoder.backbone)
     require_close(_sample_probabilities(network), expected, FLOAT32_TOLERANCE)
     logger.info("Tracing the model for ONNX.")
     with replacing(out) as folder:
-        return largest_difference(write_checked(folder, network, saved.metadata, int8=int8), expected)
+        onnx.write_checked(folder, network, saved.metadata)
+        if int8_rows:
+            int8.quantize_export(folder, int8_rows)
+        return largest_difference(probabilities(onnx.load_runtime(folder), sample_requests()), expected)
 
 
-def _checkpoint_folder(run: Path, which: str) -> Path:
+def _int8_rows(
+    saved: SavedModel, data: str | Path | Frame | None, reading: Mapping[str, Any]
+) -> list[Record]:
+    if data is None:
+        kept = read_rows(find_run(saved.origin, saved.metadata))
+        rows = [*kept.get("validation", ()), *kept.get("earlier validation", ())]
+        if questions := saved.metadata.table_schema().questions:  # they may have gained options since
+            rows = [Record(row.state, questions) for row in rows]
+        found = f"{len(rows)} validation rows of its run are at hand"
+    else:
+        require_held_out_split(settings := user_data_from(data, reading))
+        records = load_requests(saved, settings, need_gold=False, truncate=True).records
+        rows = untrained_rows(saved, records, settings.file)
+        found = f"{settings.file} has {len(rows)}"
+    if len(rows) < FEWEST_INT8_ROWS:
+        raise JevaError(
+            f"int8 is checked on {FEWEST_INT8_ROWS} or more requests that the model was not trained on, and "
+            f"{found}. Give them with --data FILE. They need no labels."
+        )
+    return rows[:: 1 + (len(rows) - 1) // MOST_INT8_ROWS]
+
+
+def _checkpoint_folder(name: str | Path, which: str | int | None) -> str | Path:
+    run = Path(name).expanduser()
     newest = checkpoints.newest_checkpoint(run)
+    steps = ", ".join(str(checkpoints.step_of(folder)) for folder in checkpoints.checkpoint_folders(run))
+    if which is None:
+        if newest and not newest.state.finished:
+            raise JevaError(
+                f"{run} has not finished: its last whole checkpoint is at step {newest.state.step}. "
+                f"Resume it, or name a step with --checkpoint. It has the steps: {steps}."
+            )
+        return name
     step = checkpoints.best_step(newest.state.validations) if which == "best" and newest else None
-    if which.isdecimal():
+    if str(which).isdecimal():
         step = int(which)
     if step is None or not checkpoints.checkpoint_folder(run, step).is_dir():
-        steps = ", ".join(str(checkpoints.step_of(folder)) for folder in checkpoints.checkpoint_folders(run))
-        raise JevaError(f"{run} has no checkpoint {which!r}. It has the steps: {steps or 'none'}.")
+        raise JevaError(f"{run} has no checkpoint {str(which)!r}. It has the steps: {steps or 'none'}.")
     return checkpoints.checkpoint_folder(run, step)
 
 

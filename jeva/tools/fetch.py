@@ -11,8 +11,8 @@ from jeva.artifacts.saved import SavedModel
 from jeva.config import data_dir, fetched_model_folder
 from jeva.data.sources import load_source
 from jeva.errors import JevaError, raise_problems
-from jeva.files import atomic_path, remove
-from jeva.model.backbone import RANDOM_PREFIX
+from jeva.model.random_models import RANDOM_PREFIX
+from jeva.writing import atomic_path, remove
 
 logger = logging.getLogger(__name__)
 

@@ -1,25 +1,19 @@
-"""Writing an ONNX export: tracing its three graphs, checking them against torch, and quantising."""
+"""Writing an ONNX export: tracing its three graphs, and checking them against torch."""
 
 import logging
-import shutil
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import onnx
 import torch
 import torch.nn.functional as F
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
-from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
 from jeva.artifacts.manifest import (
     ENCODER_GRAPH,
-    ENCODER_WEIGHTS,
     FEATURES_GRAPH,
     HEAD_GRAPH,
     TOKENIZER,
@@ -32,7 +26,6 @@ from jeva.artifacts.manifest import (
     write_manifest,
 )
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.decisions.templates import Text
 from jeva.errors import JevaError
 from jeva.inference.onnx_runtime import OnnxRuntime
 from jeva.inference.torch_runtime import TorchRuntime
@@ -45,7 +38,6 @@ from jeva.tools.export_checks import (
     requests_of_other_sizes,
     require_close,
     sample_requests,
-    sample_texts,
 )
 
 logger = logging.getLogger(__name__)
@@ -55,11 +47,8 @@ LLAMA_LIKE = ("llama", "mistral", "qwen2", "qwen3")
 EXPORTABLE = (*BERT_LIKE, "modernbert", *LLAMA_LIKE, "t5")
 OPSET = 20
 
-BLOCK_SIZE = 32
-INT8_ARITHMETIC = 4  # MatMulNBits' accuracy level
 
 TOLERANCE = 1e-4
-MAX_VECTOR_ERROR = 0.15
 
 
 def check_exportable(config: ModelConfig) -> None:
@@ -137,7 +126,7 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
         inputs,
         ["states", "options"],
         folder / ENCODER_GRAPH,
-        external_data=True,  # which is mapped and not read, and may exceed 2 GB
+        external_data=True,  # which may exceed 2 GB
     )
     _trace(_Features(head), {"options": (vectors, {0: "options"})}, ["features"], folder / FEATURES_GRAPH)
     _trace(
@@ -151,10 +140,11 @@ def write_onnx_export(folder: Path, network: Network, metadata: ModelMetadata) -
         folder / HEAD_GRAPH,
     )
     (folder / TOKENIZER).write_text(network.tokenize.to_json(), encoding="utf-8")
+    offsets = dict(zip(head.offsets.row_of, head.offsets.table.tolist(), strict=True)) if head.offsets else {}
     manifest = Manifest(
         model=merged_config(network.settings),
         dtype="float32",
-        onnx=OnnxSection(tokenizer=network.tokenize.traits, sha256=checksums(folder)),
+        onnx=OnnxSection(tokenizer=network.tokenize.traits, sha256=checksums(folder), offsets=offsets),
         metadata=metadata,
     )
     write_manifest(folder, manifest)
@@ -198,89 +188,13 @@ def without_chatter() -> Iterator[None]:
         logging.disable(level)
 
 
-def with_one_scale(source: Path, target: Path) -> None:
-    """A layer's activations share one scale. It is the fastest, and one outlier coarsens them all."""
-    with without_chatter():
-        _quantize(onnx.load(source), target)
-
-
-def with_block_scales(source: Path, target: Path) -> None:
-    """Every 32 activations have a scale of their own."""
-    with without_chatter():
-        # Importing it configures logging.
-        from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-
-        quantizer = MatMulNBitsQuantizer(
-            onnx.load(source),
-            bits=8,
-            block_size=BLOCK_SIZE,
-            is_symmetric=True,
-            accuracy_level=INT8_ARITHMETIC,
-        )
-        quantizer.process()
-        _quantize(quantizer.model.model, target)  # the embeddings are left
-
-
-def _quantize(model: onnx.ModelProto, target: Path) -> None:
-    del model.graph.value_info[:]  # the quantiser transposes weights, and then trips over their old shapes
-    quantize_dynamic(
-        model,
-        target,
-        per_channel=True,
-        reduce_range=True,  # 7-bit weights, because sums of 8-bit products overflow on a CPU without VNNI
-        # The head's projections are Gemm nodes, so this leaves them out.
-        nodes_to_quantize=[node.name for node in model.graph.node if node.op_type in ("MatMul", "Gather")],
-        op_types_to_quantize=["MatMul", "Gather"],
-        use_external_data_format=True,
-    )
-
-
-QUANTIZERS = {"one scale a layer": with_one_scale, "a scale a block": with_block_scales}  # fastest first
-
-
-def write_checked(folder: Path, network: Network, metadata: ModelMetadata, *, int8: bool) -> np.ndarray:
-    """The export's probabilities on the sample requests. The network must be merged, and in float32."""
+def write_checked(folder: Path, network: Network, metadata: ModelMetadata) -> None:
+    """The network must be merged, and in float32."""
     requests = sample_requests() + requests_of_other_sizes()
     expected = probabilities(TorchRuntime(network), requests)
     write_onnx_export(folder, network, metadata)
-    require_close(probabilities(_load_runtime(folder), requests), expected, TOLERANCE)
-    if int8:
-        quantize_export(folder)
-    return probabilities(_load_runtime(folder), sample_requests())
+    require_close(probabilities(load_runtime(folder), requests), expected, TOLERANCE)
 
 
-def quantize_export(folder: Path) -> None:
-    """Judged by vectors, since probabilities near 0 and 1 would hide the damage."""
-    expected, graph = _sample_vectors(folder), folder / ENCODER_GRAPH
-    files = graph, folder / ENCODER_WEIGHTS
-    manifest = read_manifest(folder).model_copy(update={"dtype": "int8"})
-    assert manifest.onnx
-    with tempfile.TemporaryDirectory(dir=folder) as float32:
-        for path in files:
-            shutil.move(path, float32)
-        for name, quantize in QUANTIZERS.items():
-            quantize(Path(float32, graph.name), graph)
-            manifest.onnx.sha256 = checksums(folder)
-            write_manifest(folder, manifest)
-            distances = np.linalg.norm(_sample_vectors(folder) - expected, axis=1)
-            error = float(np.mean(distances / np.linalg.norm(expected, axis=1)))
-            logger.info("In int8 with %s, a text's vector moves by %.1f%%.", name, 100 * error)
-            if error <= MAX_VECTOR_ERROR:
-                return
-            for path in files:
-                path.unlink()
-    raise JevaError(
-        f"int8 moves this encoder's vectors by over {MAX_VECTOR_ERROR:.0%}, so the export was not kept. "
-        "Leave out --int8."
-    )
-
-
-def _sample_vectors(folder: Path) -> np.ndarray:
-    runtime = _load_runtime(folder)
-    return runtime.states(
-        runtime.tokenize([Text("", text, "") for text in sample_texts()], "state", truncate=True)
-    )
-
-
-def _load_runtime(folder: Path) -> OnnxRuntime:
+def load_runtime(folder: Path) -> OnnxRuntime:
     return OnnxRuntime(read_onnx_export(folder, read_manifest(folder)))

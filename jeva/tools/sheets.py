@@ -6,28 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from jeva import markup
-from jeva.data.formats.files import locate
 from jeva.data.formats.grid import cell_text
 from jeva.data.tables.labels import as_number
-from jeva.data.user_data import LoadedData
+from jeva.data.user_data import LoadedData, UserData
 from jeva.decisions import Answer, ChoiceAnswer, NoulAnswer, Response, render_content
 from jeva.errors import JevaError
-from jeva.files import atomic_path
+from jeva.writing import atomic_path, refuse_inputs
 
 
-def check_sheet_destination(path: Path, source: str, *, overwrite: bool) -> None:
+def check_sheet_destination(path: Path, settings: UserData, *, overwrite: bool) -> None:
     """Before the work, so that none is lost."""
     if path.suffix.lower() != ".csv":
         raise JevaError(f"--out writes CSV, so {path} must end in .csv.")
-    if path.is_dir() or path.resolve() == locate(source).resolve():
-        raise JevaError(f"{path} is {'a folder' if path.is_dir() else 'the input'}. Choose another --out.")
+    if path.is_dir():
+        raise JevaError(f"{path} is a folder. Choose another --out.")
+    refuse_inputs(path, settings.inputs)
     if path.exists() and not overwrite:
         raise JevaError(f"{path} exists. Pass --overwrite, or choose another --out.")
 
 
-def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], *, overwrite: bool) -> None:
     with (
-        atomic_path(path) as scratch,
+        atomic_path(path, replace=overwrite) as scratch,
         scratch.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
     ):
         writer = csv.writer(file)
@@ -41,7 +41,9 @@ def _cell(value: Any) -> str:
     return text if is_number else markup.spreadsheet(text)
 
 
-def write_answers(path: Path, data: LoadedData, responses: Iterable[Response], none_label: str) -> None:
+def write_answers(
+    path: Path, data: LoadedData, responses: Iterable[Response], none_label: str, *, overwrite: bool
+) -> None:
     """A skipped row keeps its place, with no answers, unless its cells could not be told apart."""
     answered = [
         {
@@ -67,6 +69,7 @@ def write_answers(path: Path, data: LoadedData, responses: Iterable[Response], n
         path,
         [*header, *(_unused(column, header) for column in added)],
         ([*own, *map(cells.get, added)] for own, cells in rows),
+        overwrite=overwrite,
     )
 
 

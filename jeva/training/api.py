@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from jeva.artifacts import run_rows
 from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
 from jeva.data.formats.contents import FRAME_NAME, Frame
 from jeva.data.formats.hub import reading_once
@@ -24,10 +25,10 @@ from jeva.training.distributed.ranks import Ranks, world_size
 from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.loop import Trainer
 from jeva.training.mining import mined_from_tensors
-from jeva.training.reporting import Reporter, check_tracker
-from jeva.training.run_folder import RunFolder
+from jeva.training.progress.reporting import Reporter, check_tracker
+from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.curriculum import load_hub_tables
-from jeva.training.setup.preparation import Setup, build_network, first_state, prepare
+from jeva.training.setup.preparation import Setup, build_network, first_state, prepare, training_hashes
 from jeva.training.setup.recipe import OWN_DATA_RECIPE, Recipe, load_recipe
 from jeva.training.setup.resuming import check_same_run
 from jeva.training.start import fit_start
@@ -89,7 +90,7 @@ def prepare_together(recipe: Recipe, checkpoint: Checkpoint | None, ranks: Ranks
     with reading_once() as known:
         known |= ranks.on_each_machine(lambda: load_hub_tables(recipe))
         with ranks.together():
-            setup = prepare(recipe, checkpoint.state if checkpoint else None)
+            setup = prepare(recipe, checkpoint)
             config = setup.start.config
             check_kernels(load_config(config.encoder, config.revision), ranks.device, training=True)
     return setup
@@ -142,11 +143,16 @@ def run_steps(
     if setup.fits_start and not checkpoint:
         network.head.load_state_dict(ranks.on_main(lambda: fit_start(module, setup.plan, recipe.train)))
     if state.finished:
+        ranks.on_main(lambda: _keep_rows(setup, folder, is_new=False))
         logger.info("%s has already finished its %d steps.", folder.path, state.step)
         return state
 
     with ExitStack() as cleanup:
-        engine = cleanup.enter_context(closing(Engine(module.train(), network, recipe, ranks, deepspeed)))
+        engine = cleanup.enter_context(
+            closing(
+                Engine(module.train(), network, recipe, ranks, deepspeed, is_held=setup.curriculum.is_held)
+            )
+        )
         batcher = batcher_for(network, ranks.index, ranks.count)
         if checkpoint:
             logger.info("Resuming %s after step %d.", folder.path, state.step)
@@ -160,9 +166,16 @@ def run_steps(
                 reporter = cleanup.enter_context(
                     Reporter(folder, engine.accelerator, state, setup.plan.schedule.steps)
                 )
+                _keep_rows(setup, folder, is_new=checkpoint is None)
         mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
         trainer = Trainer(setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined)
         trainer.run(cleanup.enter_context(stop_requests()), pause_after)
     if state.finished and not setup.is_rehearsal:
         logger.info("Finished %d steps. The run is in %s.", state.step, folder.path)
     return state
+
+
+def _keep_rows(setup: Setup, folder: RunFolder, *, is_new: bool) -> None:
+    """A run of an earlier release gains them when its command is run again."""
+    if is_new or not (folder.path / run_rows.FOLDER).exists():
+        run_rows.write_rows(folder.path, setup.curriculum.kept_rows, training_hashes(setup))

@@ -24,8 +24,8 @@ from jeva.training.costs import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import mine, mined_to_tensors
-from jeva.training.reporting import Reporter
-from jeva.training.run_folder import RunFolder
+from jeva.training.progress.reporting import Reporter
+from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.preparation import Setup
 from jeva.training.step import Scorer, StepModule
 from jeva.training.validation import (
@@ -199,7 +199,13 @@ class Trainer:
 
     def _finish(self, scorer: Scorer, samples: Samples) -> None:
         state, weights = self.state, self.engine.weights()
-        if self.setup.recipe.validation.calibrate:
+        if own := self.setup.curriculum.is_held and self.setup.curriculum.own:
+            logger.info(
+                "Not measured: %d old options with no rows at hand. Their vectors have not changed, but "
+                "a new option can take their requests. `jeva eval` on rows of theirs shows how many.",
+                len(own.without_rows),
+            )
+        elif self.setup.recipe.validation.calibrate:
             weights |= self._calibrate(scorer, samples)
         if state.truncated:
             logger.warning("Texts were truncated %d times in training.", state.truncated)

@@ -144,7 +144,7 @@ class StepModule(nn.Module):
         head, pooled = self.network.head, self._pooled(shard.texts, shard.listings)
         states, options = pooled.split([len(shard.states), len(shard.options)])
         states, embedded = head.project_states(states), self.network.encoder.embed(shard.option_bodies)
-        mine = head.project_options(options, embedded)
+        mine = head.with_offsets(head.project_options(options, embedded), shard.options)
         # Each rank adds its texts to their rows of the pool, so the sum is a gather with gradients.
         columns = torch.tensor(shard.option_columns, dtype=torch.long, device=mine.device)
         pool = self._ranks.sum(mine.new_zeros(shard.pool_size, head.width).index_add(0, columns, mine))

@@ -37,7 +37,7 @@ WORDS = [
 def choice(texts: list[str]) -> dict[str, object]:
     """Plain JSON, so that checking the request is timed too."""
     criteria = {f"option{index}": text for index, text in enumerate(texts)}
-    return {"q": {"type": "choice", "instructions": "Which fits?", "criteria": criteria, "allow_null": True}}
+    return {"q": {"type": "choice", "criteria": criteria, "allow_null": True}}
 
 
 def phrases(count: int) -> list[str]:

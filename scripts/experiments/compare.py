@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jeva
-from jeva.evaluation.report.summary import Column, columns, write_columns
+from jeva.evaluation.report.summary import Column, columns, render_tables
+from jeva.writing import Ledger
 
 LM = "lm:google/flan-t5-base"
 ENTAILMENT = "entailment:cross-encoder/nli-MiniLM2-L6-H768"
@@ -100,5 +101,6 @@ if __name__ == "__main__":
         for architecture in ("decoupled", "joint")
     }
     found = [column for name in SYSTEMS for column in grade(name, runs, out / "answers")]
-    write_columns(list(SYSTEMS), side_by_side(found), out)
+    for name, text in render_tables(list(SYSTEMS), side_by_side(found)).items():
+        Ledger(out, "results").write_text(name, text)
     print((out / "table.md").read_text("utf-8"))

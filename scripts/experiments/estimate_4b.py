@@ -22,8 +22,8 @@ from transformers import AutoTokenizer
 
 from jeva.data.sampling import BatchPlan
 from jeva.decisions.templates import Text
-from jeva.model.backbone import QWEN_4B, random_config
 from jeva.model.chunks import Chunk, Layout
+from jeva.model.random_models import QWEN_4B, random_config
 from jeva.model.start import default_prompts
 from jeva.model.tokenizer import Role, TextTokenizer, Tokens
 from jeva.terminal import print_table

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModel
 import jeva
 from jeva import Choice, Jeva, JevaError, Noul
 from jeva.artifacts.opening import open_model
-from jeva.model.backbone import byte_tokenizer, random_model
+from jeva.model.random_models import byte_tokenizer, random_model
 
 QUESTION = Choice(
     instructions="Who?", criteria={"billing": "Charges", "tech_desk": "Faults"}, allow_null=True

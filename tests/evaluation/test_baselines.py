@@ -23,7 +23,8 @@ from jeva.evaluation.systems import pretrained
 from jeva.evaluation.systems.base import Prediction, Request, Unsupported
 from jeva.evaluation.systems.language_model import LanguageModel
 from jeva.evaluation.systems.spec import parse_spec
-from jeva.model.backbone import byte_tokenizer, load_backbone, random_model
+from jeva.model.backbone import load_backbone
+from jeva.model.random_models import byte_tokenizer, random_model
 
 CHOICE = Choice(instructions="Which?", criteria={"tea": "A hot drink", "x": "Rain", "long_walk": None})
 REQUESTS = [

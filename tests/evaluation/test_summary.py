@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 from jeva import JevaError, evaluate
 from jeva.evaluation.report.page import plots
-from jeva.evaluation.report.summary import Column, columns, write_columns
+from jeva.evaluation.report.summary import Column, columns, render_tables
 from jeva.evaluation.scoring.results import MetricResult
 from jeva.evaluation.systems.base import Unsupported
 
@@ -119,7 +119,10 @@ def test_each_kept_checkpoint_of_a_run_is_graded_and_plotted(tiny_run, tiny_expo
 def test_a_smaller_sample_is_stated_and_never_the_best_and_training_is_marked(tmp_path):
     results = {"a": (0.5, 300), "b": (0.6, 300), "slow": (0.9, 10)}
     by_system = {name: MetricResult(value=value, rows=rows) for name, (value, rows) in results.items()}
-    write_columns(list(results), [Column("part", "accuracy", by_system, (), trained=["b"])], tmp_path)
+    for name, text in render_tables(
+        list(results), [Column("part", "accuracy", by_system, (), trained=["b"])]
+    ).items():
+        (tmp_path / name).write_text(text)
     lines = unpadded(tmp_path / "table.md").splitlines()
     assert lines[2:5] == ["| a | 50.0 |", "| b | **60.0**‡ |", "| slow | 90.0 n=10 |"]
     assert lines[-1].startswith("‡ The system was trained")

@@ -11,11 +11,12 @@ from transformers import AutoConfig, AutoModel, AutoModelForImageTextToText
 from jeva import JevaError
 from jeva.decisions.templates import Text
 from jeva.errors import LimitError
-from jeva.model.backbone import byte_tokenizer, load_backbone, random_config, random_model
+from jeva.model.backbone import load_backbone
 from jeva.model.chunks import plan_chunks
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.encoder import MASKABLE, TextEncoder
 from jeva.model.lora import AdaptedLinear, FoldedLinear, add_lora, merge_lora
+from jeva.model.random_models import byte_tokenizer, random_config, random_model
 from jeva.model.tokenizer import TextTokenizer
 
 QWEN = "random:qwen3.5-tiny"

@@ -9,9 +9,9 @@ from packing_kernels import packing_kernels
 
 from jeva import JevaError
 from jeva.model import hardware
-from jeva.model.backbone import QWEN_4B, random_config, random_model
 from jeva.model.chunks import plan_buckets, plan_packed
 from jeva.model.encoder import TextEncoder
+from jeva.model.random_models import QWEN_4B, random_config, random_model
 
 LENGTHS = st.lists(st.integers(1, 300), max_size=120)
 

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 import jeva
-from jeva.model.backbone import byte_tokenizer
+from jeva.model.random_models import byte_tokenizer
 
 SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 

@@ -3,7 +3,7 @@
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from jeva.model.backbone import byte_tokenizer, random_config
+from jeva.model.random_models import byte_tokenizer, random_config
 
 CHAT = (
     "{% for message in messages %}<|turn|>{{ message.role }}\n{{ message.content }}<|end|>{% endfor %}"

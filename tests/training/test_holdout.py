@@ -17,9 +17,9 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM
 import jeva
 from jeva.artifacts.checkpoints import Validation
 from jeva.data.sampling import Row
-from jeva.model.backbone import byte_tokenizer
+from jeva.model.random_models import byte_tokenizer
 from jeva.training.calibration import FalseAlarmGoal, calibrated_weights
-from jeva.training.run_folder import render_curves
+from jeva.training.progress.curves import render_curves
 from jeva.training.setup.preparation import prepare
 from jeva.training.setup.recipe import load_recipe
 from jeva.training.step import RowScores

@@ -20,7 +20,7 @@ from jeva.errors import Stopped
 from jeva.metrics.none_threshold import fit_gate
 from jeva.training import calibration
 from jeva.training.loop import Trainer
-from jeva.training.run_folder import RunFolder
+from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.preparation import starting_point
 from jeva.training.setup.recipe import load_recipe
 from jeva.training.step import RowScores

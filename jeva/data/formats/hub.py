@@ -12,7 +12,7 @@ from jeva.config import data_dir
 from jeva.data.formats.files import ReadLog, Rows
 from jeva.data.formats.parquet import RawRow, arrow_rows, batch_rows, parquet_rows
 from jeva.errors import JevaError, suggestion
-from jeva.files import atomic_path
+from jeva.writing import atomic_path
 
 logger = logging.getLogger(__name__)
 

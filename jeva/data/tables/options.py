@@ -218,7 +218,10 @@ def _from_value(value: Any, log: ReadLog) -> Entries:
         for key in ("tools", "functions"):
             if isinstance(tools := value.get(key), list) and all(isinstance(tool, dict) for tool in tools):
                 if value.get("nextCursor"):
-                    log.warn("It has a nextCursor, so it holds only one page of the server's tools.")
+                    raise JevaError(
+                        f"{log.name} has a nextCursor, so it holds only one page of the server's tools. "
+                        "Ask for the other pages, and put all their tools in one list."
+                    )
                 return [_tool(number, tool) for number, tool in enumerate(tools, start=1)]
         if _is_tool(value) or value.keys() in ({"name", "description"}, {"label", "description"}):
             value = [value]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from jeva.data.formats.files import ReadLog, check_row_length
@@ -59,6 +60,10 @@ def records_from_table(
         and not has_none
     ):
         known = Counter(label for column in seen.values() for label in column)
+        if near := get_close_matches(asked.none_label, known, n=1, cutoff=0.8):  # it would become a class
+            raise JevaError(
+                f"{log.name}: no row has the --none-label {asked.none_label!r}. Did you mean {near[0]!r}?"
+            )
         log.warn(f"No row has the --none-label {asked.none_label!r}. {suggestion(asked.none_label, known)}")
     return questions, list(_sound_records(table, columns, questions, gold, log))
 

@@ -3,14 +3,14 @@
 import csv
 import io
 from collections.abc import Callable, Collection, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from jeva import markup
 from jeva.evaluation.report.tables import cell_of
 from jeva.evaluation.scoring.glossary import BEST_IS_LEAST, heading, show
 from jeva.evaluation.scoring.results import MetricResult, Results
-from jeva.files import write_text
+
+TABLES = ("table.md", "table.tex", "table.csv")
 
 INCOMPLETE = "Some requests went unanswered. They count as wrong in accuracy, and are left out elsewhere."
 TRAINED = "The system was trained on this source."
@@ -71,14 +71,11 @@ def columns(results: Results) -> list[Column]:
     return found
 
 
-def write_tables(results: Results, out: Path) -> None:
-    write_columns([system.name for system in results.systems], columns(results), out)
-
-
-def write_columns(systems: Sequence[str], table: Sequence[Column], out: Path) -> None:
-    write_text(out / "table.md", _markdown(systems, table))
-    write_text(out / "table.tex", _latex(systems, table))
-    write_text(out / "table.csv", _csv(systems, table))
+def render_tables(systems: Sequence[str], table: Sequence[Column]) -> dict[str, str]:
+    """By file name."""
+    return {
+        name: render(systems, table) for name, render in zip(TABLES, (_markdown, _latex, _csv), strict=True)
+    }
 
 
 def _summary_rows(

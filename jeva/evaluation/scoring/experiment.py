@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
-from jeva.data.tasks import NOTABLE_OVERLAP, overlap
+from jeva.artifacts.run_rows import NOTABLE_OVERLAP, sketched_fraction
 from jeva.decisions import Content, render_content
 from jeva.decisions.templates import shown_option
 from jeva.evaluation.cache import PredictionCache
@@ -95,8 +95,14 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
         main = graded.outcomes[design.main]
         roc = roc_points(column(main, "none_score"), column(main, "unanswerable"))
         trained = _trained(cache.card.trained_on, experiment.source)
-        seen = overlap(cache.card.asking.training_sketch, experiment.file_states)
-        if cache.card.trained_on and seen > NOTABLE_OVERLAP:
+        on_training_rows = trained == "trained" and experiment.source.get("split") == "train"
+        sketched = sketched_fraction(cache.card.asking.training_sketch, experiment.file_states)
+        if (
+            cache.card.trained_on
+            and experiment.file_states
+            and (seen := max(cache.card.seen, sketched)) > NOTABLE_OVERLAP
+        ):
+            on_training_rows = True
             trained = "trained"
             result.notes.append(f"{name} was trained on about {seen:.0%} of these texts.")
             logger.warning("%s Its metrics here flatter it.", result.notes[-1])
@@ -108,6 +114,7 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
             reliability=reliability_points(column(main, "confidence"), column(main, "right")),
             worst=_worst(design, main),
             at_chance=_is_at_chance(design, main),
+            on_training_rows=on_training_rows,
         )
     return result
 

@@ -26,10 +26,11 @@ class Requirement:
     def misses(self, results: Results, system: str) -> list[str]:
         """One line for each place where the system's metric is out of bounds or missing."""
         values: dict[str, float | None] = {}
+        flattered = []
         for experiment in results.experiments:
             conditions = self.scope - {experiment.suite, experiment.part}
             work = experiment.systems.get(system)
-            if not conditions and (work is None or sum(p.count for p in work.problems) == work.requests):
+            if not conditions and (work is None or not work.answered):
                 values[experiment.name] = None
             groups = [
                 g for g, named in experiment.figures.items() if self.metric in named and conditions <= {g}
@@ -37,6 +38,13 @@ class Requirement:
             for group in [""] if "" in groups else groups:
                 metric = experiment.figures[group][self.metric].get(system)
                 values[f"{experiment.name}/{group}".rstrip("/")] = metric.value if metric else None
+            if groups and work and work.on_training_rows:
+                flattered.append(experiment.name)
+        if flattered:
+            return [
+                f"{self.text}: {place} holds the model's training rows. Give held-out ones"
+                for place in flattered
+            ]
         if not values:
             return [f"{self.text}: this evaluation has no such metric"]
         return [

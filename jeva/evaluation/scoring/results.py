@@ -57,6 +57,11 @@ class SystemResult(BaseModel):
     worst: list[Mistake]
     at_chance: bool = False
     """Whether the interval of its accuracy reaches down to that of a guess."""
+    on_training_rows: bool = False
+
+    @property
+    def answered(self) -> int:
+        return self.requests - sum(problem.count for problem in self.problems)
 
 
 class ExperimentResult(BaseModel):

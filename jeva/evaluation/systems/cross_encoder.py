@@ -19,6 +19,7 @@ from jeva.evaluation.systems.pretrained import (
     load_pretrained,
     model_fingerprint,
     padded_batches,
+    plain,
 )
 from jeva.model.backbone import load_tokenizer
 from jeva.model.hardware import describe_hardware
@@ -57,7 +58,8 @@ class CrossEncoder(System):
         distinct = sorted(set(texts))  # the same batches, and so the same rounding, in any order
         limit = context_length(self.model, self.tokenizer)
         premise, *others = (
-            clipped(self.tokenizer, text, limit) for text in [render_content(state), *distinct]
+            plain(self.tokenizer, clipped(self.tokenizer, text, limit))
+            for text in [render_content(state), *distinct]
         )
         encoded = self.tokenizer([premise] * len(others), others, truncation=True, max_length=limit)
         self._truncated += count_truncated(encoded)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.special import softmax
-from transformers.utils.hub import cached_file
 
 from jeva.decisions import render_content
 from jeva.decisions.questions import option_text
@@ -21,17 +20,20 @@ from jeva.evaluation.systems.pretrained import (
     count_truncated,
     model_fingerprint,
     placement,
+    plain,
 )
 from jeva.model.backbone import (
-    RANDOM_PREFIX,
+    code_policy,
     hash_weights,
     load_backbone,
     load_config,
     load_tokenizer,
     loading_model,
+    read_json,
     without_dropout,
     without_pooler,
 )
+from jeva.model.declaration import MODULES
 from jeva.model.encoder import TextEncoder
 from jeva.model.hardware import describe_hardware
 from jeva.model.tokenizer import Role
@@ -74,7 +76,7 @@ class Embedding(System):
     def _encode(self, texts: list[str], role: Role) -> list[np.ndarray]:
         if not texts:
             return []
-        texts = [clipped(self.tokenizer, text, self.max_tokens) for text in texts]
+        texts = [plain(self.tokenizer, clipped(self.tokenizer, text, self.max_tokens)) for text in texts]
         vectors = self._pool([text or " " for text in texts], role)  # an empty text may have no token to pool
         return list(torch.nn.functional.normalize(vectors.float()).cpu().numpy())
 
@@ -136,13 +138,12 @@ class MeanEmbedding(Embedding):
 
 def load(name: str, settings: EvalSettings) -> Embedding:
     device, dtype = placement(settings)
-    with loading_model(name) as location:
-        is_random = name.startswith(RANDOM_PREFIX)
-        if not is_random and cached_file(
-            location, "modules.json", _raise_exceptions_for_missing_entries=False
-        ):
-            from sentence_transformers import SentenceTransformer
+    if read_json(name, None, MODULES):
+        from sentence_transformers import SentenceTransformer
 
-            model = SentenceTransformer(location, device=str(device), model_kwargs={"dtype": dtype})
-            return SentenceEmbedding(model.to(dtype), name)
+        with loading_model(name) as location:
+            model = SentenceTransformer(
+                location, device=str(device), model_kwargs={"dtype": dtype}, **code_policy(name)
+            )
+        return SentenceEmbedding(model.to(dtype), name)
     return MeanEmbedding(load_backbone(name, dtype=dtype, device=device), load_tokenizer(name))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jeva.artifacts.opening import open_model
-from jeva.decisions import Record
+from jeva.decisions import Choice, Question, Record
 from jeva.errors import JevaError, is_out_of_memory, isolating_failures
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import (
@@ -33,11 +33,17 @@ class Export(System):
         return isolating_failures(self._predict, requests, _unanswered)
 
     def _predict(self, requests: Sequence[Request]) -> list[Reply]:
-        records = [Record(state, {QUESTION_NAME: question}) for state, question in requests]
+        asked = {id(question): self._as_read(question) for _, question in requests}
+        records = [Record(state, {QUESTION_NAME: asked[id(question)]}) for state, question in requests]
         return [
             from_wire(request.question, vars(response.answers[QUESTION_NAME]))
             for request, response in zip(requests, self.model.predict(records), strict=True)
         ]
+
+    def _as_read(self, question: Question) -> Question:
+        """A single-question model is graded on any Choice by its options alone, as an embedding is."""
+        is_unread = isinstance(question, Choice) and not self.model.reads_question
+        return question.model_copy(update={"instructions": None}) if is_unread else question
 
     def forget_options(self) -> None:
         self.model.memory.clear()

@@ -22,10 +22,12 @@ from jeva.evaluation.systems.pretrained import (
     model_fingerprint,
     padded_batches,
     placement,
+    plain,
     refuse_if_huge,
 )
-from jeva.model.backbone import RANDOM_PREFIX, load_tokenizer, loading_model, random_model
+from jeva.model.backbone import code_policy, load_tokenizer, loading_model
 from jeva.model.hardware import check_kernels, describe_hardware
+from jeva.model.random_models import RANDOM_PREFIX, random_model
 
 PROMPT_VERSION = 1
 NO_AND_YES = ["No", "Yes"]
@@ -102,6 +104,7 @@ class LanguageModel(System):
 
     def _tokenise(self, message: str, answer_start: str) -> list[int]:
         refuse_if_huge(self.tokenizer, message, self._context)
+        message = plain(self.tokenizer, message)
         if not self.tokenizer.chat_template:
             return self.tokenizer.encode(f"{message}\nAnswer:")
         chat = self.tokenizer.apply_chat_template(
@@ -180,7 +183,7 @@ def load(name: str, settings: EvalSettings) -> LanguageModel:
         model = random_model(name, causal_lm=True, dtype=dtype).to(device)
         return LanguageModel(model, load_tokenizer(name))
     with loading_model(name) as location:
-        config = AutoConfig.from_pretrained(location)
+        config = AutoConfig.from_pretrained(location, **code_policy(name))
     check_kernels(config.get_text_config(), placement(settings)[0])
     if config.is_encoder_decoder:
         return EncoderDecoder(load_pretrained(AutoModelForSeq2SeqLM, name, settings), load_tokenizer(name))

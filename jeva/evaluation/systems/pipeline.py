@@ -26,7 +26,7 @@ from jeva.evaluation.systems.pretrained import (
     placement,
     refuse_if_huge,
 )
-from jeva.model.backbone import loading_model
+from jeva.model.backbone import code_policy, loading_model
 from jeva.model.hardware import describe_hardware
 
 
@@ -62,7 +62,9 @@ def load(name: str, settings: EvalSettings) -> DecisionPipeline:
             load_pretrained(AutoModelForCausalLM, name, settings) if _lacks_its_head(location) else location
         )
         return DecisionPipeline(
-            pipeline("decision", model=model, tokenizer=location, device=device, dtype=dtype)
+            pipeline(
+                "decision", model=model, tokenizer=location, device=device, dtype=dtype, **code_policy(name)
+            )
         )
 
 
@@ -71,7 +73,7 @@ def _lacks_its_head(location: str) -> bool:
 
     Given its name, the pipeline builds a decision model of the default size, which fills the memory.
     """
-    config = AutoConfig.from_pretrained(location)
+    config = AutoConfig.from_pretrained(location, **code_policy(location))
     if type(config) not in MODEL_FOR_DECISION_MAPPING:
         return False
     with_head = MODEL_FOR_DECISION_MAPPING[type(config)]

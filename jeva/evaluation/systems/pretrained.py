@@ -1,17 +1,18 @@
 """What the baselines that run a transformers model have in common."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 
+from jeva.decisions.templates import as_plain_text
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import Unsupported, digest
-from jeva.model.backbone import check_weight_names, hash_weights, loading_model
+from jeva.model.backbone import check_weight_names, code_policy, hash_weights, loading_model
 from jeva.model.chunks import plan_chunks
 from jeva.model.hardware import pick_device, pick_dtype
-from jeva.model.tokenizer import clip
+from jeva.model.tokenizer import clip, control_tokens
 
 TOKENS_AT_ONCE = 8192
 
@@ -24,7 +25,9 @@ def placement(settings: EvalSettings) -> tuple[torch.device, torch.dtype]:
 def load_pretrained(auto_class: Any, name: str, settings: EvalSettings) -> Any:
     device, dtype = placement(settings)
     with loading_model(name) as location:
-        model, report = auto_class.from_pretrained(location, dtype=dtype, output_loading_info=True)
+        model, report = auto_class.from_pretrained(
+            location, dtype=dtype, output_loading_info=True, **code_policy(name)
+        )
     check_weight_names(name, report["missing_keys"], [])
     return model.to(device).eval()
 
@@ -43,6 +46,16 @@ def context_length(model: Any, tokenizer: Any) -> int:
 
 def count_tokens(tokenizer: Any, text: str) -> int:
     return len(tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
+
+@lru_cache(4)
+def _control_tokens(tokenizer: Any) -> str:
+    return " ".join(control_tokens(tokenizer.backend_tokenizer))
+
+
+def plain(tokenizer: Any, text: str) -> str:
+    """A user's text, in which the tokenizer finds no control token."""
+    return as_plain_text(text, _control_tokens(tokenizer))
 
 
 def clipped(tokenizer: Any, text: str, limit: int) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import OpenedModel, open_model
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation.settings import EvalSettings
@@ -39,18 +38,18 @@ class SystemSpec:
     run: str | None = None  # only a checkpoint has a run and a step
     step: int | None = None
 
-    def inspect(self, settings: EvalSettings) -> ModelMetadata | None:
-        """Fail now if there is no such model. Return what its export, if it has one, knows of itself."""
+    def inspect(self, settings: EvalSettings) -> "OpenedModel | None":
+        """Fail now if there is no such model. Return the Jeva model in it, if there is one."""
         shortlister = _shortlister(settings).open() if "shortlist" in self.wrappers else None
         if shortlister and shortlister.config.is_joint:
             raise JevaError(f"{NOT_DECOUPLED} Name a Jeva model first, or with --shortlister.")
         if self.kind == "jeva":
-            return self.open().metadata
+            return self.open()
         if self.kind in ("lm", "pipeline", "embedding", "cross-encoder", "entailment"):
             from jeva.model.backbone import resolve_commit
 
             resolve_commit(self.location, None)
-        return shortlister.metadata if shortlister else None
+        return shortlister
 
     def open(self) -> OpenedModel:
         """The export or run behind a `jeva:` spec."""

@@ -34,6 +34,8 @@ class Engine:
         recipe: Recipe,
         ranks: Ranks,
         deepspeed: dict[str, Any] | None,
+        *,
+        is_held: bool = False,
     ) -> None:
         self._ranks, self._clip_norm = ranks, recipe.optimizer.clip_norm
         self._parameters = network.trainable()
@@ -41,7 +43,7 @@ class Engine:
         self._stage = deepspeed["zero_optimization"]["stage"] if deepspeed else 0
         self._moments = MOMENTS if recipe.optimizer.name == "adamw" else ()
         self._floor = network.settings.head.min_temperature
-        self._optimizer = build_optimizer(network, recipe.optimizer)
+        self._optimizer = build_optimizer(network, recipe.optimizer, is_held=is_held)
         self._learning_rates = [group["lr"] for group in self._optimizer.param_groups]
 
         if deepspeed:  # without this, accelerate on a CPU takes every rank to be the only one
@@ -151,7 +153,10 @@ class Engine:
         AcceleratorState._reset_state(reset_partial_state=True)  # it is global, and another run may follow
 
 
-def build_optimizer(network: Network, settings: OptimizerSettings) -> torch.optim.Optimizer:
+def build_optimizer(
+    network: Network, settings: OptimizerSettings, *, is_held: bool = False
+) -> torch.optim.Optimizer:
+    """In a network that `is_held`, only the options' offsets move."""
     encoder_default = 5e-5 if network.settings.tuning == "full" else 1e-3
     learning_rates = {
         "encoder": encoder_default if settings.encoder_rate is None else settings.encoder_rate,
@@ -163,6 +168,9 @@ def build_optimizer(network: Network, settings: OptimizerSettings) -> torch.opti
         else settings.down_rate,
         "scalars": settings.scalar_rate,
     }
+    if is_held:
+        learning_rates = dict.fromkeys(learning_rates, 0.0)
+    learning_rates["offsets"] = settings.scalar_rate if is_held else settings.head_rate
     members = defaultdict(list)
     for name, parameter in network.trainable().items():
         members[_kind(name, parameter)].append(parameter)
@@ -170,7 +178,7 @@ def build_optimizer(network: Network, settings: OptimizerSettings) -> torch.opti
         {
             "params": parameters,
             "lr": learning_rates[kind],
-            "weight_decay": 0 if kind == "scalars" else settings.weight_decay,
+            "weight_decay": 0 if kind in ("scalars", "offsets") else settings.weight_decay,
         }
         for kind, parameters in members.items()
     ]
@@ -180,6 +188,8 @@ def build_optimizer(network: Network, settings: OptimizerSettings) -> torch.opti
 def _kind(name: str, parameter: torch.Tensor) -> str:
     if name.startswith("encoder."):
         return "encoder"
+    if name.startswith("head.offsets."):
+        return "offsets"
     if parameter.numel() == 1:
         return "scalars"
     return "down" if name.endswith(".down.weight") else "head"

@@ -15,10 +15,11 @@ from jeva.data.schedule import Span
 from jeva.data.sources import check_sources
 from jeva.errors import JevaError, raise_problems
 from jeva.model import hardware
-from jeva.model.backbone import QWEN_4B, check_weight_files, empty_backbone, load_config
+from jeva.model.backbone import check_weight_files, empty_backbone, load_config
 from jeva.model.chunks import Layout
 from jeva.model.config import ModelConfig
 from jeva.model.hardware import pick_device, pick_dtype
+from jeva.model.random_models import QWEN_4B
 from jeva.terminal import print_table
 from jeva.training.costs import (
     GIB,
@@ -34,8 +35,8 @@ from jeva.training.distributed.ranks import Ranks
 from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.planning import tables
 from jeva.training.planning.forecast import sample_stages
-from jeva.training.reporting import check_tracker
-from jeva.training.run_folder import RunFolder
+from jeva.training.progress.reporting import check_tracker
+from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.curriculum import lay_out
 from jeva.training.setup.preparation import Setup, empty_network, first_state, prepare, starting_point
 from jeva.training.setup.recipe import Recipe
@@ -105,7 +106,7 @@ def _check_inputs(
     with _noting(problems):
         checkpoint = folder.inspect()
     with _noting(problems):
-        setup = prepare(recipe, checkpoint.state if checkpoint else None)
+        setup = prepare(recipe, checkpoint)
         check_weight_files(setup.start.config.encoder)
         if checkpoint:
             check_same_run(checkpoint.state, first_state(setup, checkpoint.state.base_hash), folder.path)

@@ -2,10 +2,9 @@
 
 import gc
 import json
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -20,17 +19,17 @@ from jeva.data.schedule import Schedule, Span, lay_out_stages
 from jeva.data.tasks import Task
 from jeva.decisions import render_content
 from jeva.errors import JevaError, Stopped
-from jeva.files import remove
 from jeva.terminal import print_table
 from jeva.tools.export import export
 from jeva.training.api import joined, prepare_together, run_steps
 from jeva.training.distributed.launch import handling_stop_signals
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.planning.forecast import StageSample, sample_stages
-from jeva.training.run_folder import METRICS, RunFolder
+from jeva.training.progress.run_folder import METRICS, RunFolder
 from jeva.training.setup.preparation import Setup, empty_network, first_state
 from jeva.training.setup.recipe import Recipe
 from jeva.training.setup.resuming import check_same_run
+from jeva.writing import scratch_folder
 
 ORDINARY_STEPS = 3  # a stage, beside its two largest
 VALIDATION_ROWS = 32
@@ -137,13 +136,8 @@ def _characters(task: Task, index: int) -> int:
 @contextmanager
 def _scratch_folder(out: Path, ranks: Ranks) -> Iterator[Path]:
     parent = next(folder for folder in (out.absolute(), *out.absolute().parents) if folder.is_dir())
-    scratch = Path(ranks.on_main(lambda: tempfile.mkdtemp(prefix=".rehearsal-", dir=parent)))
-    try:
-        with handling_stop_signals(_stop):  # or SIGTERM would skip the removal
-            yield scratch
-    finally:
-        if ranks.is_main:
-            remove(scratch)
+    with ExitStack() as cleanup, handling_stop_signals(_stop):
+        yield ranks.on_main(lambda: cleanup.enter_context(scratch_folder(parent / "rehearsal")))
 
 
 def _print_projection(samples: Sequence[StageSample], run: Path, ranks: int) -> None:

@@ -9,7 +9,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.checkpoints import Checkpoint
+from jeva.artifacts.run_rows import Rows
+from jeva.artifacts.saved import SavedModel
 from jeva.config import data_dir
 from jeva.data.formats.hub import HubTable, load_from_hub, reading_once
 from jeva.data.sampling import BatchPlan
@@ -20,15 +22,17 @@ from jeva.decisions import Choice, Content, Question, render_content
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, first_missing, raise_problems, suggestion
-from jeva.model.tokenizer import Asked, TextTokenizer, length_problems
+from jeva.model.legibility import Asked, length_problems
+from jeva.model.tokenizer import TextTokenizer
 from jeva.training.setup.holdout import HeldOutOptions
-from jeva.training.setup.own_data import UNSEEN_TASK, load_own_tasks
+from jeva.training.setup.own_data import EARLIER_SOURCE, UNSEEN_TASK, OwnTasks, load_own_tasks
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key
 
 logger = logging.getLogger(__name__)
 
 USUAL_EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
 FEWEST_ROWS = 20
+MOST_REPLAYED = 2  # earlier rows for each of the file's
 
 
 @dataclass(frozen=True)
@@ -41,17 +45,36 @@ class Curriculum:
     untrained: list[Task]  # sources that are only validated
     cards: list[dict[str, Any]]
     questions: Mapping[str, Question] | None  # those that the model will remember
-    named_columns: bool = False  # whether those are a table's label columns
+    own: OwnTasks | None = None
+
+    @property
+    def is_held(self) -> bool:
+        """Whether the starting model must stay as it is, apart from the options of the user's file."""
+        return bool(self.own and self.own.without_rows)
+
+    @property
+    def kept_rows(self) -> Rows:
+        """The user's own, or else those of the source whose questions the model remembers."""
+        if self.own:
+            return self.own.kept
+        for key, task in self.training.items():
+            if self.questions and any(
+                one.records[0].questions is self.questions for one in self.validation[key]
+            ):
+                return {"train": task.records, "validation": self.validation[key][0].records}
+        return {}
 
     @property
     def unseen(self) -> list[Task]:
         """The tasks of held-out options."""
-        return [task for _, *tasks in self.validation.values() for task in tasks]
+        return [
+            task for tasks in self.validation.values() for task in tasks if task.name.endswith(UNSEEN_TASK)
+        ]
 
     def plan(self, recipe: Recipe, templates: Templates) -> BatchPlan:
         sizes = {name: len(task) for name, task in self.training.items()}
         schedule = Schedule(
-            lay_out(self.stages, recipe.train, sizes),
+            lay_out(self.stages, recipe.train, sizes | _replayed_size(sizes)),
             sizes,
             recipe.seed,
             recipe.train.batch_size,
@@ -128,9 +151,9 @@ def load_hub_tables(recipe: Recipe) -> dict[Hashable, Any]:
 
 @reading_once()
 def load_curriculum(
-    recipe: Recipe, sources: Mapping[str, Source], start: ModelMetadata, older_keys: Mapping[str, str]
+    recipe: Recipe, sources: Mapping[str, Source], start: SavedModel, resumed: Checkpoint | None
 ) -> Curriculum:
-    """`older_keys` are those that a resumed run began with."""
+    older_keys = resumed.state.source_keys if resumed else {}
     keys = {name: older_keys.get(source_key(name), source_key(name)) for name in recipe.sources}
     stages = [_under_keys(stage, keys) for stage in recipe.stages]
     training, validation = {}, {}
@@ -147,7 +170,7 @@ def load_curriculum(
     ]
     own = None
     if recipe.data is not None:
-        own = load_own_tasks(recipe.data, start.table_schema(), recipe)
+        own = load_own_tasks(recipe.data, start, recipe, resumed)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
         cards.append({"name": Path(recipe.data.file).name, "origin": "the user's own data"})
 
@@ -158,7 +181,14 @@ def load_curriculum(
     for task in training.values():
         if task.without_gold:
             logger.warning("%s: %d questions have no gold, and are skipped.", task.name, task.without_gold)
-    questions = _remembered(recipe, training, validation)
+    is_continued = own and own.questions and recipe.remember in (None, OWN_SOURCE)
+    questions = own.questions if own and is_continued else _remembered(recipe, training, validation)
+    if own and own.earlier:
+        training[EARLIER_SOURCE], validation[EARLIER_SOURCE] = own.earlier, []
+        share = _replayed_size({key: len(task) for key, task in training.items()})[EARLIER_SOURCE] / len(
+            own.training
+        )
+        stages = [_with_earlier_rows(stage, share) for stage in stages]
     curriculum = Curriculum(
         stages,
         training,
@@ -166,7 +196,7 @@ def load_curriculum(
         untrained,
         cards,
         questions,
-        bool(own and own.named_columns and questions),
+        own,
     )
     for named in (recipe.remember, *recipe.validation.holdout_options):
         if named and source_key(named) not in map(source_key, recipe.sources):
@@ -174,6 +204,18 @@ def load_curriculum(
     if recipe.validation.false_alarm:
         _check_false_alarm(curriculum.unseen, recipe.validation)
     return curriculum
+
+
+def _replayed_size(sizes: Mapping[str, int]) -> dict[str, int]:
+    """How many earlier rows go with one pass over the file."""
+    if EARLIER_SOURCE not in sizes:
+        return {}
+    return {EARLIER_SOURCE: min(sizes[EARLIER_SOURCE], MOST_REPLAYED * sizes[OWN_SOURCE])}
+
+
+def _with_earlier_rows(stage: Stage, share: float) -> Stage:
+    earlier = {EARLIER_SOURCE: share * stage.sources[OWN_SOURCE]} if OWN_SOURCE in stage.sources else {}
+    return stage.model_copy(update={"sources": stage.sources | earlier})
 
 
 def _under_keys(stage: Stage, keys: Mapping[str, str]) -> Stage:
@@ -264,9 +306,7 @@ def check_lengths(curriculum: Curriculum, plan: BatchPlan, tokenize: TextTokeniz
             limits = dict(tokenize.limits)
             for role, stage in product(limits, stages if task is tasks[0] else []):
                 limits[role] = min(limits[role], getattr(stage, f"max_{role}_tokens") or limits[role])
-            problems += length_problems(
-                _as_asked(task), plan.templates, tokenize, truncate=truncate, limits=limits
-            )
+            problems += length_problems(_as_asked(task), tokenize, truncate=truncate, limits=limits)
     problems = list(dict.fromkeys(problems))
     if len(problems) > 200:
         problems[200:] = [f"and {len(problems) - 200:,} more."]

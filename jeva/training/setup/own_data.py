@@ -2,86 +2,171 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from jeva.artifacts.checkpoints import Checkpoint
+from jeva.artifacts.run_rows import Rows, file_size, find_run, read_rows, run_around
+from jeva.artifacts.saved import SavedModel
 from jeva.data.formats.grid import column_key
 from jeva.data.schedule import generator
-from jeva.data.tables.options import OptionList
 from jeva.data.tables.questions import QUESTION_NAME, TableSchema
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
-from jeva.decisions import Choice, Question
+from jeva.decisions import Record
+from jeva.decisions.content import text_key
+from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
 from jeva.tools.check import weaknesses
+from jeva.training.setup import continuing
+from jeva.training.setup.continuing import Option, Questions
 from jeva.training.setup.holdout import HeldOutOptions, hold_out_rows
 from jeva.training.setup.recipe import OWN_SOURCE, OwnData, Recipe
 
 logger = logging.getLogger(__name__)
 
-UNSEEN_TASK = "unseen options"
+UNSEEN_TASK, EARLIER_SOURCE = "unseen options", "earlier data"
+NEW_TASK, OLD_TASK = "new classes", "old classes"
 
 
 class OwnTasks(NamedTuple):
     training: Task
     validation: list[Task]
     named_columns: bool  # whether its questions are a table's label columns
+    kept: Rows  # for the run's folder
+    size: tuple[int, int]
+    questions: Questions | None  # of a continued model: its own, and the file's
+    earlier: Task | None  # its earlier rows, and stand-ins for those that are not at hand
+    without_rows: Sequence[Option]  # what it has learnt, and no row at hand teaches
 
 
-def load_own_tasks(settings: OwnData, schema: TableSchema, recipe: Recipe) -> OwnTasks:
+def load_own_tasks(
+    settings: OwnData, start: SavedModel, recipe: Recipe, resumed: Checkpoint | None
+) -> OwnTasks:
+    schema = start.metadata.table_schema()
     data = _load(settings, schema)
     logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")
     for warning in weaknesses(data):
         logger.warning("%s", warning)
+    named_columns = data.table is not None and list(data.questions or ()) != [QUESTION_NAME]
 
+    before, questions, earlier = schema.questions or {}, None, continuing.all_rows({})
+    if (
+        resumed and resumed.state.metadata.scripts is None
+    ):  # an earlier release began it, and replayed nothing
+        before, data = {}, _as_begun(data, resumed)
+    elif settings.forget or not recipe.start_from:
+        before = {}
+    else:
+        earlier = _earlier_rows(start, resumed)
+    if before and all(record.questions == data.records[0].questions for record in data.records):
+        questions, records = continuing.join_questions(
+            before,
+            data.records,
+            is_worded=bool(data.table is None or named_columns or settings.question),
+            reads_question=start.config.templates.reads_question,
+        )
+        data, named_columns = replace(data, records=records), named_columns or schema.named_columns
+
+    known_texts = {text_key(record.state) for record in earlier["train"]}
+    training, validation, unseen = _split(data, settings, recipe, known_texts)
+    kept = {"train": training.records, "validation": validation.records}
+    kept |= {f"earlier {split}": rows for split, rows in earlier.items()}
+
+    asked = {**(questions or before), **(training.records[0].questions if questions else {})}
+    replayed, graded = (
+        continuing.asked_again(continuing.not_answered_by(data.records, earlier[split]), asked)
+        for split in ("train", "validation")
+    )
+    learnt = start.metadata.learnt_checksums(start.config.templates) if before else set()
+    old = {
+        (name, label)
+        for name, one in before.items()
+        for label in OptionSet(one, start.config.templates).labels_among(learnt)
+    }
+    without_rows = sorted(old - continuing.taught_options([*data.records, *earlier["train"]]))
+    if without_rows:
+        logger.info(
+            "No rows are at hand for %d of the model's options, so it is held as it is, and only this file's "
+            "options are trained. With --from RUN, the run's rows are replayed and all is trained.",
+            len(without_rows),
+        )
+        replayed += continuing.stand_in_rows(
+            without_rows, training.records, generator(recipe.seed, "stand-ins")
+        )
+    elif replayed:
+        logger.info("Replaying %s rows of the earlier run.", f"{len(replayed):,}")
+    return OwnTasks(
+        training,
+        [*_old_and_new(validation, graded, old), *unseen],
+        named_columns,
+        kept,
+        file_size([record.state for record in data.records]),
+        questions or before or None,
+        Task(EARLIER_SOURCE, replayed) if replayed else None,
+        without_rows,
+    )
+
+
+def _load(settings: OwnData, schema: TableSchema) -> LoadedData:
+    """A model of a sheet's columns reads them as it did before, unless another column is named."""
+    is_known = set(map(column_key, settings.label_column)) <= set(map(column_key, schema.questions or ()))
+    keeps_questions = schema.named_columns and is_known and not settings.forget
+    return load_user_data(settings, schema if keeps_questions else replace(schema, questions=None))
+
+
+def _as_begun(data: LoadedData, resumed: Checkpoint) -> LoadedData:
+    begun = resumed.state.metadata.table_schema().questions
+    if not (resumed.state.recipe["start_from"] and begun and begun.keys() == (data.questions or {}).keys()):
+        return data
+    return replace(data, records=[replace(record, questions=begun) for record in data.records])
+
+
+def _earlier_rows(start: SavedModel, resumed: Checkpoint | None) -> dict[str, list[Record]]:
+    """A run that has begun has its own copy, so it resumes alike wherever the earlier run has gone."""
+    if resumed and (own := read_rows(run_around(resumed.folder))):
+        return {split: list(own[f"earlier {split}"]) for split in ("train", "validation")}
+    return continuing.all_rows(read_rows(find_run(start.origin, start.metadata)))
+
+
+def _split(
+    data: LoadedData, settings: OwnData, recipe: Recipe, known_texts: set[str]
+) -> tuple[Task, Task, list[Task]]:
+    """Training rows, validation rows, and those of any held-out options."""
     rng = generator(recipe.seed, "unseen options")
     setting = "--holdout-options" if settings.holdout_options else f"validation.holdout_options.{OWN_SOURCE}"
     options = HeldOutOptions(data.records, recipe.holdout_fraction(OWN_SOURCE), rng, setting)
     seen = [index for index, record in enumerate(data.records) if not options.are_right_for(record)]
     unseen = [index for index, record in enumerate(data.records) if options.are_right_for(record)]
-    count = min(recipe.validation.rows, math.ceil(settings.validation_share * len(seen)))
-    held_out = hold_out_rows(data.records, seen, count, generator(recipe.seed, "validation rows"))
-    if not held_out:
+
+    # A text that the model has been trained on would flatter it.
+    fresh = [index for index in seen if text_key(data.records[index].state) not in known_texts]
+    for candidates in (fresh, seen):
+        count = min(recipe.validation.rows, math.ceil(settings.validation_share * len(candidates)))
+        if held_out := hold_out_rows(
+            data.records, candidates, count, generator(recipe.seed, "validation rows")
+        ):
+            break
+    else:
         raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")
-
     trainable = replace(data, records=options.removed_from(data.records))
-    return OwnTasks(
+    return (
         _task(OWN_SOURCE, trainable, [index for index in seen if index not in held_out]),
-        [_task(OWN_SOURCE, data, sorted(held_out)), *([_task(UNSEEN_TASK, data, unseen)] if unseen else [])],
-        named_columns=data.table is not None and list(data.questions or ()) != [QUESTION_NAME],
+        _task(OWN_SOURCE, data, sorted(held_out)),
+        [_task(UNSEEN_TASK, data, unseen)] if unseen else [],
     )
 
 
-def _load(settings: OwnData, schema: TableSchema) -> LoadedData:
-    """A model of a sheet's columns goes on with its questions, unless another column is named."""
-    if schema.questions and schema.named_columns:
-        if set(map(column_key, settings.label_column)) <= set(map(column_key, schema.questions)):
-            return load_user_data(settings, schema)
-        logger.warning("A label column is new, so the model's questions give way to those of this table.")
-    return _continue_asking(
-        load_user_data(settings, replace(schema, questions=None)), schema.questions, settings
-    )
-
-
-def _continue_asking(
-    data: LoadedData, remembered: Mapping[str, Question] | None, settings: OwnData
-) -> LoadedData:
-    """A router that goes on training keeps its wording and, if the table's labels meet them, its options."""
-    if len(remembered or {}) != 1 or len(data.questions or {}) != 1:
-        return data
-    [before], [(name, now)] = (remembered or {}).values(), (data.questions or {}).items()
-    if not isinstance(before, Choice) or not isinstance(now, Choice):
-        return data
-    changes: dict[str, Any] = {} if settings.question else {"instructions": before.instructions}
-    new = now.criteria.keys() - before.criteria.keys()
-    if not settings.options and not any(now.criteria.values()) and len(new) < len(now.criteria):
-        logger.info("Keeping the model's %d options, and adding %d.", len(before.criteria), len(new))
-        definitions, examples = OptionList.of(before).merged(OptionList.of(now))
-        changes |= {"criteria": now.criteria | definitions, "examples": examples or None}
-    questions = {name: now.model_copy(update=changes)}
-    records = [replace(record, questions=questions) for record in data.records]
-    return replace(data, records=records, questions=questions)
+def _old_and_new(validation: Task, earlier: list[Record], old: set[Option]) -> list[Task]:
+    if not (old or earlier):
+        return [validation]
+    rows: dict[str, list[Record]] = {OLD_TASK: list(earlier), NEW_TASK: []}
+    for record in validation.records:
+        for name, gold in record.gold.items():
+            answer = replace(record, gold={name: gold})
+            rows[NEW_TASK if continuing.taught_options([answer]) - old else OLD_TASK].append(answer)
+    return [Task(name, own) for name, own in rows.items() if own]
 
 
 def _task(name: str, data: LoadedData, indices: list[int]) -> Task:

@@ -5,34 +5,43 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from accelerate import init_empty_weights
 
-from jeva.artifacts.checkpoints import CheckpointState
+from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_torch_model
+from jeva.artifacts.run_rows import TrainingTexts, hash_texts
 from jeva.artifacts.saved import SavedModel
-from jeva.config import validate
 from jeva.data.sampling import BatchPlan
-from jeva.data.tasks import sketch
+from jeva.data.tasks import Task
 from jeva.decisions import Record
-from jeva.decisions.templates import Templates
+from jeva.decisions.templates import OptionSet, Templates
 from jeva.errors import JevaError, raise_problems
 from jeva.model.backbone import (
-    T5_FAMILY,
     empty_backbone,
     hash_backbone,
     hash_weights,
     load_config,
-    load_tokenizer,
-    resolve_commit,
 )
-from jeva.model.config import LoraSettings, ModelConfig
+from jeva.model.config import MULTILINGUAL_ENCODER, LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
+from jeva.model.legibility import (
+    NOTABLE_FRACTION,
+    TwinFinder,
+    is_foreign,
+    sampled_texts,
+    script_refusal,
+    scripts_of,
+    unreadable_script,
+)
 from jeva.model.network import Network
-from jeva.model.start import default_prompts, is_language_model
-from jeva.model.tokenizer import reading_warnings
+from jeva.model.tokenizer import TextTokenizer, option_key
+from jeva.training.setup.continuing import FORGETTING, taught_options
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
+from jeva.training.setup.encoder import settle_encoder
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
 
 logger = logging.getLogger(__name__)
@@ -48,6 +57,7 @@ class Setup:
     start: SavedModel  # for a new model, it has no weights
     curriculum: Curriculum
     plan: BatchPlan
+    held_options: frozenset[str] = frozenset()  # those with an offset that this run must leave alone
     is_rehearsal: bool = False  # then its accuracies mean nothing, and are not shown
 
     @property
@@ -82,62 +92,106 @@ def starting_point(recipe: Recipe) -> SavedModel:
     return replace(saved, config=config)
 
 
-def prepare(recipe: Recipe, resumed: CheckpointState | None = None) -> Setup:
+def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
     """Check all that the run needs, and list all that is missing."""
-    pinned = resumed.model if resumed else None
+    begun = resumed.state.model if resumed else None
     sources, missing = open_sources(recipe)
     try:
         start = starting_point(recipe)
-        config = start.config
-        same_model = pinned is not None and pinned.encoder == config.encoder
-        revision = (
-            pinned.revision if pinned and same_model else resolve_commit(config.encoder, config.revision)
-        )
-        load_config(config.encoder, revision)
-        if recipe.start_from is None:
-            config = choose_start(config, revision, pinned)
+        start = replace(start, config=settle_encoder(start.config, begun, is_new=not recipe.start_from))
     except JevaError as error:
         missing.append(str(error))
     raise_problems("The run cannot start", missing)
 
-    curriculum = load_curriculum(recipe, sources, start.metadata, resumed.source_keys if resumed else {})
-    templates = config.templates
-    has_own_template = recipe.start_from or "templates" in recipe.model.model_fields_set
+    curriculum = load_curriculum(recipe, sources, start, resumed)
+    if curriculum.own and not recipe.start_from and "encoder" not in recipe.model.model_fields_set:
+        start = _for_language(start, recipe, curriculum.own.training, begun)
+    start = replace(
+        start,
+        config=start.config.model_copy(update={"templates": _templates(start.config, recipe, curriculum)}),
+    )
+    tokenize = start.text_tokenizer()
+    plan = curriculum.plan(recipe, tokenize.templates)
+    if start.config.is_joint:
+        plan = replace(
+            plan, fits_pointwise=lambda text, stage: tokenize.fits(text, "state", stage.max_state_tokens)
+        )
+    check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
+    if curriculum.own and not resumed:
+        _check_legible(curriculum.own.training, tokenize)
+    if curriculum.is_held:
+        return _holding(Setup(recipe, start, curriculum, plan), tokenize)
+    return Setup(recipe, start, curriculum, plan)
+
+
+def _for_language(start: SavedModel, recipe: Recipe, task: Task, begun: ModelConfig | None) -> SavedModel:
+    """The default encoder reads only English."""
+    texts = sampled_texts([record.state for record in task.records])
+    if not (begun.encoder == MULTILINGUAL_ENCODER if begun else is_foreign(texts, start.text_tokenizer())):
+        return start
+    logger.info("Many texts are not in English, so the encoder is %s.", MULTILINGUAL_ENCODER)
+    asked = recipe.model.model_copy(update={"encoder": MULTILINGUAL_ENCODER})
+    metadata = start.metadata.model_copy(update={"base_model": MULTILINGUAL_ENCODER})
+    return replace(start, config=settle_encoder(asked, begun, is_new=True), metadata=metadata)
+
+
+def _templates(config: ModelConfig, recipe: Recipe, curriculum: Curriculum) -> Templates:
+    templates, tasks = config.templates, curriculum.training.values()
+    is_chosen = recipe.start_from or "templates" in recipe.model.model_fields_set or config.has_readout
     if config.is_joint:
         if not templates.reads_question:  # a pointwise row names its option in the question
             templates = templates.model_copy(
                 update={"state": templates.state.replace("{state}", Templates().state)}
             )
-    elif (
-        list(curriculum.training) == [OWN_SOURCE]
-        and not (has_own_template or config.has_readout)
-        and len(curriculum.questions or {}) == 1
-    ):
-        templates = Templates(state="{state}")  # one question tells the rows apart no better than none
-    encoder = str(Path(config.encoder).resolve()) if Path(config.encoder).is_dir() else config.encoder
-    start = replace(
-        start,
-        config=config.model_copy(update={"encoder": encoder, "revision": revision, "templates": templates}),
-    )
-
-    if not templates.reads_question and any(
-        len(task.records[0].gold) > 1 for task in curriculum.training.values()
-    ):
+    elif list(curriculum.training) == [OWN_SOURCE] and not is_chosen and len(curriculum.questions or {}) == 1:
+        # One question tells the rows apart no better than none.
+        templates = templates.model_copy(
+            update={"state": templates.state.replace(Templates().state, "{state}")}
+        )
+    if not templates.reads_question and any(len(task.records[0].gold) > 1 for task in tasks):
         raise JevaError(
             "model.templates.state has no {question}, so it cannot tell a record's questions apart."
         )
-    if any(task.rephrasings for task in curriculum.training.values()) and not templates.reads_question:
+    if any(task.rephrasings for task in tasks) and not templates.reads_question:
         raise JevaError("train.rephrase changes the question, and model.templates.state has no {question}.")
-    plan, tokenize = curriculum.plan(recipe, templates), start.text_tokenizer()
-    if config.is_joint:
-        plan = replace(
-            plan, fits_pointwise=lambda text, stage: tokenize.fits(text, "state", stage.max_state_tokens)
+    return templates
+
+
+def _check_legible(task: Task, tokenize: TextTokenizer) -> None:
+    twins = TwinFinder(tokenize)
+    try:
+        for question in task.questions():
+            twins.check(task.option_set(question, tokenize.templates).texts)
+        texts = sampled_texts([record.state for record in task.records])
+        lost = [(text, script) for text in texts if (script := unreadable_script(text, tokenize, None))]
+        if len(lost) >= NOTABLE_FRACTION * len(texts):
+            raise script_refusal(*lost[0])
+    except JevaError as error:
+        raise JevaError(f"The run cannot start: {error}") from None
+
+
+def _holding(setup: Setup, tokenize: TextTokenizer) -> Setup:
+    """Each option that the file teaches gets an offset, and nothing else is trained."""
+    start, task = setup.start, setup.curriculum.training[OWN_SOURCE]
+    if start.config.is_joint:
+        raise JevaError(f"A joint model continues only from its run, which has its rows. {FORGETTING}")
+    texts = set()
+    for name, label in taught_options(task.records):
+        question = next(
+            record.questions[name]
+            for record in task.records
+            if label in getattr(record.questions.get(name), "options", ())
         )
-    check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
-    if OWN_SOURCE in curriculum.training:
-        for warning in reading_warnings(tokenize, templates, curriculum.training[OWN_SOURCE].records):
-            logger.warning("%s", warning)
-    return Setup(recipe, start, curriculum, plan)
+        options = task.option_set(question, tokenize.templates)
+        texts.update(options.texts[options.slots[label]].parts)
+    taught = sorted({option_key(text.ids) for text in tokenize(sorted(texts), "option", truncate=True)})
+    keys = list(dict.fromkeys([*start.config.head.tuned_options, *taught]))
+    changes: dict[str, Any] = {"head": start.config.head.model_copy(update={"tuned_options": keys})}
+    if not any(name.startswith("encoder.") for name in start.weights):
+        changes["tuning"] = "frozen"
+    changes["encoder_dropout"] = False
+    start = replace(start, config=start.config.model_copy(update=changes))
+    return replace(setup, start=start, held_options=frozenset(keys) - set(taught))
 
 
 def build_network(setup: Setup, device: torch.device, zero_stage: int | None) -> tuple[Network, str]:
@@ -154,10 +208,12 @@ def build_network(setup: Setup, device: torch.device, zero_stage: int | None) ->
     if start.weights:
         has_encoder_weights = any(name.startswith("encoder.") for name in start.weights)
         fresh = {name: value for name, value in network.trainable().items() if name.startswith("encoder.")}
-        network.load_trainable(
-            start.weights if has_encoder_weights else {**fresh, **start.weights}, start.origin
-        )
-
+        weights = dict(start.weights) if has_encoder_weights else {**fresh, **start.weights}
+        if offsets := network.head.offsets:  # those of new options start at zero
+            known = weights.get("head.offsets.table", torch.zeros(0, network.head.width))
+            weights["head.offsets.table"] = F.pad(known, (0, 0, 0, len(offsets.table) - len(known)))
+            offsets.held = setup.held_options
+        network.load_trainable(weights, start.origin)
     _set_up_for_training(network, settings, device)
     return network, base_hash
 
@@ -183,25 +239,58 @@ def _set_up_for_training(network: Network, settings: TrainSettings, device: torc
         backbone.disable_input_require_grads()
 
 
-def first_state(setup: Setup, base_hash: str) -> CheckpointState:
-    start, curriculum = setup.start, setup.curriculum
-    recipe = setup.recipe.model_dump(mode="json")
-    recipe["model"] |= start.config.model_dump(exclude={"encoder", "revision"})
-    earlier, data = start.metadata.trained_on, setup.recipe.data
-    learns = setup.plan.schedule.steps > 0
-    states = (record.state for task in curriculum.training.values() if learns for record in task.records)
-    metadata = ModelMetadata(
+def training_hashes(setup: Setup) -> np.ndarray:
+    """Of every text that the model will have been trained on, as far as that is known."""
+    start, tasks = setup.start, setup.curriculum.training.values() if setup.plan.schedule.steps else []
+    own = hash_texts(record.state for task in tasks for record in task.records)
+    return np.union1d(own, TrainingTexts.of(start.origin, start.metadata).hashes)
+
+
+def _metadata(setup: Setup, recipe: dict[str, Any]) -> ModelMetadata:
+    curriculum, earlier, data = setup.curriculum, setup.start.metadata, setup.recipe.data
+    own, learns = curriculum.own, setup.plan.schedule.steps > 0
+    questions, tasks = curriculum.questions or {}, list(curriculum.training.values()) if learns else []
+    is_continued = bool(own and own.questions)
+
+    learnt = earlier.learnt_checksums(setup.plan.templates)
+    taught = taught_options(record for task in tasks if questions for record in task.records)
+    learnt_options = set()
+    for name, question in questions.items():
+        options = OptionSet(question, setup.plan.templates)
+        checksums = options.checksums()
+        learnt_options |= learnt.intersection(checksums)
+        learnt_options |= {
+            checksums[slot] for label, slot in options.slots.items() if (name, label) in taught
+        }
+    wordings = [*curriculum.wordings(), *(earlier.wordings or () if is_continued else ())]
+    scripts = (scripts_of(sampled_texts([record.state for record in task.records])) for task in tasks)
+    return ModelMetadata(
         name=setup.recipe.name,
-        base_model=start.metadata.base_model,
-        questions=Record("", curriculum.questions).to_dict()["questions"] if curriculum.questions else None,
-        wordings=None if start.config.templates.reads_question else curriculum.wordings()[:100],
-        trained_on=[*(UNKNOWN_DATA if earlier is None else earlier), *(curriculum.cards if learns else [])],
-        training_sketch=sketch(states, start.metadata.training_sketch),
-        reading=start.metadata.reading
-        | {"named_columns": curriculum.named_columns}
+        base_model=earlier.base_model,
+        questions=Record("", questions).to_dict()["questions"] or None,
+        wordings=None if setup.plan.templates.reads_question else list(dict.fromkeys(wordings))[:100],
+        calibration=earlier.calibration if curriculum.is_held else None,
+        trained_on=[
+            *(UNKNOWN_DATA if earlier.trained_on is None else earlier.trained_on),
+            *(curriculum.cards if learns else []),
+        ],
+        learnt_options=sorted(learnt_options),
+        scripts=sorted(set(earlier.scripts or ()).union(*scripts)),
+        file_sizes=[*earlier.file_sizes, *([own.size] if own and learns else [])],
+        reading=earlier.reading
+        | {"named_columns": bool(own and own.named_columns and questions)}
         | (data.model_dump(include={"text_column", "none_label"}, exclude_defaults=True) if data else {}),
         recipe=recipe,
     )
+
+
+def first_state(setup: Setup, base_hash: str) -> CheckpointState:
+    start, recipe = setup.start, setup.recipe.model_dump(mode="json")
+    recipe["model"] |= start.config.model_dump(
+        exclude={"encoder": True, "revision": True, "head": {"tuned_options"}}
+    )
+    if start.config.encoder == MULTILINGUAL_ENCODER:  # the file's language may have chosen it
+        recipe["model"]["encoder"] = MULTILINGUAL_ENCODER
     return CheckpointState(
         step=0,
         model=start.config,
@@ -209,66 +298,6 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
         base_hash=base_hash,
         start_hash=hash_weights(start.weights.items()) if start.weights else None,
         recipe=recipe,
-        data=curriculum.fingerprints(),
-        metadata=metadata,
+        data=setup.curriculum.fingerprints(),
+        metadata=_metadata(setup, recipe),
     )
-
-
-def choose_start(asked: ModelConfig, revision: str | None, begun: ModelConfig | None) -> ModelConfig:
-    """A language model starts from what it knows, unless the recipe's own settings rule that out.
-
-    A run that has `begun` keeps what was chosen then.
-    """
-    if begun and Path(begun.encoder).name != Path(asked.encoder).name:  # another run, which is refused later
-        begun = None
-    shape = load_config(asked.encoder, revision)
-    is_t5 = shape.model_type in T5_FAMILY
-    if asked.pooling == "decoder" and not is_t5:
-        raise JevaError(f"model.pooling: only a T5 has a decoder to pool, and this is a {shape.model_type}.")
-    pooling = "decoder" if is_t5 else "last"
-    generates = is_language_model(asked.encoder, revision)
-    obstacles = _obstacles(asked, pooling, shape) if generates else [f"{asked.encoder} is no language model."]
-    if "start" in asked.model_fields_set:
-        has_readout = asked.has_readout
-    elif begun:
-        has_readout = begun.has_readout and not obstacles
-    else:
-        has_readout = not obstacles
-        if generates and obstacles and not asked.is_joint:
-            logger.warning("This run has the paper's start, and not the language model's: %s", obstacles[0])
-    if not has_readout:
-        if asked.is_joint and asked.pooling == "decoder":
-            raise JevaError("model.pooling: a joint model pools each text's own tokens. Use mean.")
-        return asked
-    raise_problems("model.start cannot be language-model", obstacles)
-
-    tokenizer = load_tokenizer(asked.encoder, revision)
-    # A chat template may hold today's date.
-    usual = (
-        begun.templates
-        if begun and begun.has_readout
-        else default_prompts(tokenizer, is_encoder_decoder=is_t5)
-    )
-    given = asked.templates.model_dump(exclude_unset=True)
-    if "state" in given:  # it is for Nouls too
-        given.setdefault("noul", "")
-    templates = validate(Templates, usual.model_dump() | given, "model.templates")
-    words = {
-        tuple(sorted(tokenizer.encode(word, add_special_tokens=False))) for word in templates.answer_words
-    }
-    if len(words) < 2:
-        raise JevaError("model.templates: false_word and true_word must be two words that the encoder knows.")
-    return asked.model_copy(update={"start": "language-model", "pooling": pooling, "templates": templates})
-
-
-def _obstacles(asked: ModelConfig, pooling: str, shape: Any) -> list[str]:
-    head = asked.head
-    needs = {
-        "it is for a decoupled model.": not asked.is_joint,
-        f"it needs model.pooling={pooling}.": "pooling" not in asked.model_fields_set
-        or asked.pooling == pooling,
-        "it needs model.head.unit_state, and no final_norm.": head.unit_state and not head.final_norm,
-        f"model.head.width must be from 2 to {shape.hidden_size}.": head.width is None
-        or 2 <= head.width <= shape.hidden_size,
-    }
-    return [obstacle for obstacle, is_met in needs.items() if not is_met]

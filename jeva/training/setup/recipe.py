@@ -46,6 +46,8 @@ class OwnData(UserData):
     """Short for `validation.holdout_options.data`."""
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     """The fraction of rows held out for validation, up to `validation.rows`."""
+    forget: bool = False
+    """With `--from`, start from that model's weights, and drop its questions and options."""
 
 
 class ExtraLoss(Settings):

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from jeva.artifacts.checkpoints import CheckpointState, Validation
 from jeva.errors import JevaError
 from jeva.terminal import console, print_table, printable
-from jeva.training.run_folder import RunFolder
+from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.recipe import TrackingSettings
 from jeva.training.validation import FEWEST_TO_JUDGE
 

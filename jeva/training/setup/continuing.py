@@ -1,0 +1,145 @@
+"""Continuing a model on a user's file without forgetting what it was trained on.
+
+Where the earlier rows are at hand, they are replayed. Otherwise the network is held as it is, and only the
+vectors of the file's own options are trained.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jeva.artifacts.run_rows import Rows
+from jeva.data.tables.options import OptionList
+from jeva.data.tables.questions import labelled_question
+from jeva.decisions import Choice, Gold, Question, Record, render_content
+from jeva.decisions.content import text_key
+from jeva.decisions.questions import option_text
+from jeva.errors import JevaError, excerpt
+
+logger = logging.getLogger(__name__)
+
+Questions = Mapping[str, Question]
+Option = tuple[str, str]  # a question's name, and one of its labels
+
+FORGETTING = "To train a model of this file alone, add data.forget=true."
+STAND_INS_AN_OPTION, MOST_STAND_INS, STAND_IN_WORDS = 30, 5000, 16
+
+
+def join_questions(
+    before: Questions, records: Sequence[Record], *, is_worded: bool, reads_question: bool
+) -> tuple[Questions, list[Record]]:
+    """The model's questions with the file's added, and the file's rows as they are then asked.
+
+    The rows must share their questions. `is_worded` is whether the user has named or worded those.
+    """
+    joined, names = dict(before), {}
+    for name, now in (own := records[0].questions).items():
+        known = name if name in before and (is_worded or len(before) == 1) else None
+        if known is None and len(own) == 1 and (lone := labelled_question(before)):
+            is_same = not (is_worded and reads_question) or before[lone].instructions == now.instructions
+            known = lone if is_same and before[lone].type == now.type else None
+        names[name] = known or name
+        joined[names[name]] = _joined(name, before[known], now, is_worded) if known else now
+    if len(joined) > len(before) and not reads_question:
+        raise JevaError(
+            f"The model reads no question, so it cannot learn {excerpt(list(joined)[-1])} beside its own. "
+            + FORGETTING
+        )
+    asked = {name: joined[name] for name in names.values()}
+    return joined, [
+        replace(record, questions=asked, gold={names[name]: gold for name, gold in record.gold.items()})
+        for record in records
+    ]
+
+
+def _joined(name: str, before: Question, now: Question, is_worded: bool) -> Question:
+    if not (isinstance(before, Choice) and isinstance(now, Choice)):
+        if (before.type, before.options) != (now.type, now.options):
+            raise JevaError(f"The model's question {excerpt(name)} has another type or scale. {FORGETTING}")
+        return now
+    if before.criteria.keys() != now.criteria.keys():
+        added = len(now.criteria.keys() - before.criteria.keys())
+        logger.info("Keeping the model's %d options, and adding %d.", len(before.criteria), added)
+    definitions, examples = OptionList.of(before).merged(OptionList.of(now))
+    changes: dict[str, Any] = {
+        "criteria": now.criteria | definitions,
+        "examples": {
+            label: list({repr(text): text for text in texts}.values()) for label, texts in examples.items()
+        }
+        or None,
+        "allow_null": before.allow_null or now.allow_null,
+    }
+    return now.model_copy(update=changes if is_worded else changes | {"instructions": before.instructions})
+
+
+def all_rows(kept: Rows) -> dict[str, list[Record]]:
+    """A run's own rows and those that it replayed, by split."""
+    own = [*kept.get("train", ()), *kept.get("validation", ())]
+    return {
+        split: [*kept.get(split, ()), *not_answered_by(own, kept.get(f"earlier {split}", ()))]
+        for split in ("train", "validation")
+    }
+
+
+def not_answered_by(newer: Iterable[Record], older: Iterable[Record]) -> list[Record]:
+    """The older rows, less each answer that a newer row gives again or corrects."""
+    given = {(text_key(record.state), name) for record in newer for name in record.gold}
+    rows = (
+        replace(
+            row,
+            gold={name: gold for name, gold in row.gold.items() if (text_key(row.state), name) not in given},
+        )
+        for row in older
+    )
+    return [row for row in rows if row.gold]
+
+
+def asked_again(rows: Iterable[Record], questions: Questions) -> list[Record]:
+    """Earlier rows with the present options. One with no answer keeps its own: a new one may fit it."""
+    again = []
+    for row in rows:
+        asked = {}
+        for name, gold in row.gold.items():
+            question, right = questions.get(name, row.questions[name]), gold.target(row.questions[name]).mass
+            if right.keys() <= question.options.keys():
+                asked[name] = question if right else row.questions[name]
+        if asked:
+            again.append(replace(row, questions=asked, gold={name: row.gold[name] for name in asked}))
+    return again
+
+
+def taught_options(rows: Iterable[Record]) -> set[Option]:
+    """Those that are a row's answer. Any row teaches all of a scale."""
+    return {
+        (name, label)
+        for row in rows
+        for name, gold in row.gold.items()
+        for question in [row.questions[name]]
+        for label in (gold.target(question).mass if isinstance(question, Choice) else question.options)
+    }
+
+
+def stand_in_rows(
+    options: Sequence[Option], rows: Sequence[Record], rng: np.random.Generator
+) -> list[Record]:
+    """For options with no rows at hand: their own words, scattered among half of some other row's.
+
+    They keep a new option from claiming everything that is not another new one.
+    """
+    questions = rows[0].questions
+    options = [
+        (name, label) for name, label in options if label in getattr(questions.get(name), "criteria", ())
+    ]
+    options = [option for option in options if isinstance(questions[option[0]], Choice)]
+    made = []
+    for number in range(min(MOST_STAND_INS, STAND_INS_AN_OPTION * len(options))):
+        name, label = options[number % len(options)]
+        words = render_content(rows[int(rng.integers(len(rows)))].state).split()[: 2 * STAND_IN_WORDS]
+        words = [word for word in words if rng.random() < 0.5]
+        for word in option_text(label, questions[name].options[label]).split()[:STAND_IN_WORDS]:
+            words.insert(rng.integers(len(words) + 1), word)
+        made.append(Record(" ".join(words), {name: questions[name]}, {name: Gold((label,))}))
+    return made
