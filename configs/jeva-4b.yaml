@@ -41,9 +41,9 @@ stages:
     options: [2, 8]
     max_state_tokens: 2048
     max_option_tokens: 256
-  - name: reading  # 153,600 rows
-    sources: {arc-easy: 1, arc-challenge: 0.5, commonsense-qa: 3, squad2: 12}
-    steps: 300
+  - name: reading  # 61,440 rows. Any longer, and the small exam sets would be read more than three times
+    sources: {arc-easy: 2, arc-challenge: 1, commonsense-qa: 6, squad2: 6}
+    steps: 120
     replay: 0.25
     rate_scale: 0.7
     options: [16, 32]
@@ -58,7 +58,7 @@ stages:
     options: [16, 256]
     mined_options: 4
     by_source:  # at 256 options, MLDR's documents would be more than half of the whole run's tokens
-      mldr-train: {options: [8, 32], mined_options: 1}
+      mldr-train: {options: [8, 32], mined_options: 1, given_negatives: 1}
     max_state_tokens: 4096
     max_option_tokens: 4096
 
@@ -72,11 +72,13 @@ train:
   chunk_tokens: 16384
   kept_chunks: auto
   checkpoint_layers: true
-optimizer: {encoder_rate: 2.0e-4, head_rate: 3.0e-4, scalar_rate: 1.0e-2}
+optimizer: {encoder_rate: 2.0e-4, head_rate: 1.0e-4, scalar_rate: 1.0e-2}
 mining: {pool_size: 4096, max_rows: 100000}
 validation:
   at_start: true
+  every_steps: 100
   sources: [everyday-nouls]
   holdout_options: {massive: 0.2, clinc150: 0.1}
   false_alarm: 0.05
+stop: {below_start: 0.05}
 checkpoint: {every_steps: 50, keep: 3}

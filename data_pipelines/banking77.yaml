@@ -7,6 +7,7 @@ splits:
   validation: {from: train, share: 0.05}
   test: test
 split_by: text
+lengths: {state: 22, option: 4, options: 77}
 converter: classes
 settings:
   label: label_text

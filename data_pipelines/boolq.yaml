@@ -7,6 +7,7 @@ splits:
   validation: {from: train, share: 0.05}
   test: validation
 split_by: passage
+lengths: {state: 132, option: 1, options: 2}
 converter: yes_no
 settings:
   text: passage

@@ -4,6 +4,7 @@ licence: CC BY 3.0
 labelled_by: crowd workers
 notes: Out-of-scope rows have the answer none. The definitions of cryptic labels are model-written.
 splits: {train: train, validation: validation, test: test}
+lengths: {state: 17, option: 2, options: 150}
 converter: classes
 settings:
   label: intent

@@ -7,6 +7,7 @@ splits:
   validation: {from: train, share: 0.05}
   test: validation
 split_by: question
+lengths: {state: 21, option: 2, options: 5, shared: false}
 converter: multiple_choice
 settings:
   wordings: ["Which answer is right?", "What is the most likely answer?", "Pick the best answer."]

@@ -4,6 +4,7 @@ licence: CC BY 4.0
 labelled_by: crowd workers (Amazon)
 notes: The definitions of cryptic labels are model-written.
 splits: {train: train, validation: validation, test: test}
+lengths: {state: 16, option: 3, options: 60}
 converter: classes
 settings:
   question: intent

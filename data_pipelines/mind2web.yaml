@@ -9,6 +9,7 @@ splits:
   validation: {from: train, share: 0.1}
   test: {from: train, share: 0.15}
 split_by: website
+lengths: {state: 100, option: 25, options: 400, shared: false}  # assumed, and not measured
 converter: mind2web
 settings:
   question: element

@@ -9,6 +9,7 @@ splits:
   test: {from: train, share: 0.02}
 split_by: anchor
 also_held_out: [mldr]
+lengths: {state: 20, option: 3300, options: 50000, negatives: 1}  # assumed, and not measured
 converter: triplets
 settings:
   query: anchor

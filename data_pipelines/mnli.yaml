@@ -3,6 +3,7 @@ licence: varies by genre; see the data set's card
 labelled_by: crowd workers
 notes: Validation is the matched and test the mismatched validation set. The definitions are model-written.
 splits: {train: train, validation: validation_matched, test: validation_mismatched}
+lengths: {state: 55, option: 6, options: 3}  # assumed, and not measured
 converter: pairs
 settings:
   text: {premise: premise, hypothesis: hypothesis}

@@ -1,4 +1,5 @@
 hub: Muennighoff/natural-instructions
+verify: false  # its files do not match the split sizes on its card
 licence: Apache-2.0 for the definitions; the instances keep their sources' terms, which are often not stated
 labelled_by: the people or rules behind each source data set (Super-NaturalInstructions, Wang et al.)
 notes: >-
@@ -9,5 +10,6 @@ splits:
   validation: {from: train, share: 0.05}
   test: test
 split_by: task_name
+lengths: {state: 115, option: 1, options: 3, shared: false}
 converter: instructions
 settings: {task: task_name, text: inputs, label: targets}

@@ -8,6 +8,7 @@ splits:
   validation: {from: train, share: 0.1}
   test: validation
 split_by: sentence1
+lengths: {state: 93, option: 6, options: 2}
 converter: yes_no
 settings:
   text: {premise: sentence1, hypothesis: sentence2}

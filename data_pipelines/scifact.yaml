@@ -7,6 +7,7 @@ splits:
   validation: {from: train, share: 0.15}
   test: test
 split_by: query
+lengths: {state: 27, option: 326, options: 5183}
 converter: retrieval
 settings:
   wordings:

@@ -3,6 +3,7 @@ licence: CC BY-SA 4.0
 labelled_by: crowd workers
 notes: Pairs on which the labellers did not agree are left out. The definitions are model-written.
 splits: {train: train, validation: validation, test: test}
+lengths: {state: 46, option: 6, options: 3}
 converter: pairs
 settings:
   text: {premise: premise, hypothesis: hypothesis}

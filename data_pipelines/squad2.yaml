@@ -7,6 +7,7 @@ splits:
   validation: {from: train, share: 0.02}
   test: validation
 split_by: context
+lengths: {state: 18, option: 36, options: 5, shared: false}
 converter: sentences
 settings:
   question: sentence

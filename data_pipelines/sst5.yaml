@@ -3,6 +3,7 @@ licence: not stated
 labelled_by: crowd workers
 notes: The levels' descriptions are model-written.
 splits: {train: train, validation: validation, test: test}
+lengths: {state: 31, option: 7, options: 5}
 converter: ratings
 settings:
   question: sentiment

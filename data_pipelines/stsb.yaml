@@ -8,6 +8,7 @@ splits:
   validation: {from: train, share: 0.08}
   test: validation
 split_by: sentence1
+lengths: {state: 44, option: 8, options: 6}
 converter: ratings
 settings:
   text: {a: sentence1, b: sentence2}

@@ -8,6 +8,7 @@ splits:
   test: {from: train, share: 0.005}
 split_by: query
 also_held_out: [toolret]
+lengths: {state: 60, option: 150, options: 40000, negatives: 15}  # assumed, and not measured
 converter: triplets
 settings:
   question: tool

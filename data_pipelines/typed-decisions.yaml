@@ -8,6 +8,7 @@ splits:
   validation: {from: train, share: 0.1}
   test: test
 split_by: state
+lengths: {state: 300, option: 15, options: 4, shared: false}  # assumed, and not measured
 converter: records
 settings:
   state_is_json: true

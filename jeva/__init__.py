@@ -5,6 +5,7 @@ importing the package does not import torch.
 """
 
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +13,9 @@ __version__ = "0.1.0"
 
 # ONNX Runtime reports to its makers unless this is set before its import, which torch's exporter also does.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# transformers takes any kernel that it can import, and has no switch of its own.
+if os.environ.get("JEVA_KERNELS") == "0":
+    sys.modules.update(dict.fromkeys(["fla", "flash_attn", "causal_conv1d"]))  # type: ignore[arg-type]
 
 _MODULES = {
     "Choice": "jeva.decisions",

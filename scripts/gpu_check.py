@@ -21,7 +21,7 @@ from experiments.measuring import in_new_process, write_records
 from transformers import AutoModel, PreTrainedConfig
 
 from jeva.errors import installed
-from jeva.model import hardware
+from jeva.model import kernels
 from jeva.model.config import LoraSettings
 from jeva.model.encoder import PROBE_LENGTHS, TextEncoder
 from jeva.model.hardware import pick_device
@@ -42,8 +42,7 @@ def few_layers(name: str) -> PreTrainedConfig:
 def fast_model(name: str, device: torch.device) -> Any:
     torch.manual_seed(0)
     config = few_layers(name)
-    options = hardware.attention_options(config, torch.bfloat16, device)
-    return AutoModel.from_config(config, dtype=torch.bfloat16, **options).to(device)
+    return AutoModel.from_config(config, dtype=torch.bfloat16).to(device)
 
 
 def distance(found: torch.Tensor, expected: torch.Tensor) -> float:
@@ -91,7 +90,7 @@ def errors(name: str) -> dict[str, float]:
     found["recomputed gradient"] = distance(
         adapter_gradient(encoder, recomputed=1), adapter_gradient(encoder)
     )
-    if hardware.can_pack(encoder.backbone.config, device):
+    if kernels.can_pack(encoder.backbone):
         encoder = adapted_encoder(name, device, dropout=0)
         found["packed output"] = encoder.packing_error()
         encoder.layout = "packed"
@@ -130,6 +129,7 @@ def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
             "train.start_rows": 4 if tiny else 1024,
             "mining.max_rows": 32,
             "validation.sources": [],
+            "stop.below_start": None,
             "validation.holdout_options": {},
             "validation.false_alarm": None,
             "parallel.zero_stage": 2 if installed("deepspeed") else None,
@@ -144,9 +144,11 @@ def rehearsal_passes(name: str, ranks: int, *, tiny: bool) -> bool:
 
 
 def skipped_parts(name: str, device: torch.device, ranks: int) -> Iterator[str]:
-    in_use = hardware.kernels_in_use(random_config(name), device)
-    if absent := [kernel.package for kernel in hardware.KERNELS if kernel not in in_use]:
-        yield f"packing, and the kernels of {', '.join(absent)}"
+    in_use = kernels.kernels_in_use(random_config(name), device)
+    if kernels.DELTA_RULE not in in_use:
+        yield f"packing, and the kernels of {kernels.FLA}"
+    elif kernels.FLASH_ATTENTION not in in_use:
+        yield "flash-attn: packed texts used torch's own attention"
     if not installed("deepspeed"):
         yield "DeepSpeed and NCCL: deepspeed is not installed"
     elif device.type != "cuda":

@@ -50,9 +50,20 @@ class CheckpointState(BaseModel):
     metadata: ModelMetadata = Field(validation_alias="facts", serialization_alias="facts")
     source_keys: dict[str, str] = {}  # by file name, for a run that began in format 1
     validations: list[Validation] = []
+    draws_version: int = (
+        1  # 2 has a split seed, a source's own negatives, and a long state's questions together
+    )
+    spans: list[tuple[str, int]] = []  # each stage's name and steps. An extended one is there twice
+    skipped: list[int] = []  # the steps that made no update
+    losses: list[float] = []  # the stage's first and latest
+    uncalibrated: dict[str, float] = {}  # the scalars that calibration replaced, for training to go on from
     truncated: int = 0
     metrics_bytes: int = 0
     sha256: dict[str, str] = {}
+
+    @property
+    def is_at_stage_end(self) -> bool:
+        return any(one.ends_stage and one.step == self.step for one in self.validations)
 
 
 @dataclass(frozen=True)
@@ -147,3 +158,15 @@ def best_step(validations: list[Validation]) -> int | None:
 
     trained = [validation for validation in validations if validation.step > 0]
     return max(trained, key=merit).step if trained else None
+
+
+def named_checkpoint(run: Path, which: str) -> Path:
+    """The folder of a step, of a stage's end, or of the best."""
+    newest = newest_checkpoint(run)
+    validations = newest.state.validations if newest else []
+    ends = {validation.label: validation.step for validation in validations if validation.ends_stage}
+    step = int(which) if which.isdecimal() else best_step(validations) if which == "best" else ends.get(which)
+    if step is None or not checkpoint_folder(run, step).is_dir():
+        known = [*ends, *(str(step_of(folder)) for folder in checkpoint_folders(run))]
+        raise JevaError(f"{run} has no checkpoint {which!r}. It has: {', '.join(known) or 'none'}.")
+    return checkpoint_folder(run, step)

@@ -10,7 +10,7 @@ from jeva.config import preset_names
 
 # Where a recipe may name a file or a folder. In a mapping, it is the keys that do.
 RECIPE_PATHS = (
-    *("start_from", "remember", "parallel.deepspeed", "stages.sources"),
+    *("start_from", "branch_from", "remember", "parallel.deepspeed", "stages.sources"),
     *("data.file", "data.options", "data.add_options", "validation.sources", "validation.holdout_options"),
 )
 

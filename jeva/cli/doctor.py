@@ -38,7 +38,7 @@ def run() -> None:
 def _report_devices() -> None:
     import torch
 
-    from jeva.model import hardware
+    from jeva.model import hardware, kernels
 
     devices = [("cpu", f"{os.cpu_count()} cores, {torch.get_num_threads()} threads in use")]
     for index in range(torch.cuda.device_count()):
@@ -48,14 +48,14 @@ def _report_devices() -> None:
     print_table("Devices", ["device", "", "trains in"], rows)
 
     found = []
-    for kernel in hardware.KERNELS:
+    for kernel in kernels.KERNELS:
         version = installed(kernel.package)
         status = (
-            "works" if kernel.works() else "installed, but fails to import" if version else "not installed"
+            "imports" if kernel.function() else "installed, but off or broken" if version else "not installed"
         )
         found.append((kernel.package, version or "", status, kernel.speeds_up))
     print_table("GPU kernels for Qwen3.5", ["package", "version", "status", "speeds up"], found)
-    print("Install one with `pip install --no-build-isolation PACKAGE`. Packing needs all three.")
-
-    for fault in hardware.kernel_faults(trains_on_hopper=True):
+    print("Packing needs flash-linear-attention. Without flash-attn, torch's own attention serves.")
+    capability = torch.cuda.get_device_capability()[0] if torch.cuda.is_available() else 9
+    for fault in kernels.kernel_faults(capability, training=True):
         print(f"WARNING: {fault}")

@@ -15,7 +15,7 @@ def run(
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write.")],
     checkpoint: Annotated[
-        str | None, typer.Option(metavar="STEP", help="A step, or best. Default: the last.")
+        str | None, typer.Option(metavar="STEP", help="A step, a stage, or best. Default: the last.")
     ] = None,
     dtype: Annotated[
         str | None,

@@ -42,6 +42,10 @@ def run(
     start_from: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help="Continue from a model.")
     ] = None,
+    branch_from: Annotated[
+        str | None,
+        typer.Option("--branch", metavar="RUN:STAGE", help="Begin at the end of another run's stage."),
+    ] = None,
     truncate: Truncate = False,
     data: Annotated[
         str | None, typer.Option(metavar="FILE", help="Train on your own file, with no recipe.")
@@ -67,7 +71,12 @@ def run(
         {"name": Path(data).name.partition(".")[0] or "data"} if data and not name else {}
     )
     given = {f"data.{key}": value for key, value in flags.reading_flags(context).items()}
-    given |= {"data.file": data, "data.holdout_options": holdout_options, "start_from": start_from}
+    given |= {
+        "data.file": data,
+        "data.holdout_options": holdout_options,
+        "start_from": start_from,
+        "branch_from": branch_from,
+    }
     overrides |= {
         key: value
         for key, value in (given | {"train.truncate": truncate or None}).items()

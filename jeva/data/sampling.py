@@ -32,6 +32,7 @@ class Row:
     any_of: bool
     allow_none: bool
     weight: float = 1.0  # a question's draws sum to 1, and so do its pointwise rows
+    example: int = 0  # in its task
 
 
 class Sampling(NamedTuple):
@@ -41,6 +42,7 @@ class Sampling(NamedTuple):
     none_rate: float = 0.0
     vary_wording: bool = False
     draws: int = 1
+    given_negatives: int = 0
 
 
 def draw_rows(
@@ -69,6 +71,14 @@ def draw_rows(
         targets = [target_slots(example, option_set) for example in examples]
         own = (mined or {}) if examples[0].name != REPHRASED else {}
         hard = [own.get(indices[position], NOTHING) for position in positions]
+        if sampling.given_negatives and examples[0].name != REPHRASED:
+            given = (
+                _draw_negatives(task.negatives(indices[p]), option_set, sampling, rng) for p in positions
+            )
+            hard = [
+                np.concatenate([first, found[~np.isin(found, first)]]) if len(first) else found
+                for first, found in zip(given, hard, strict=True)
+            ]
         pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
         for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
             question = example.question
@@ -83,7 +93,17 @@ def draw_rows(
             state = templates.render_state(example.state, question, wording)
             any_of, allow_none = example.gold.target(question).any_of, allows_none(question)
             rows[position] = [
-                Row(task.name, state, option_set, slots, mass, any_of and any(mass), allow_none, weight)
+                Row(
+                    task.name,
+                    state,
+                    option_set,
+                    slots,
+                    mass,
+                    any_of and any(mass),
+                    allow_none,
+                    weight,
+                    indices[position],
+                )
                 for slots, mass, weight in draws
             ]
     return [row for position in range(len(indices)) for row in rows[position]]
@@ -94,7 +114,7 @@ def pointwise_rows(
 ) -> list[Row]:
     """For each labelled Choice, Runoff's first-round question about a right option and a wrong one."""
     rows = []
-    for example in (task[index] for index in indices):
+    for index, example in ((index, task[index]) for index in indices):
         question, labels = example.question, example.gold.labels
         if not isinstance(question, Choice) or labels is None:
             continue
@@ -107,7 +127,7 @@ def pointwise_rows(
                 sides = OptionSet(noul, templates)
                 mass = np.eye(2, dtype=np.float32)[sides.slots[answer]]
                 state = templates.render_state(example.state, noul)
-                rows.append(Row(task.name, state, sides, np.arange(2), mass, False, False, 0.5))
+                rows.append(Row(task.name, state, sides, np.arange(2), mass, False, False, 0.5, index))
     return rows
 
 
@@ -115,6 +135,13 @@ def _rephrased(task: Task, example: Example, rng: np.random.Generator) -> Exampl
     rephrasing = task.rephrasings.get(example.name)
     other = rephrasing and rephrasing.draw(example.question, example.gold, rng)
     return Example(example.state, REPHRASED, *other) if other else example
+
+
+def _draw_negatives(
+    labels: Sequence[str], options: OptionSet, sampling: Sampling, rng: np.random.Generator
+) -> np.ndarray:
+    slots = sorted({options.slots[label] for label in labels if label in options.slots})
+    return rng.permutation(slots)[: sampling.given_negatives] if slots else NOTHING
 
 
 def target_slots(example: Example, option_set: OptionSet) -> dict[int, float]:
@@ -193,7 +220,7 @@ class BatchPlan:
         rows = []
         for name, indices in self.schedule.examples(step, step).items():
             stage = span.source_stages[name]
-            sampling = Sampling(stage.options, stage.none_rate, vary_wording=True, draws=stage.draws)
+            sampling = Sampling(stage.options, stage.none_rate, True, stage.draws, stage.given_negatives)
             rng = generator(self.seed, "options", name, step)
             hard = mined.get(name) if stage.mined_options else None
             rows += draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard)

@@ -23,6 +23,8 @@ class SourceSampling(Settings):
     """Replaces the stage's `options`."""
     mined_options: NonNegativeInt | None = None
     """Replaces the stage's `mined_options`."""
+    given_negatives: NonNegativeInt | None = None
+    """Replaces the stage's `given_negatives`."""
 
 
 class Stage(Settings):
@@ -48,6 +50,8 @@ class Stage(Settings):
     """How many option sets a step draws for each Choice. The question's loss is their mean."""
     mined_options: NonNegativeInt = 0
     """Hard negatives for each row, which the model picks when the stage begins."""
+    given_negatives: NonNegativeInt = 4
+    """How many of the hard negatives that a row's source brings are drawn each time."""
     by_source: dict[str, SourceSampling] = Field(default_factory=dict)
     """Settings for single sources, by name or file stem."""
     max_state_tokens: PositiveInt | None = None
@@ -140,8 +144,16 @@ class Schedule:
     """Each source is read in a shuffled order, anew each epoch, and never restarts at a stage."""
 
     def __init__(
-        self, spans: Sequence[Span], sizes: Mapping[str, int], seed: int, batch_size: int, group_size: int
+        self,
+        spans: Sequence[Span],
+        sizes: Mapping[str, int],
+        seed: int,
+        batch_size: int,
+        group_size: int,
+        records: Mapping[str, np.ndarray] | None = None,
     ) -> None:
+        """For a source in `records`, which has each example's, a record's examples are read together."""
+        self._records = records or {}
         self.spans, self.batch_size = spans, batch_size
         self._sizes, self._seed, self._group_size = sizes, seed, math.gcd(batch_size, group_size)
         self._order = lru_cache(2 * len(sizes))(self._shuffle)
@@ -175,4 +187,7 @@ class Schedule:
         return read
 
     def _shuffle(self, name: str, epoch: int) -> np.ndarray:
-        return generator(self._seed, "order", name, epoch).permutation(self._sizes[name])
+        rng, records = generator(self._seed, "order", name, epoch), self._records.get(name)
+        if records is None:
+            return rng.permutation(self._sizes[name])
+        return np.argsort(rng.permutation(records[-1] + 1)[records], kind="stable")

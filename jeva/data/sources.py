@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from jeva.config import Settings, data_dir, find_yaml, preset_folder, read_yaml, validate
 from jeva.data.converters import make_converter
@@ -75,6 +75,21 @@ def portions(splits: Mapping[Split, SplitSettings]) -> dict[Split, Portion]:
     return result
 
 
+class Lengths(Settings):
+    """Means, from which a dry run estimates its costs before the data is fetched."""
+
+    state: PositiveInt
+    """The tokens of a state with its question."""
+    option: PositiveInt
+    """The tokens of an option."""
+    options: PositiveInt
+    """The options of a question."""
+    shared: bool = True
+    """Whether its questions have the same options."""
+    negatives: NonNegativeInt = 0
+    """The hard negatives that a row brings."""
+
+
 class SourceSettings(Settings):
     """The keys of a source's YAML."""
 
@@ -83,7 +98,9 @@ class SourceSettings(Settings):
     config: str | None = None
     """Its configuration."""
     revision: str | None = None
-    """Its revision."""
+    """Its revision. By default the newest, whose commit `jeva data fetch` and the run then record."""
+    verify: bool = True
+    """Check the hub's files against the split sizes on their card."""
     path: str | None = None
     """A folder, in place of `hub`. It is looked for beside the YAML file, and then in `JEVA_DATA_DIR`."""
     licence: str = "not stated"
@@ -102,6 +119,7 @@ class SourceSettings(Settings):
     """Other sources whose validation and test texts are kept out of this one's training split."""
     rephrasings: dict[str, Rephrasing] = Field(default_factory=dict)
     """Other forms of each named question."""
+    lengths: Lengths | None = None
     converter: str
     """A built-in converter, or your own function as `package.module:name`."""
     settings: dict[str, Any] = Field(default_factory=dict)
@@ -138,6 +156,10 @@ class Source:
         return [split for split in reversed(MOST_PROTECTED_FIRST) if split in self._portions]
 
     @property
+    def lengths(self) -> Lengths | None:
+        return self._settings.lengths
+
+    @property
     def wordings(self) -> Mapping[str, list[Content]]:
         """By question name, the ways to ask it in training. The records carry the first."""
         return self._converter.training_wordings()
@@ -157,6 +179,8 @@ class Source:
         else:
             origin = "generated"
         described = settings.model_dump(include={"revision", "licence", "labelled_by", "notes"})
+        commits = (table.commit() for table in self.hub_tables(self.splits) if table.hub == settings.hub)
+        described["revision"] = next(filter(None, commits), settings.revision)
         return {"name": self.name, "origin": origin, "is_hub": bool(settings.hub), **described}
 
     def records(self, split: Split) -> Sequence[Record]:
@@ -247,7 +271,9 @@ class Source:
     def _reader(self) -> SourceReader:
         settings = self._settings
         published = self._portions["train"].published if "train" in self._portions else "train"
-        return SourceReader(settings.hub, settings.config, settings.revision, self._folder(), published)
+        return SourceReader(
+            settings.hub, settings.config, settings.revision, self._folder(), published, settings.verify
+        )
 
     def _folder(self) -> Path | None:
         if self._settings.path is None:

@@ -6,11 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from jeva.data.rephrasing import Rephrasing
 from jeva.decisions import Content, Gold, Question, Record, render_content
 from jeva.decisions.questions import allows_none, examples_of
 from jeva.decisions.templates import OptionSet, Templates
 
+LONG_STATE = 200  # characters
 SHARED_SET_SIZE = 16  # smaller option sets are cheaper to render again than to keep
 
 
@@ -57,6 +60,15 @@ class Task:
 
     def __iter__(self) -> Iterator[Example]:
         return map(self.__getitem__, range(len(self)))
+
+    def negatives(self, index: int) -> Sequence[str]:
+        return self.records[self._record_of[index]].negatives
+
+    def long_records(self) -> np.ndarray | None:
+        """Each example's record, if most records ask several questions about a long state."""
+        sample = self.records[:: 1 + len(self.records) // 200]
+        count = sum(len(row.gold) > 1 and len(render_content(row.state)) >= LONG_STATE for row in sample)
+        return np.array(self._record_of) if 2 * count > len(sample) else None
 
     def wordings_of(self, example: Example) -> list[Content | None]:
         """The ways to put its question in training, without changing its options or its answer."""

@@ -1,6 +1,6 @@
 """A record is a System One request, with gold answers where they are known."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +19,7 @@ class Record:
     questions: Mapping[str, Question]
     gold: Mapping[str, Gold] = field(default_factory=dict)
     id: str | int | None = None
+    negatives: Sequence[str] = ()  # options of its one Choice that its source names as hard to rule out
 
     def to_dict(self) -> dict[str, Any]:
         questions = {

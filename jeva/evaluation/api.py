@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jeva import __version__
+from jeva import __version__, markup
 from jeva.config import validate
 from jeva.data.formats.contents import FRAME_NAME, Frame
 from jeva.data.user_data import UserData, user_data_from
@@ -16,6 +16,7 @@ from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.dry_run import Cost, count_costs
 from jeva.evaluation.plan import EvalTarget, find_target
 from jeva.evaluation.report.page import render_report
+from jeva.evaluation.report.seeds import TITLE, seed_table
 from jeva.evaluation.report.summary import TABLES, columns, render_tables
 from jeva.evaluation.report.tables import print_results
 from jeva.evaluation.run import Shard, inspect_systems, run_systems
@@ -23,6 +24,7 @@ from jeva.evaluation.scoring.experiment import Experiment, score_experiment
 from jeva.evaluation.scoring.results import Results, SuiteInfo, SystemInfo, read_results
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.spec import SystemSpec, parse_specs
+from jeva.terminal import print_table
 from jeva.writing import Ledger, atomic_path, refuse_inputs
 
 logger = logging.getLogger(__name__)
@@ -120,10 +122,15 @@ class Evaluation:
         )
         files = {RESULTS: results.model_dump_json(indent=1) + "\n", REPORT: render_report(results)}
         files |= render_tables([system.name for system in results.systems], columns(results))
+        if seeds := seed_table(results):
+            header, *rows = ([markup.markdown(cell) for cell in row] for row in seeds)
+            files["table.md"] += f"\n{TITLE}:\n\n{markup.table(header, rows)}\n"
         for name, text in files.items():
             ledger.write_text(name, text)
         if show:
             print_results(results)
+            if seeds:
+                print_table(TITLE, seeds[0], seeds[1:])
             logger.info("\nThe report is %s", self.out / REPORT)
         if self.target.file and not self.target.suites:
             _insist_on_answers(results, sum(spec.is_model for spec in self.specs))

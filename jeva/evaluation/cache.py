@@ -60,6 +60,9 @@ class SystemCard(BaseModel):
     """In the command that it last ran in."""
     run: str | None = None
     step: int | None = None
+    recipe: str | None = None
+    """A digest that the seeds of one recipe share."""
+    seed: int | None = None
     option_budget: int | None = None
     trained_on: list[dict[str, Any]] | None = None
     asking: ModelMetadata = ModelMetadata()

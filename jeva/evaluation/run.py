@@ -14,6 +14,8 @@ from typing import NamedTuple
 from rich.progress import Progress
 
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.opening import OpenedModel
+from jeva.artifacts.publishing import publishable
 from jeva.artifacts.run_rows import TrainingTexts
 from jeva.decisions import Choice
 from jeva.decisions.questions import with_options
@@ -22,7 +24,7 @@ from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.plan import EvalTarget
 from jeva.evaluation.scoring.experiment import PRIMING, Experiment
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.systems.base import Prediction, Request, System
+from jeva.evaluation.systems.base import Prediction, Request, System, digest
 from jeva.evaluation.systems.spec import SystemSpec
 from jeva.terminal import console
 
@@ -37,17 +39,35 @@ class Shard(NamedTuple):
     ranks: int
 
 
+class Provenance(NamedTuple):
+    """What is known of a system's training."""
+
+    texts: TrainingTexts | None = None
+    recipe: str | None = None
+    seed: int | None = None
+
+
 def inspect_systems(
     specs: Sequence[SystemSpec], settings: EvalSettings
-) -> tuple[ModelMetadata, list[TrainingTexts | None]]:
-    """Checks every name. Returns the table schema that all are asked by, and each one's training texts."""
-    known, texts = [], list[TrainingTexts | None]()
+) -> tuple[ModelMetadata, list[Provenance]]:
+    """Checks every name. Returns the table schema that all are asked by, and where each came from."""
+    known, origins = [], []
     for spec in specs:
         model = spec.inspect(settings)
         known += [model.metadata] if model else []
-        texts.append(TrainingTexts.of(model.origin, model.metadata) if model else None)
+        origins.append(_provenance(model, spec) if model else Provenance())
     asker = next((one for one in known if one.questions), known[0] if known else ModelMetadata())
-    return ModelMetadata(questions=asker.questions, reading=asker.reading), texts
+    return ModelMetadata(questions=asker.questions, reading=asker.reading), origins
+
+
+def _provenance(model: "OpenedModel", spec: SystemSpec) -> Provenance:
+    metadata, texts = publishable(model.metadata), TrainingTexts.of(model.origin, model.metadata)
+    if not metadata.recipe or spec.kind != "jeva":
+        return Provenance(texts)
+    incidental = ("seed", "name", "stop", "parallel", "checkpoint", "tracking")
+    recipe = {key: value for key, value in metadata.recipe.items() if key not in incidental}
+    same = [recipe, metadata.step, metadata.file_sizes, model.dtype, spec.wrappers]
+    return Provenance(texts, digest(same), metadata.recipe["seed"])
 
 
 def run_systems(
@@ -58,9 +78,9 @@ def run_systems(
     shard: Shard | None = None,
 ) -> tuple[list[Experiment], list[PredictionCache]]:
     """With a `shard`, answer only those items, and time none."""
-    (asking, training_texts), caches = inspect_systems(specs, settings), []
+    (asking, origins), caches = inspect_systems(specs, settings), []
     experiments = target.experiments(settings, asking)
-    for place, (spec, texts) in enumerate(zip(specs, training_texts, strict=True)):
+    for place, (spec, (texts, recipe, seed)) in enumerate(zip(specs, origins, strict=True)):
         with closing(spec.load(settings)) as system:
             card = SystemCard(
                 name=spec.name,
@@ -70,6 +90,8 @@ def run_systems(
                 place=place,
                 run=spec.run,
                 step=spec.step,
+                recipe=recipe,
+                seed=seed,
                 option_budget=None if system.decoupled else settings.option_budget,
                 trained_on=system.trained_on,
                 asking=asking,

@@ -1,6 +1,5 @@
 """Inference with torch, on any device."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Self
 
@@ -12,15 +11,13 @@ from torch import Tensor
 from jeva.artifacts.saved import SavedModel
 from jeva.inference.runtime import HeadOutput, Runtime
 from jeva.model.backbone import hash_weights
-from jeva.model.encoder import Listing, plan_sequences
+from jeva.model.encoder import Listing, find_families, plan_sequences
 from jeva.model.hardware import describe_hardware, pick_device, pick_dtype
 from jeva.model.lora import merge_lora
 from jeva.model.network import Network
 from jeva.model.tokenizer import Tokens
 
 CHUNK_TOKENS = {"cpu": 2048, "cuda": 16384}
-MIN_SHARED_TOKENS = 32  # a shorter state is cheaper to read again than to cache
-MAX_FAN_OUT = 16  # each continuation holds a copy of the cache
 
 
 class TorchRuntime(Runtime):
@@ -41,19 +38,14 @@ class TorchRuntime(Runtime):
     def states(self, tokens: Sequence[Tokens]) -> Tensor:
         """A causal encoder reads a state once for all its questions."""
         encoder = self.network.encoder
-        by_prefix = defaultdict(list)
-        if encoder.is_causal and encoder.pooling == "last":
-            for index, (ids, shared, *_) in enumerate(tokens):
-                if MIN_SHARED_TOKENS <= shared < len(ids):
-                    by_prefix[ids[:shared]].append(index)
-
         pooled = torch.empty(len(tokens), encoder.width, device=self.network.device)
         alone = set(range(len(tokens)))
-        for prefix, indices in by_prefix.items():
-            if len(indices) > 1:
-                endings = [tokens[index].ids[len(prefix) :] for index in indices]
-                pooled[indices] = encoder.encode_continuations(prefix, endings, MAX_FAN_OUT)
-                alone -= set(indices)
+        for shared, members in (
+            find_families(tokens) if encoder.is_causal and encoder.pooling == "last" else ()
+        ):
+            endings = [tokens[index].ids[shared:] for index in members]
+            pooled[members] = encoder.encode_continuations(tokens[members[0]].ids[:shared], endings)
+            alone -= set(members)
         if alone:
             pooled[sorted(alone)] = self._pool([tokens[index] for index in sorted(alone)])
         return self.network.head.project_states(pooled)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -27,8 +28,10 @@ from transformers.utils.hub import cached_file, extract_commit_hash
 
 from jeva.config import fetched_model_folder
 from jeva.errors import JevaError, damaged_file
-from jeva.model import hardware
+from jeva.model import kernels
 from jeva.model.random_models import RANDOM_PREFIX, byte_tokenizer, random_config, random_model
+
+logger = logging.getLogger(__name__)
 
 TRUST_VARIABLE = "JEVA_TRUST_REMOTE_CODE"
 T5_FAMILY = ("t5", "mt5", "umt5")
@@ -141,14 +144,15 @@ def load_backbone(
     With `whole`, a T5 has its decoder, and every model has its output embeddings.
     """
     config = load_config(name, revision)
-    hardware.check_kernels(config, device)
-    options: dict[str, Any] = hardware.attention_options(config, dtype, device)
+    kernels.check_kernels(config, device)
+    if device.type == "cuda" and kernels.has_delta_layers(config) and not kernels.DELTA_RULE.function():
+        logger.warning("Without %s, the DeltaNet layers are far slower, and texts are padded.", kernels.FLA)
     if name.startswith(RANDOM_PREFIX):
-        return random_model(name, dtype=dtype, **options).to(device)
+        return random_model(name, dtype=dtype).to(device)
     if not dropout:
         without_dropout(config)
     model_class = _model_class(config, whole)
-    is_text_stack = model_class is AutoModel and hardware.has_delta_layers(config)
+    is_text_stack = model_class is AutoModel and kernels.has_delta_layers(config)
     with loading_model(name) as location, _without_load_report():
         backbone, report = model_class.from_pretrained(
             location,
@@ -157,7 +161,7 @@ def load_backbone(
             dtype=dtype,
             output_loading_info=True,
             key_mapping=TEXT_STACK_KEYS if is_text_stack else None,
-            **options | code_policy(name, revision),
+            **code_policy(name, revision),
         )
     missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
     check_weight_names(name, missing, report["unexpected_keys"] if exact else [])

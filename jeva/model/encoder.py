@@ -1,7 +1,7 @@
 """One pooled vector for each text, whatever else is in the batch."""
 
-import copy
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from jeva.model import hardware
+from jeva.errors import JevaError, excerpt
+from jeva.model import kernels
 from jeva.model.backbone import output_embeddings
 from jeva.model.chunks import (
     Chunk,
@@ -24,6 +25,7 @@ from jeva.model.chunks import (
 )
 from jeva.model.config import Pooling
 from jeva.model.hardware import release_freed_memory
+from jeva.model.tokenizer import Tokens
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +35,10 @@ TokenIds = Sequence[int]
 # layer takes the mask as given. Recurrent layers, as in Qwen3.5, leak through it without an error.
 MASKABLE = {"bert", "llama"}
 
-PROBE_LENGTHS = (70, 2, 3, 17, 5, 130, 4)  # short texts show a leak, and long ones span the kernels' blocks
+PROBE_PARENTS = {5: 3, 6: 4}
+PROBE_LENGTHS = (70, 2, 3, 130, 5, 17, 4)  # short texts show a leak, and long ones span the kernels' blocks
+MIN_SHARED_TOKENS = 32  # a shorter state is cheaper to read again
+MAX_FAN_OUT = 16  # questions that continue one reading of their state
 PROBE_TOLERANCE = 0.1  # bfloat16 rounding gives a few percent
 
 
@@ -56,9 +61,10 @@ class TextEncoder(nn.Module):
         takes_masks = config.model_type in MASKABLE or pooling == "decoder"
         is_maskable = takes_masks and config._attn_implementation in ("sdpa", "eager")
         self.layout: Layout = "masked" if is_maskable else "padded"
-        if hardware.DELTA_RULE in hardware.kernels_in_use(config, backbone.device):
+        if kernels.DELTA_RULE in kernels.kernels_in_use(config, backbone.device):
             self.layout = "bucketed"
-        if hardware.can_pack(config, backbone.device):
+            self._check_launch()
+        if kernels.can_pack(backbone):
             self._try_packing()
 
     @property
@@ -76,6 +82,7 @@ class TextEncoder(nn.Module):
 
     def _try_packing(self) -> None:
         try:
+            kernels.enable_packing(self.backbone)
             error = self.packing_error()
             fault = None if error < PROBE_TOLERANCE else f"differ from padded ones by {error:.0%}"
         except Exception as failure:  # the kernels share no base class of errors
@@ -86,27 +93,90 @@ class TextEncoder(nn.Module):
             self.layout = "packed"
 
     @torch.no_grad()
+    def _check_launch(self) -> None:
+        try:
+            self.stack(
+                input_ids=torch.zeros(1, 16, dtype=torch.long, device=self.backbone.device), use_cache=False
+            )
+        except Exception as failure:  # the kernels share no base class of errors
+            raise JevaError(
+                f"The GPU kernels import, but do not run ({excerpt(repr(failure), 300)}). Install "
+                f"the set in requirements-cuda.txt, or turn them off with {kernels.SWITCH}=0."
+            ) from failure
+
+    @torch.no_grad()
     def packing_error(self) -> float:
         """The largest relative distance between a text's states in a packed row and in a padded batch."""
         rng, size = np.random.default_rng(0), self.backbone.config.vocab_size
-        texts = [rng.integers(size, size=length).tolist() for length in PROBE_LENGTHS]
+        pieces = [rng.integers(size, size=length).tolist() for length in PROBE_LENGTHS]
+        packed = Chunk([list(range(len(pieces)))], sum(PROBE_LENGTHS), parents=PROBE_PARENTS)
+        usual, self.layout = self.layout, "packed"
+        try:
+            found = self._read(self._lay_out(pieces, packed), packed, self._packing(pieces, packed))[
+                0
+            ].float()
+        finally:
+            self.layout = usual
+        texts = [
+            pieces[PROBE_PARENTS[index]] + piece if index in PROBE_PARENTS else piece
+            for index, piece in enumerate(pieces)
+        ]
         rows = [[index] for index in range(len(texts))]
-        padded = Chunk(rows + [[]] * (power_of_two(len(rows)) - len(rows)), max(PROBE_LENGTHS))
-        ids, segment_ids, _ = self._lay_out(texts, padded)
-        expected = self.stack(input_ids=ids, use_cache=False).last_hidden_state[segment_ids >= 0].float()
-        packed = Chunk([list(range(len(texts)))], sum(PROBE_LENGTHS))
-        ids, segment_ids, positions = self._lay_out(texts, packed)
-        inputs = _packed_inputs(segment_ids, positions, PROBE_LENGTHS)
-        found = self.stack(input_ids=ids, use_cache=False, **inputs).last_hidden_state[0].float()
+        padded = Chunk(rows + [[]] * (power_of_two(len(rows)) - len(rows)), max(map(len, texts)))
+        expected = self._read(self._lay_out(texts, padded), padded, None).float()
         return max(
-            float((ours - theirs).norm() / theirs.norm())
-            for ours, theirs in zip(found.split(PROBE_LENGTHS), expected.split(PROBE_LENGTHS), strict=True)
+            float((ours - (theirs := row[len(text) - len(ours) : len(text)])).norm() / theirs.norm())
+            for ours, row, text in zip(found.split(PROBE_LENGTHS), expected, texts, strict=False)
         )
+
+    @property
+    def shares_states(self) -> bool:
+        """Whether training can read a state once for all its questions."""
+        return self.is_causal and self.pooling == "last" and self.layout in ("masked", "packed")
+
+    def plan_shared(
+        self, texts: Sequence[TokenIds], families: Sequence[tuple[int, list[int]]], budget: int
+    ) -> tuple[list[TokenIds], list[Chunk]]:
+        """Each family's texts lose their common beginning, which is added as a text that they continue."""
+        pieces, parents, units = list(texts), {}, []
+        for shared, members in families:
+            for index in members:
+                pieces[index], parents[index] = texts[index][shared:], len(pieces)
+            units.append([len(pieces), *members])
+            pieces.append(texts[members[0]][:shared])
+        alone = [[index] for index in range(len(texts)) if index not in parents]
+
+        def sizes(groups: list[list[int]]) -> list[int]:
+            return [sum(len(pieces[index]) for index in unit) for unit in groups]
+
+        if self.layout == "packed":
+            units += alone
+            most = kernels.most_texts(self.backbone.config) // max(map(len, units))
+            plans = [(units, plan_packed(sizes(units), budget, max_texts=most))]
+        else:
+            plans = [
+                (units, plan_chunks(sizes(units), budget, share_rows=False, max_width=self._max_width)),
+                (alone, self.plan([pieces[index] for (index,) in alone], budget)),
+            ]
+
+        def in_order(row: Iterator[int]) -> list[int]:
+            """Plain texts, then the continued ones, then their continuations."""
+            return sorted(row, key=lambda index: 2 if index in parents else index >= len(texts))
+
+        return pieces, [
+            Chunk(
+                [in_order(index for unit in row for index in groups[unit]) for row in chunk.rows],
+                chunk.width,
+                parents=parents if groups is units else {},
+            )
+            for groups, chunks in plans
+            for chunk in chunks
+        ]
 
     def plan(self, texts: Sequence[TokenIds], budget: int) -> list[Chunk]:
         lengths = [len(ids) for ids in texts]
         if self.layout == "packed":
-            return plan_packed(lengths, budget, max_texts=hardware.most_texts(self.backbone.config))
+            return plan_packed(lengths, budget, max_texts=kernels.most_texts(self.backbone.config))
         if self.layout == "masked":
             return plan_chunks(lengths, budget, share_rows=True, max_width=self._max_width)
         return self.plan_rows(lengths, budget)
@@ -122,7 +192,7 @@ class TextEncoder(nn.Module):
     def plan_rows(self, lengths: Sequence[int], budget: int) -> list[Chunk]:
         """With one sequence a row."""
         if self.layout in ("bucketed", "packed"):
-            max_rows = hardware.most_texts(self.backbone.config)
+            max_rows = kernels.most_texts(self.backbone.config)
             return plan_buckets(lengths, budget, max_rows=max_rows, shrink=not self.training)
         return plan_chunks(lengths, budget, share_rows=False, max_width=self._max_width)
 
@@ -130,9 +200,8 @@ class TextEncoder(nn.Module):
         """[N, E] in float32. The first `recomputed` chunks keep no activations for the backward pass."""
         pooled = []
         for number, chunk in enumerate(chunks):
-            lengths = [len(texts[index]) for index in chunk.rows[0]]
             # Tensors as arguments: `checkpoint` replays dropout only on the devices that it finds among them.
-            arguments = self._lay_out(texts, chunk), chunk, lengths
+            arguments = self._lay_out(texts, chunk), chunk, self._packing(texts, chunk)
             if number < recomputed:
                 pooled.append(checkpoint(self._encode_afresh, *arguments, use_reentrant=False))
             else:
@@ -146,14 +215,23 @@ class TextEncoder(nn.Module):
             release_freed_memory()
         return self._encode_chunk(layout, *rest)
 
-    def _encode_chunk(self, layout: Tensor, chunk: Chunk, first_row_lengths: Sequence[int]) -> Tensor:
-        ids, segment_ids, positions = layout
+    def _encode_chunk(self, layout: Tensor, chunk: Chunk, packing: kernels.Packing | None) -> Tensor:
+        return self._pool(self._read(layout, chunk, packing), layout[1], chunk)
+
+    def _read(self, layout: Tensor, chunk: Chunk, packing: kernels.Packing | None) -> Tensor:
+        """[R, T, E]"""
+        ids, segment_ids, positions, parent_ids = layout
         shares_rows = not chunk.joined and any(len(row) > 1 for row in chunk.rows)
         inputs: dict[str, Any]
-        if shares_rows and self.layout == "packed":
-            inputs = _packed_inputs(segment_ids, positions, first_row_lengths)
+        if packing:
+            no_masks = dict.fromkeys(self.backbone.config.layer_types)
+            inputs = {"position_ids": positions, "attention_mask": no_masks, "packing": packing}
         elif shares_rows:
-            inputs = {"attention_mask": self._block_mask(segment_ids, segment_ids)}
+            inputs = {
+                "attention_mask": self._block_mask(
+                    segment_ids, segment_ids, parent_ids if chunk.parents else None
+                )
+            }
             if self.pooling != "decoder":  # T5's positions are relative
                 inputs["position_ids"] = positions
         else:
@@ -161,32 +239,42 @@ class TextEncoder(nn.Module):
             inputs = {} if self.is_causal else {"attention_mask": (segment_ids >= 0).long()}
         if self.is_causal:
             inputs["use_cache"] = False
-        return self._pool(self.stack(input_ids=ids, **inputs).last_hidden_state, segment_ids, chunk)
+        return self.stack(input_ids=ids, **inputs).last_hidden_state
 
-    def encode_continuations(self, prefix: TokenIds, endings: Sequence[TokenIds], fan_out: int) -> Tensor:
-        """[N, E] for `prefix` joined to each ending, reading it once. It cannot be trained through."""
+    def _packing(self, texts: Sequence[TokenIds], chunk: Chunk) -> kernels.Packing | None:
+        row = chunk.rows[0]
+        if self.layout != "packed" or chunk.joined or len(row) < 2:
+            return None
+        place = {index: position for position, index in enumerate(row)}
+        parents = {place[index]: place[chunk.parents[index]] for index in row if index in chunk.parents}
+        reach = self.backbone.config.linear_conv_kernel_dim - 1
+        return kernels.Packing([len(texts[index]) for index in row], parents, reach, self.backbone.device)
+
+    def encode_continuations(self, prefix: TokenIds, endings: Sequence[TokenIds]) -> Tensor:
+        """[N, E] for `prefix` joined to each ending, by any decoder's cache. It cannot be trained through."""
         assert self.is_causal and self.pooling == "last"
-        shared = self.stack(
+        cache = self.stack(
             input_ids=torch.tensor([prefix], device=self.backbone.device), use_cache=True
         ).cache
-        pooled = []
-        for start in range(0, len(endings), fan_out):
-            group = endings[start : start + fan_out]
-            rows = [[index] for index in range(len(group))]
-            if self.layout in ("bucketed", "packed"):
-                rows += [[]] * (power_of_two(len(rows)) - len(rows))
-            chunk = Chunk(rows, max(map(len, group)))
-            ids, segment_ids, _ = self._lay_out(group, chunk)
-            cache = copy.deepcopy(shared) if start + fan_out < len(endings) else shared  # reading changes it
-            cache.reorder_cache(ids.new_zeros(len(rows)))  # the one fan-out that recurrent layers support
-            hidden = self.stack(input_ids=ids, cache=cache, use_cache=True).last_hidden_state
-            pooled.append(self._pool(hidden, segment_ids, chunk))
-        return torch.cat(pooled)
+        rows = [[index] for index in range(len(endings))]
+        if self.layout in ("bucketed", "packed"):
+            rows += [[]] * (power_of_two(len(rows)) - len(rows))
+        chunk = Chunk(rows, max(map(len, endings)))
+        ids, segment_ids, *_ = self._lay_out(endings, chunk)
+        cache.reorder_cache(ids.new_zeros(len(rows)))  # the one fan-out that recurrent layers support
+        return self._pool(
+            self.stack(input_ids=ids, cache=cache, use_cache=True).last_hidden_state, segment_ids, chunk
+        )
 
     def _lay_out(self, texts: Sequence[TokenIds], chunk: Chunk) -> Tensor:
-        """Token, segment and position ids, as [3, R, T]. A segment is one text of a row; padding has -1."""
-        ids, segment_ids, positions = layout = np.zeros((3, len(chunk.rows), chunk.width), dtype=np.int64)
-        ids[:], segment_ids[:] = self.pad_id, -1
+        """[4, R, T]: each token's id, segment, position, and the segment that its own continues.
+
+        A segment is one text of a row. Padding has -1, and so does a parent that is not there.
+        """
+        ids, segment_ids, positions, parent_ids = layout = np.zeros(
+            (4, len(chunk.rows), chunk.width), dtype=np.int64
+        )
+        ids[:], segment_ids[:], parent_ids[:] = self.pad_id, -1, -1
         counting = np.arange(chunk.width)
         for row, indices in enumerate(chunk.rows):
             start = 0
@@ -194,12 +282,17 @@ class TextEncoder(nn.Module):
                 length = len(texts[index])
                 span = row, slice(start, start + length)
                 ids[span], segment_ids[span], positions[span] = texts[index], segment, counting[:length]
+                if (parent := chunk.parents.get(index)) is not None:
+                    positions[span] += len(texts[parent])
+                    parent_ids[span] = indices.index(parent)
                 start += length
         return torch.from_numpy(layout).to(self.backbone.device)
 
-    def _block_mask(self, queries: Tensor, keys: Tensor) -> Tensor:
+    def _block_mask(self, queries: Tensor, keys: Tensor, parents: Tensor | None = None) -> Tensor:
         """[R, 1, T, T] from segment ids, added to attention logits so that a token sees only its own text."""
         visible = queries[:, None, :, None] == keys[:, None, None, :]
+        if parents is not None:
+            visible |= parents[:, None, :, None] == keys[:, None, None, :]
         if self.is_causal:
             visible = visible.tril()
         dtype = self.backbone.dtype
@@ -242,17 +335,17 @@ def _pool_tokens(hidden: Tensor, member: Tensor, pooling: Pooling) -> Tensor:
     return (weights @ hidden.float()) / weights.sum(-1, keepdim=True).clamp(min=1)
 
 
-def _packed_inputs(segment_ids: Tensor, positions: Tensor, lengths: Sequence[int]) -> dict[str, Any]:
-    """Attention, the recurrent state and the convolution each need their own boundaries."""
-    bounds = torch.tensor([0, *accumulate(lengths)], dtype=torch.int32, device=positions.device)
-    return {
-        "position_ids": positions,
-        "cu_seq_lens_q": bounds,
-        "cu_seq_lens_k": bounds,
-        "max_length_q": max(lengths),
-        "max_length_k": max(lengths),
-        "seq_idx": segment_ids.int(),
-    }
+def find_families(texts: Sequence[Tokens]) -> list[tuple[int, list[int]]]:
+    """The texts that are one long state with different questions, and how many tokens they share."""
+    by_state = defaultdict(list)
+    for index, (ids, shared, *_) in enumerate(texts):
+        if MIN_SHARED_TOKENS <= shared < len(ids):
+            by_state[ids[:shared]].append(index)
+    return [
+        (len(state), members[start : start + MAX_FAN_OUT])
+        for state, members in by_state.items()
+        for start in range(0, len(members) - 1, MAX_FAN_OUT)
+    ]
 
 
 class Listing(NamedTuple):

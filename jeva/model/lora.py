@@ -17,24 +17,39 @@ ADAPTER = "default"
 
 
 class AdaptedLinear(torch.autograd.Function):
-    """A frozen layer and its adapter as one node, so that both passes add their terms inside a product."""
+    """A frozen layer and its adapter as one node, so that both passes add their terms inside a product.
+
+    With dropout, it keeps the mask and not a dropped copy of the rows, which other layers keep anyway.
+    """
 
     @staticmethod
     def forward(
-        context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor
+        context: Any,
+        rows: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        down: Tensor,
+        up: Tensor,
+        dropout: float,
     ) -> Tensor:
-        narrow = rows @ down.T
-        context.save_for_backward(rows, weight, down, up, narrow)
+        dropped, kept = torch.native_dropout(rows, dropout, True) if dropout else (rows, None)
+        narrow, context.scale = dropped @ down.T, 1 / (1 - dropout)
+        context.save_for_backward(rows, weight, down, up, narrow, kept)
         return F.linear(rows, weight, bias).addmm_(narrow, up.T)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        rows, weight, down, up, narrow = context.saved_tensors
-        of_narrow = gradient @ up
-        of_rows = (gradient @ weight).addmm_(of_narrow, down) if context.needs_input_grad[0] else None
+        rows, weight, down, up, narrow, kept = context.saved_tensors
+        of_narrow, of_rows = gradient @ up, None
+        if kept is not None:
+            of_narrow, rows = of_narrow.mul_(context.scale), rows * kept
+        if context.needs_input_grad[0] and kept is None:
+            of_rows = (gradient @ weight).addmm_(of_narrow, down)
+        elif context.needs_input_grad[0]:
+            of_rows = (of_narrow @ down).mul_(kept).addmm_(gradient, weight)
         # Transposing the narrow operand is the cheaper way round.
-        return of_rows, None, None, of_narrow.T @ rows, (narrow.T @ gradient).T
+        return of_rows, None, None, of_narrow.T @ rows, (narrow.T @ gradient).T, None
 
 
 class FoldedLinear(torch.autograd.Function):
@@ -69,11 +84,11 @@ class LeanLoraLinear(lora.Linear):
         rows, base = x.reshape(-1, x.shape[-1]), self.get_base_layer()
         down = self.lora_A[ADAPTER].weight.to(x.dtype)
         up = (self.lora_B[ADAPTER].weight * self.scaling[ADAPTER]).to(x.dtype)
-        if isinstance(dropout := self.lora_dropout[ADAPTER], nn.Identity):
-            layer = FoldedLinear if self._folds(rows) else AdaptedLinear
-            output = layer.apply(rows, base.weight, base.bias, down, up)
+        dropout = getattr(self.lora_dropout[ADAPTER], "p", 0.0) if self.training else 0.0
+        if self._folds(rows) and not dropout:
+            output = FoldedLinear.apply(rows, base.weight, base.bias, down, up)
         else:
-            output = base(rows).addmm_(dropout(rows) @ down.T, up.T)
+            output = AdaptedLinear.apply(rows, base.weight, base.bias, down, up, dropout)
         return output.view(*x.shape[:-1], -1)
 
     def _folds(self, rows: Tensor) -> bool:

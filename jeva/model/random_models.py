@@ -57,12 +57,10 @@ def random_config(name: str) -> Any:
     return AutoConfig.for_model("qwen3_5_text", tie_word_embeddings=True, **shape)
 
 
-def random_model(
-    name: str, *, causal_lm: bool = False, dtype: torch.dtype = torch.float32, **options: Any
-) -> Any:
+def random_model(name: str, *, causal_lm: bool = False, dtype: torch.dtype = torch.float32) -> Any:
     with init_empty_weights(include_buffers=False):
         builder = AutoModelForCausalLM if causal_lm else AutoModel
-        model = builder.from_config(random_config(name), dtype=dtype, **options)
+        model = builder.from_config(random_config(name), dtype=dtype)
     stack: nn.Module = model.base_model
     weights = {key: _draw(key, value.shape).to(dtype) for key, value in stack.named_parameters()}
     stack.load_state_dict(weights, assign=True)

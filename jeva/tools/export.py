@@ -55,7 +55,7 @@ def export(
     data: str | Path | Frame | None = None,
     **reading: Any,
 ) -> float:
-    """Export a run's last checkpoint, its "best", or the one at a step.
+    """Export a run's last checkpoint, its "best", or the one at a step or at a stage's end.
 
     int8 is checked on `data`, or else on the run's validation rows. `reading` says how to read that file.
     Returns the largest difference between the export's probabilities and the unmerged model's.
@@ -164,21 +164,14 @@ def _int8_rows(
 
 def _checkpoint_folder(name: str | Path, which: str | int | None) -> str | Path:
     run = Path(name).expanduser()
-    newest = checkpoints.newest_checkpoint(run)
-    steps = ", ".join(str(checkpoints.step_of(folder)) for folder in checkpoints.checkpoint_folders(run))
-    if which is None:
-        if newest and not newest.state.finished:
-            raise JevaError(
-                f"{run} has not finished: its last whole checkpoint is at step {newest.state.step}. "
-                f"Resume it, or name a step with --checkpoint. It has the steps: {steps}."
-            )
-        return name
-    step = checkpoints.best_step(newest.state.validations) if which == "best" and newest else None
-    if str(which).isdecimal():
-        step = int(which)
-    if step is None or not checkpoints.checkpoint_folder(run, step).is_dir():
-        raise JevaError(f"{run} has no checkpoint {str(which)!r}. It has the steps: {steps or 'none'}.")
-    return checkpoints.checkpoint_folder(run, step)
+    if which is not None:
+        return checkpoints.named_checkpoint(run, str(which))
+    if (newest := checkpoints.newest_checkpoint(run)) and not newest.state.finished:
+        raise JevaError(
+            f"{run} has not finished: its last whole checkpoint is at step {newest.state.step}. "
+            "Resume it, or give --checkpoint a step, a stage or best."
+        )
+    return name
 
 
 def _default_dtype(saved: SavedModel) -> str:

@@ -1,7 +1,9 @@
 """Starting or resuming a run."""
 
 import logging
+import math
 import os
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
@@ -16,7 +18,8 @@ from jeva.data.formats.contents import FRAME_NAME, Frame
 from jeva.data.formats.hub import reading_once
 from jeva.errors import JevaError, Stopped
 from jeva.model.backbone import load_config
-from jeva.model.hardware import check_kernels, keep_freed_memory, pick_dtype
+from jeva.model.hardware import describe_hardware, keep_freed_memory, pick_dtype
+from jeva.model.kernels import check_kernels, has_delta_layers, kernels_in_use
 from jeva.training.batches import batcher_for
 from jeva.training.costs import Footprint, Meter
 from jeva.training.distributed.engine import Engine
@@ -30,7 +33,7 @@ from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.curriculum import load_hub_tables
 from jeva.training.setup.preparation import Setup, build_network, first_state, prepare, training_hashes
 from jeva.training.setup.recipe import OWN_DATA_RECIPE, Recipe, load_recipe
-from jeva.training.setup.resuming import check_same_run
+from jeva.training.setup.resuming import carried_on, check_same_run
 from jeva.training.start import fit_start
 from jeva.training.step import StepModule
 
@@ -79,6 +82,10 @@ def joined(recipe: Recipe) -> Iterator[Ranks]:
     ranks = Ranks(
         distributed=deepspeed is not None, timeout=timedelta(minutes=recipe.parallel.timeout_minutes)
     )
+    if ranks.is_main:
+        zero = f"ZeRO-{deepspeed['zero_optimization']['stage']}" if deepspeed else "no DeepSpeed"
+        hardware = describe_hardware(ranks.device, pick_dtype(recipe.train.precision, ranks.device))
+        logger.info("%d rank%s on %s; %s.", ranks.count, "s" * (ranks.count > 1), hardware, zero)
     if ranks.device.type == "cpu":
         keep_freed_memory()
     with closing(ranks), _naming_memory_settings():
@@ -97,10 +104,12 @@ def prepare_together(recipe: Recipe, checkpoint: Checkpoint | None, ranks: Ranks
 
 
 def run_recipe(recipe: Recipe, out: Path) -> None:
-    folder = RunFolder(out)
+    folder, deadline = RunFolder(out), time.monotonic() + 60 * (recipe.stop.minutes or math.inf)
     with joined(recipe) as ranks, closing(folder):
         checkpoint = ranks.on_main(folder.claim)
-        state = run_steps(prepare_together(recipe, checkpoint, ranks), checkpoint, folder, ranks)
+        state = run_steps(
+            prepare_together(recipe, checkpoint, ranks), checkpoint, folder, ranks, deadline=deadline
+        )
     if not state.finished:
         raise Stopped(f"Stopped and saved after step {state.step}. The same command resumes.")
 
@@ -111,6 +120,7 @@ def run_steps(
     folder: RunFolder,
     ranks: Ranks,
     pause_after: int | None = None,
+    deadline: float = math.inf,
 ) -> CheckpointState:
     """Load the weights, and train from the checkpoint until the end or a stop."""
     recipe, deepspeed = setup.recipe, deepspeed_config(setup.recipe, ranks.count)
@@ -123,8 +133,15 @@ def run_steps(
         )
         meter = Meter(footprint, ranks.device, dtype, ranks.count)
         kept_chunks = footprint.kept_chunks(meter.device)
-        if ranks.is_main and (meter.device.is_gpu or recipe.train.kept_chunks == "auto"):
-            logger.info("Texts are %s, and train.kept_chunks is %d.", network.encoder.layout, kept_chunks)
+        if ranks.is_main and (meter.device.is_gpu or has_delta_layers(network.encoder.backbone.config)):
+            used = kernels_in_use(network.encoder.backbone.config, ranks.device)
+            names = ", ".join(dict.fromkeys(kernel.package for kernel in used)) or "none"
+            logger.info(
+                "Kernels: %s. Texts are %s, and train.kept_chunks is %d.",
+                names,
+                network.encoder.layout,
+                kept_chunks,
+            )
         module = StepModule(
             network,
             recipe.train,
@@ -133,11 +150,12 @@ def run_steps(
             kept_chunks=kept_chunks,
         )
         state = first_state(setup, base_hash)
-        if checkpoint:
-            check_same_run(checkpoint.state, state, folder.path)
-            movable = {"recipe": state.recipe, "model": state.model, "tokenizer": state.tokenizer}
-            state = checkpoint.state.model_copy(update=movable)
-            network.load_trainable(checkpoint.tensors("weights"), checkpoint.folder)
+        is_branch = checkpoint is None and setup.branch is not None
+        if checkpoint := checkpoint or setup.branch:
+            check_same_run(checkpoint.state, state, folder.path, is_branch=is_branch)
+            state = carried_on(checkpoint.state, state, is_branch=is_branch)
+            scalars = {name: torch.tensor([value]) for name, value in state.uncalibrated.items()}
+            network.load_trainable(checkpoint.tensors("weights") | scalars, checkpoint.folder)
     if any(other != (state.data, base_hash) for other in ranks.gather((state.data, base_hash))):
         raise ranks.fail("The ranks read different data or base weights. Give every machine the same copies.")
     if setup.fits_start and not checkpoint:
@@ -156,20 +174,25 @@ def run_steps(
         batcher = batcher_for(network, ranks.index, ranks.count)
         if checkpoint:
             logger.info("Resuming %s after step %d.", folder.path, state.step)
-            # This update changes no weight, and makes the optimiser's state.
-            engine.update(engine.module(batcher(setup.plan.rows(1, {})[:1])).losses.sum(), lr_factor=0)
-            engine.load_moments(checkpoint.tensors("optimizer"), state.step)
+            engine.warm_up(engine.module(batcher(setup.plan.rows(1, {})[:1])).losses.sum())
+            engine.load_moments(checkpoint.tensors("optimizer"), state.step - len(state.skipped))
 
         reporter = None
         with ranks.together():
             if ranks.is_main:
+                if checkpoint and is_branch:
+                    folder.copy_log(checkpoint)
                 reporter = cleanup.enter_context(
                     Reporter(folder, engine.accelerator, state, setup.plan.schedule.steps)
                 )
-                _keep_rows(setup, folder, is_new=checkpoint is None)
+                _keep_rows(
+                    setup,
+                    folder,
+                    is_new=checkpoint is None or checkpoint.state.data != state.data or is_branch,
+                )
         mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
         trainer = Trainer(setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined)
-        trainer.run(cleanup.enter_context(stop_requests()), pause_after)
+        trainer.run(cleanup.enter_context(stop_requests()), pause_after, deadline)
     if state.finished and not setup.is_rehearsal:
         logger.info("Finished %d steps. The run is in %s.", state.step, folder.path)
     return state

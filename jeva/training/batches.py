@@ -13,7 +13,7 @@ from jeva.data.sampling import Row
 from jeva.data.schedule import Stage
 from jeva.decisions.templates import Text, refuse_examples
 from jeva.model.chunks import balance
-from jeva.model.encoder import Listing, TokenIds
+from jeva.model.encoder import Listing, TokenIds, find_families
 from jeva.model.network import Network
 from jeva.model.tokenizer import Role, TextTokenizer, Tokens
 
@@ -30,6 +30,7 @@ class RankShard(NamedTuple):
     listings: Sequence[Listing] = ()  # for a joint model, as indices into `states + options`
     averages: bool = False  # whether any rank has several texts for one column
     option_bodies: Sequence[TokenIds] = ()  # for the readout
+    families: Sequence[tuple[int, list[int]]] = ()  # of `states`, where the encoder reads a state once
 
     @property
     def texts(self) -> list[TokenIds]:
@@ -66,7 +67,10 @@ class Batcher:
     It truncates freely: unless that was asked for, over-long texts were refused before the first step.
     """
 
-    def __init__(self, tokenize: TextTokenizer, rank: int = 0, ranks: int = 1) -> None:
+    def __init__(
+        self, tokenize: TextTokenizer, rank: int = 0, ranks: int = 1, *, shares_states: bool = False
+    ) -> None:
+        self._shares_states = shares_states
         self._tokenize, self._rank, self._ranks = tokenize, rank, ranks
         self._cache: dict[tuple[Role, int | None], dict[Text, Tokens]] = defaultdict(dict)
         self._cached_tokens = 0
@@ -109,7 +113,7 @@ class Batcher:
         option_tokens = self._tokens(
             [part for _, part in parts], "option", stage.max_option_tokens if stage else None
         )
-        owners = balance([len(text.ids) for text in state_tokens + option_tokens], self._ranks)
+        owners = self._owners(state_tokens, option_tokens)
         my_states = [index for index in range(len(states)) if owners[index] == self._rank]
         my_options = [index for index in range(len(parts)) if owners[len(states) + index] == self._rank]
         shard = RankShard(
@@ -119,8 +123,21 @@ class Batcher:
             len(options),
             averages=len(parts) > len(options),
             option_bodies=[option_tokens[index].body for index in my_options],
+            families=find_families([state_tokens[index] for index in my_states])
+            if self._shares_states
+            else (),
         )
         return shard, my_states, sum(text.cut for text in state_tokens + option_tokens)
+
+    def _owners(self, states: list[Tokens], options: list[Tokens]) -> list[int]:
+        """A rank for each text. The questions on one state stay together, and count it once."""
+        lengths, leader = [len(text.ids) for text in states + options], {}
+        for shared, (first, *others) in find_families(states) if self._shares_states else ():
+            for index in others:
+                lengths[first] += lengths[index] - shared
+                lengths[index], leader[index] = 0, first
+        owners = balance(lengths, self._ranks)
+        return [owners[leader.get(index, index)] for index in range(len(lengths))]
 
     def _tokens(self, texts: list[Text], role: Role, limit: int | None) -> list[Tokens]:
         if self._cached_tokens > TOKEN_CACHE_SIZE:
@@ -168,7 +185,12 @@ class JointBatcher(Batcher):
 
 
 def batcher_for(network: Network, rank: int, ranks: int) -> Batcher:
-    return (JointBatcher if network.settings.is_joint else Batcher)(network.tokenize, rank, ranks)
+    return (JointBatcher if network.settings.is_joint else Batcher)(
+        network.tokenize,
+        rank,
+        ranks,
+        shares_states=network.encoder.shares_states and not network.settings.is_joint,
+    )
 
 
 def _listed_order(row: Row) -> np.ndarray:

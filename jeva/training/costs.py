@@ -43,8 +43,10 @@ class Device(NamedTuple):
         return self.name != "cpu"
 
     @property
-    def is_hopper(self) -> bool:
-        return bool(re.search(r"h[128]00", self.name.lower()))
+    def capability(self) -> int:
+        """Its generation, as far as the kernels care."""
+        name = self.name.lower()
+        return 10 if re.search(r"b[123]00", name) else 9 if re.search(r"h[128]00", name) else 8
 
 
 # The data sheets' values for the SXM boards, with the memory that CUDA can use.

@@ -8,6 +8,7 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -37,8 +38,11 @@ from jeva.training.validation import (
     warn_if_degenerate,
     warn_if_worse,
 )
+from jeva.training.watch import note_loss, reason_to_stop
 
 logger = logging.getLogger(__name__)
+
+NAMED_ROWS = 5
 
 
 @dataclass
@@ -58,15 +62,16 @@ class Trainer:
     _fault: JevaError | None = field(default=None, init=False)
     _prepared: tuple[list[Row], Batch] | None = field(default=None, init=False)  # for the next step
 
-    def run(self, stop: threading.Event, pause_after: int | None = None) -> None:
+    def run(self, stop: threading.Event, pause_after: int | None = None, deadline: float = math.inf) -> None:
         recipe, plan, state = self.setup.recipe, self.setup.plan, self.state
         scorer, last_step = Scorer(self.engine.module, self.batcher, self.ranks), plan.schedule.steps
         samples: Samples = []
+        state.uncalibrated = {}
         if state.step == 0 and (recipe.validation.at_start or last_step == 0):
             samples = self._validate_start(scorer)
 
         for step in range(state.step + 1, last_step + 1):
-            span = plan.schedule.span_of(step)
+            began, span = time.monotonic(), plan.schedule.span_of(step)
             if step == span.start + 1:
                 self.mined |= mine(span, plan, scorer, recipe.mining)
 
@@ -77,7 +82,10 @@ class Trainer:
                 samples = self._validate(
                     scorer, span, span.stage.name if step == span.end else f"step {step}"
                 )
-            stopping = self._should_stop(stop) or step == pause_after
+            if (step < last_step or step in state.skipped) and (fault := reason_to_stop(state, recipe.stop)):
+                self._give_up(fault)
+            is_late = 2 * time.monotonic() - began > deadline  # if the next step is as long as this one
+            stopping = self._should_stop(stop.is_set() or is_late) or step == pause_after
             if step < last_step and (stopping or validating or step % recipe.checkpoint.every_steps == 0):
                 self._save(self.engine.weights())
                 if stopping:
@@ -113,9 +121,10 @@ class Trainer:
         by_rank = self.ranks.stack([*local.values(), *self.meter.reading(self.module.work)])
         summed, readings = np.split(by_rank, [len(local)], axis=1)
         source_losses = summed.sum(0).tolist()
-        self._require_finite(sum(source_losses), "loss", step)
-        self._require_finite(gradient_norm, "gradient", step)
-
+        if math.isnan(gradient_norm) or not math.isfinite(sum(source_losses)):
+            self._note_skipped(step, span, batch.rows, losses, is_applied=not math.isnan(gradient_norm))
+            return
+        note_loss(self.state, sum(source_losses) / questions, starts_stage=step == span.start + 1)
         seconds = time.perf_counter() - began
         self.state.truncated += batch.truncated
         line = {
@@ -133,15 +142,53 @@ class Trainer:
             **self.meter.metrics(readings.tolist(), seconds),
             "rows_per_second": questions / seconds,
         }
+        self._report(line)
+
+    def _note_skipped(
+        self, step: int, span: Span, rows: list[Row], losses: Tensor, *, is_applied: bool
+    ) -> None:
+        """Names the rows whose loss is not finite, or all of them if only the gradient is not."""
+        tasks = {task.name: task for task in self.setup.plan.tasks.values()}
+        mine = [
+            (tasks[row.source].place(row.example), math.isfinite(loss))
+            for row, loss in zip(rows, losses.tolist(), strict=True)
+        ]
+        every = [row for part in self.ranks.gather(mine) for row in part]
+        places = list(dict.fromkeys([place for place, is_finite in every if not is_finite] or dict(every)))
+        if is_applied:
+            raise self.ranks.fail(
+                f"The loss of {places[0]} is not finite at step {step}, though its gradient is. "
+                "Check train.extra_losses."
+            )
+        self.state.skipped.append(step)
+        more = f", and {len(places) - NAMED_ROWS} more in metrics.jsonl" * (len(places) > NAMED_ROWS)
+        logger.warning(
+            "Step %d is skipped: its gradient is not finite. The rows: %s%s.",
+            step,
+            "; ".join(places[:NAMED_ROWS]),
+            more,
+        )
+        self._report({"step": step, "stage": span.stage.name, "loss": None, "skipped": places})
+
+    def _give_up(self, fault: str) -> NoReturn:
+        recipe = self.setup.recipe
+        if self.state.step < self.setup.plan.schedule.steps and len(self.state.skipped) < self.state.step:
+            self._save(self.engine.weights())
+        advice = "Lower the learning rates, and branch from an earlier stage or use another --out."
+        if recipe.train.extra_losses:
+            advice += " An extra loss must allow for scores of -inf, outside a question's options."
+        raise self.ranks.fail(f"The run stopped after step {self.state.step}. {fault} {advice}")
+
+    def _report(self, line: dict[str, Any]) -> None:
         try:
             if self.reporter:
                 self.reporter.step(line)
         except JevaError as error:  # the other ranks hear of it in `_should_stop`
             self._fault = error
 
-    def _should_stop(self, stop: threading.Event) -> bool:
+    def _should_stop(self, is_asked: bool) -> bool:
         """Whether any rank has been asked to. If one could not write its log, all raise instead."""
-        stopping, faulty = self.ranks.max([int(stop.is_set()), int(self._fault is not None)])
+        stopping, faulty = self.ranks.max([int(is_asked), int(self._fault is not None)])
         if faulty:
             with self.ranks.together():
                 if self._fault:
@@ -206,7 +253,9 @@ class Trainer:
                 len(own.without_rows),
             )
         elif self.setup.recipe.validation.calibrate:
-            weights |= self._calibrate(scorer, samples)
+            fitted = self._calibrate(scorer, samples)
+            state.uncalibrated = {name: float(weights[name]) for name in fitted if name in weights}
+            weights |= fitted
         if state.truncated:
             logger.warning("Texts were truncated %d times in training.", state.truncated)
         state.finished = True
@@ -244,13 +293,3 @@ class Trainer:
         moments = self.engine.moments() if state.step else {}
         parts = {"weights": weights, "optimizer": moments, "mined": mined_to_tensors(self.mined)}
         self.ranks.on_main(lambda: self.folder.save(state, parts, self.setup.recipe.checkpoint.keep))
-
-    def _require_finite(self, value: float, what: str, step: int) -> None:
-        if not math.isfinite(value):
-            advice = "Lower the learning rates, or set train.precision=float32, and use another --out."
-            if self.setup.recipe.train.extra_losses:
-                advice += " An extra loss must allow for scores of -inf, outside a question's options."
-            raise self.ranks.fail(
-                f"The {what} at step {step} is not finite, so the run stopped without saving that step. "
-                + advice
-            )

@@ -18,8 +18,6 @@ from jeva.training.step import Scorer
 
 logger = logging.getLogger(__name__)
 
-ROWS_AT_ONCE = 1024
-
 
 class Search(NamedTuple):
     """What is mined in one source: from its most used option set, for the examples that a stage will read."""
@@ -51,27 +49,30 @@ def searches(span: Span, plan: BatchPlan, settings: MiningSettings) -> dict[str,
 def mine(span: Span, plan: BatchPlan, scorer: Scorer, settings: MiningSettings) -> Mined:
     mined = {}
     for name, search in searches(span, plan, settings).items():
-        mined[name] = _mine_source(plan.tasks[name], search, span.stage, plan.templates, scorer)
+        mined[name] = _mine_source(
+            plan.tasks[name], search, span.stage, plan.templates, scorer, settings.max_similarity
+        )
         logger.info("%s: mined wrong options for %d rows.", name, len(mined[name]))
     return mined
 
 
 def _mine_source(
-    task: Task, search: Search, stage: Stage, templates: Templates, scorer: Scorer
+    task: Task, search: Search, stage: Stage, templates: Templates, scorer: Scorer, max_similarity: float
 ) -> dict[int, np.ndarray]:
     indices, pool, count = search
     question = task[indices[0]].question
     options = task.option_set(question, templates)
+    answers = [np.array(list(target_slots(task[index], options)), dtype=np.int64) for index in indices]
+    slots = np.unique(np.concatenate([pool, *answers]))
     texts = [templates.render_state(task[index].state, question) for index in indices]
-    states, mine_here, vectors = scorer.vectors(texts, [options.texts[slot] for slot in pool], stage)
-
-    found = {}
-    for start in range(0, len(mine_here), ROWS_AT_ONCE):
-        scores = (states[start : start + ROWS_AT_ONCE] @ vectors.T).cpu()
-        for position, row_scores in zip(mine_here[start : start + ROWS_AT_ONCE], scores, strict=True):
-            right = list(target_slots(task[indices[position]], options))
-            best = pool[row_scores.topk(min(len(pool), count + len(right))).indices.numpy()]
-            found[indices[position]] = best[~np.isin(best, right)][:count]
+    states, mine_here, vectors = scorer.vectors(texts, [options.texts[slot] for slot in slots], stage)
+    candidates, found = vectors[np.searchsorted(slots, pool)], {}
+    for position, state in zip(mine_here, states, strict=True):
+        # An option that is all but the answer, as tool sets are full of, is seldom really wrong.
+        is_like_answer = candidates @ vectors[np.searchsorted(slots, answers[position])].T > max_similarity
+        is_wrong = ~(is_like_answer.any(1).cpu().numpy() | np.isin(pool, answers[position]))
+        scores = (candidates @ state).cpu().numpy()[is_wrong]
+        found[indices[position]] = pool[is_wrong][np.argsort(-scores, kind="stable")[:count]]
     return {index: slots for part in scorer.ranks.gather(found) for index, slots in part.items()}
 
 

@@ -16,7 +16,7 @@ from jeva.data.schedule import Stage
 from jeva.decisions.templates import Text
 from jeva.errors import JevaError
 from jeva.model.chunks import Chunk, recomputed_count
-from jeva.model.encoder import Listing, TokenIds, plan_sequences
+from jeva.model.encoder import TokenIds, plan_sequences
 from jeva.model.hardware import pick_dtype
 from jeva.model.head import Decision
 from jeva.model.losses import Targets, decision_loss
@@ -62,13 +62,17 @@ def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
     return function
 
 
-def plan_calls(
-    network: Network, texts: list[TokenIds], listings: Sequence[Listing], budget: int
-) -> tuple[list[TokenIds], list[Chunk]]:
-    """The texts to encode, which begin with `texts`, and their chunks."""
-    if listings:
-        return plan_sequences(network.encoder, texts, listings, budget, network.tokenize.window)
-    return texts, network.encoder.plan(texts, budget)
+def plan_calls(network: Network, shard: RankShard, budget: int) -> tuple[list[TokenIds], list[Chunk]]:
+    """The texts to encode, whose first vectors are those of the shard's, and their chunks."""
+    if shard.listings:
+        return plan_sequences(network.encoder, shard.texts, shard.listings, budget, network.tokenize.window)
+    if shard.families:
+        return network.encoder.plan_shared(shard.texts, shard.families, budget)
+    return shard.texts, network.encoder.plan(shard.texts, budget)
+
+
+def _bare(texts: list[TokenIds]) -> RankShard:
+    return RankShard(texts, [], [], 0)
 
 
 class StepModule(nn.Module):
@@ -105,7 +109,7 @@ class StepModule(nn.Module):
         if isinstance(batch, OwnAnswers):
             words = self.network.encoder.embed(batch.words)
             assert words is not None
-            return self._pooled(batch.states) @ (words[1] - words[0])
+            return self._pooled(_bare(batch.states)) @ (words[1] - words[0])
         states, options = self._vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
@@ -136,12 +140,12 @@ class StepModule(nn.Module):
             if not was_frozen:
                 self._frozen_vectors.clear()
 
-    def _pooled(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
-        return self._recall(texts) if self._is_frozen else self._encode(texts, listings)
+    def _pooled(self, shard: RankShard) -> Tensor:
+        return self._recall(shard.texts) if self._is_frozen else self._encode(shard)
 
     def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor]:
         """This rank's states [B, D], and the whole pool of options [P, D]."""
-        head, pooled = self.network.head, self._pooled(shard.texts, shard.listings)
+        head, pooled = self.network.head, self._pooled(shard)
         states, options = pooled.split([len(shard.states), len(shard.options)])
         states, embedded = head.project_states(states), self.network.encoder.embed(shard.option_bodies)
         mine = head.with_offsets(head.project_options(options, embedded), shard.options)
@@ -153,10 +157,9 @@ class StepModule(nn.Module):
     def casting(self) -> torch.autocast:
         return torch.autocast(self.network.device.type, torch.bfloat16, enabled=self._autocast)
 
-    def _encode(self, texts: list[TokenIds], listings: Sequence[Listing] = ()) -> Tensor:
+    def _encode(self, shard: RankShard) -> Tensor:
         encoder, budget = self.network.encoder, self._settings.chunk_tokens
-        wanted = len(texts)
-        texts, chunks = plan_calls(self.network, texts, listings, budget)
+        texts, chunks = plan_calls(self.network, shard, budget)
         calls = max(len(chunks), 1)
         recomputed = recomputed_count(chunks, self._kept_chunks * budget) if torch.is_grad_enabled() else 0
         if self._lockstep:
@@ -165,7 +168,7 @@ class StepModule(nn.Module):
         idle = [Chunk([[len(texts) + index]], 2) for index in range(calls - len(chunks))]
         fillers = [(encoder.pad_id,) * 2] * len(idle)
         with self.casting():
-            return encoder(texts + fillers, chunks + idle, recomputed=recomputed)[:wanted]
+            return encoder(texts + fillers, chunks + idle, recomputed=recomputed)[: len(shard.texts)]
 
     @torch.no_grad()
     def _recall(self, texts: list[TokenIds]) -> Tensor:
@@ -176,7 +179,7 @@ class StepModule(nn.Module):
         new = [ids for ids in dict.fromkeys(texts) if ids not in known]
         self.work = Work()
         if new or self._lockstep:
-            known.update(zip(new, self._encode(new).cpu(), strict=True))
+            known.update(zip(new, self._encode(_bare(new)).cpu(), strict=True))
         pooled = torch.stack([known[ids] for ids in texts]) if texts else torch.zeros(0, width)
         return pooled.to(self.network.device)
 

@@ -186,7 +186,7 @@ def at_every_size(
 def warn_if_worse(start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[str, Any]]) -> None:
     """Of tasks that have fallen below step 0 by more than one standard error."""
     for name, metrics in now.items():
-        before, after = start[name]["accuracy"], metrics["accuracy"]
+        before, after = start.get(name, metrics)["accuracy"], metrics["accuracy"]
         if metrics["rows"] >= FEWEST_TO_JUDGE and before - after > math.sqrt(
             before * (1 - before) / metrics["rows"]
         ):

@@ -13,7 +13,7 @@ from jeva.data.sampling import Row
 from jeva.model.hardware import keep_freed_memory, pick_dtype, trains_faster_eagerly
 from jeva.model.head import DecisionHead
 from jeva.model.losses import Targets, decision_loss
-from jeva.training.batches import Batcher
+from jeva.training.batches import batcher_for
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import Setup, build_network
@@ -57,7 +57,7 @@ def ours(setup: Setup, watch: Watcher) -> None:
     recipe, ranks = setup.recipe, Ranks()
     network, _ = build_network(setup, CPU, None)
     module = StepModule(network, recipe.train, ranks).train()
-    engine, batcher = Engine(module, network, recipe, ranks, None), Batcher(network.tokenize)
+    engine, batcher = Engine(module, network, recipe, ranks, None), batcher_for(network, 0, 1)
     scorer, [span] = Scorer(engine.module, batcher, ranks), setup.plan.schedule.spans
 
     def grade(rows: list[Row]) -> list[tuple[np.ndarray, float]]:

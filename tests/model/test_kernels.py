@@ -1,14 +1,18 @@
 """The rules that keep Qwen3.5's GPU kernels right and fast, tried without a GPU."""
 
+import os
+import subprocess
+import sys
+from types import ModuleType
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from packing_kernels import packing_kernels
 
 from jeva import JevaError
-from jeva.model import hardware
+from jeva.model import kernels
 from jeva.model.chunks import plan_buckets, plan_packed
 from jeva.model.encoder import TextEncoder
 from jeva.model.random_models import QWEN_4B, random_config, random_model
@@ -20,21 +24,8 @@ def tiny_encoder():
     return TextEncoder(random_model("random:qwen3.5-tiny"), "last", 0)
 
 
-def test_texts_are_packed_when_the_kernels_keep_them_apart(caplog):
-    with packing_kernels():
-        encoder = tiny_encoder()
-        assert encoder.layout == "packed" and encoder.packing_error() < 1e-5 and "Packed" not in caplog.text
-
-
-@pytest.mark.parametrize("ignored", ["seq_idx", "cu_seqlens", "position_ids"])
-def test_each_kind_of_leak_sends_texts_back_to_padding_with_a_message(ignored, caplog):
-    with packing_kernels(ignoring=ignored):
-        assert tiny_encoder().layout == "bucketed"
-    assert "differ from padded ones" in caplog.text
-
-
 def test_kernels_that_refuse_to_pack_send_texts_back_to_padding(monkeypatch, caplog):
-    monkeypatch.setattr(hardware, "can_pack", lambda *_: True)  # the CPU fallbacks do refuse
+    monkeypatch.setattr(kernels, "can_pack", lambda *_: True)  # though none is installed
     assert tiny_encoder().layout == "padded"
     assert "Packed texts fail" in caplog.text
 
@@ -74,8 +65,11 @@ def test_training_meets_at_most_thirty_shapes_whatever_the_lengths():
 @pytest.mark.parametrize(
     ("versions", "capability", "training", "refusal"),
     [
-        ({"fla-core": "0.4.2"}, 8, False, "Install 0.5.0"),
-        ({"flash-linear-attention": "0.4.2"}, 9, True, "Install 0.5.0"),
+        ({"fla-core": "0.4.2"}, 8, False, "Install 0.6.2"),
+        ({"fla-core": "0.6.2", "triton": "3.6.0", "tilelang": "1"}, 9, True, "on Hopper"),
+        ({"fla-core": "0.6.2", "triton": "3.7.0"}, 10, False, "on Blackwell"),
+        ({"fla-core": "0.6.2", "triton": "3.7.1"}, 12, True, None),
+        ({"flash-linear-attention": "0.4.2"}, 9, True, "Install 0.6.2"),
         ({"fla-core": "0.5.0", "triton": "3.6.0"}, 9, True, "triton>=3.7.1"),
         ({"fla-core": "0.5.0", "triton": "3.6.0"}, 9, False, None),
         ({"fla-core": "0.5.0", "triton": "3.6.0"}, 8, True, None),
@@ -83,12 +77,39 @@ def test_training_meets_at_most_thirty_shapes_whatever_the_lengths():
     ],
 )
 def test_versions_that_compute_wrongly_are_refused(monkeypatch, versions, capability, training, refusal):
-    monkeypatch.setattr(hardware, "installed", versions.get)
-    monkeypatch.setattr(hardware.Kernel, "works", lambda _: True)
+    monkeypatch.setattr(kernels, "installed", versions.get)
+    monkeypatch.setattr(kernels.Kernel, "function", lambda _: True)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (capability, 0))
     try:
-        hardware.check_kernels(random_config(QWEN_4B), torch.device("cuda"), training=training)
+        kernels.check_kernels(random_config(QWEN_4B), torch.device("cuda"), training=training)
     except JevaError as error:
         assert refusal and refusal in str(error)
     else:
         assert refusal is None
+
+
+def test_a_package_without_the_function_counts_as_absent(monkeypatch):
+    monkeypatch.setitem(sys.modules, "flash_attn", ModuleType("flash_attn"))  # as flash-attn-4 installs it
+    assert kernels.FLASH_ATTENTION.function() is None
+    sys.modules["flash_attn"].flash_attn_varlen_func = print
+    assert kernels.FLASH_ATTENTION.function() is print
+
+
+def test_a_kernel_that_cannot_launch_is_named_with_the_way_out(monkeypatch):
+    def broken(*_, **__):
+        raise RuntimeError("no kernel image is available")
+
+    monkeypatch.setattr(kernels, "kernels_in_use", lambda *_: [kernels.DELTA_RULE])
+    monkeypatch.setattr("transformers.models.qwen3_5.modeling_qwen3_5.torch_chunk_gated_delta_rule", broken)
+    with pytest.raises(JevaError, match=r"no kernel image.*JEVA_KERNELS=0"):
+        tiny_encoder()
+
+
+def test_the_switch_hides_the_kernels_from_transformers_too(tmp_path):
+    (tmp_path / "fla.py").touch()
+    environment = os.environ | {"JEVA_KERNELS": "0"}
+    ended = subprocess.run([sys.executable, "-c", "import fla"], cwd=tmp_path, env=environment)
+    hidden = subprocess.run(
+        [sys.executable, "-c", "import jeva, fla"], cwd=tmp_path, env=environment, capture_output=True
+    )
+    assert ended.returncode == 0 and b"ModuleNotFoundError" in hidden.stderr

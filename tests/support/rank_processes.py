@@ -134,12 +134,29 @@ def kill_while_answering(rank, after):
     PredictionCache.add = add_or_die
 
 
-def poison_at(step, rank):
-    def poison(trainer):
-        if _is_rank(rank):
-            trainer.module.network.head.temperature.floor = float("nan")
+def poison_at(steps, rank, part="loss"):
+    """One row of that rank gets a loss of NaN, or only such a gradient."""
+    from jeva.training.loop import Trainer
+    from jeva.training.step import StepModule
 
-    _before_step(step, poison)
+    train_step, forward, now = Trainer._train_step, StepModule.forward, []
+
+    def noting(self, step, *rest):
+        now[:] = [step]
+        train_step(self, step, *rest)
+        now.clear()
+
+    def poisoned(self, batch):
+        output = forward(self, batch)
+        if not (_is_rank(rank) and now and now[0] in steps):
+            return output
+        factors = output.losses.new_tensor([float("nan")] + [1] * (len(output.losses) - 1))
+        if part == "loss":
+            return output._replace(losses=output.losses * factors)
+        output.losses.register_hook(lambda gradient: gradient * factors)
+        return output
+
+    Trainer._train_step, StepModule.forward = noting, poisoned
 
 
 def limit_file_size_at(step):
@@ -169,11 +186,11 @@ def record_encoded_texts(path):
 
     encode = StepModule._encode
 
-    def recording(self, texts, listings):
+    def recording(self, shard):
         if self.training:
             with Path(path).open("a") as file:
-                file.write(json.dumps({"rank": self._ranks.index, "texts": texts}) + "\n")
-        return encode(self, texts, listings)
+                file.write(json.dumps({"rank": self._ranks.index, "texts": shard.texts}) + "\n")
+        return encode(self, shard)
 
     StepModule._encode = recording
 
@@ -218,7 +235,7 @@ def stand_in_for_the_hub(log):
 
     os.environ.pop("JEVA_DATA_DIR", None)
 
-    def load_dataset(hub, config, split, revision):
+    def load_dataset(hub, config, split, revision, verification_mode):
         with Path(log).open("a") as file:
             file.write(f"rank {os.environ['RANK']} loads {split}\n")
         rows = [{"text": f"{split} {index}", "label": "ab"[index % 2]} for index in range(40)]

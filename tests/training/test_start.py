@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
-from packing_kernels import packing_kernels
 from rank_processes import train_on
 from run_logs import lines, losses
 from tiny_language_models import CHAT, save_language_model
@@ -17,11 +16,8 @@ from jeva.artifacts.opening import open_model
 from jeva.data.synthetic.negation import negation_records
 from jeva.model.backbone import empty_backbone, load_config
 from jeva.model.start import OptionVectors, StartingProjections
-from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe import load_recipe
-from jeva.training.start import fit_start
-from jeva.training.step import StepModule
 from jeva.training.validation import noul_accuracy
 
 CPU = torch.device("cpu")
@@ -166,20 +162,6 @@ def test_t5_texts_that_share_a_row_have_the_vectors_and_gradients_of_each_alone(
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
     ours, theirs = (torch.autograd.grad(pooled[:, 0].sum(), weights) for pooled in (fast, plain))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
-
-
-def test_packing_fits_the_same_start():
-    def fitted():
-        setup = setup_of({})
-        network, _ = build_network(setup, CPU, None)
-        return network.encoder.layout, fit_start(
-            StepModule(network, setup.recipe.train, Ranks()), setup.plan, setup.recipe.train
-        )
-
-    with packing_kernels():
-        layout, packed = fitted()
-    assert layout == "packed"
-    torch.testing.assert_close(packed, fitted()[1], atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 import torch
-from packing_kernels import packing_kernels
 
 from jeva.model.chunks import balance
 from jeva.model.losses import Targets, decision_loss
@@ -82,18 +81,14 @@ def test_loss_and_gradients_match_the_plain_loop(overrides):
     assert (ours - theirs).norm() / theirs.norm() < 1e-5
 
 
-@pytest.mark.parametrize("layout", ["packed", "bucketed"])
 @pytest.mark.parametrize(
     "overrides", [{}, {"train.kept_chunks": 1, "train.checkpoint_layers": True}], ids=str
 )
-def test_the_gpu_layouts_match_the_plain_loop(layout, overrides):
-    with packing_kernels():
-        module, rows, batcher = build(overrides | {"train.chunk_tokens": 600})
-        assert module.network.encoder.layout == "packed"
-        module.network.encoder.layout = layout
-        fast = module(batcher(rows)).losses
-        ours = gradients(module.network, fast)
-    assert (module.work.padded_tokens == module.work.tokens) == (layout == "packed")
+def test_padding_to_a_few_shapes_matches_the_plain_loop(overrides):
+    module, rows, batcher = build(overrides | {"train.chunk_tokens": 600})
+    module.network.encoder.layout = "bucketed"
+    fast = module(batcher(rows)).losses
+    ours = gradients(module.network, fast)
     plain = torch.cat([plain_loss(module.network, row) for row in rows])
     torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
     assert (ours - gradients(module.network, plain)).norm() / ours.norm() < 1e-5

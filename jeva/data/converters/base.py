@@ -26,7 +26,9 @@ class SourceReader:
         revision: str | None,
         folder: Path | None,
         training_split: str = "train",
+        verify: bool = True,
     ) -> None:
+        self._verify = verify
         self.training_split = training_split  # by its published name
         self.hub, self.config, self.revision, self._folder = hub, config, revision, folder
         self.reading: str | None = None
@@ -42,7 +44,7 @@ class SourceReader:
         """A table of the source's own data set. In a folder, a split is a file's name."""
         if self.hub is None:
             return self.folder / split
-        return HubTable(self.hub, config or self.config, split, self.revision)
+        return HubTable(self.hub, config or self.config, split, self.revision, self._verify)
 
     def rows(self, table: HubTable | Path) -> Iterator[RawRow]:
         """Each row as a dict. A ClassLabel arrives as its name, or as None where it is -1."""

@@ -1,6 +1,7 @@
 """Queries over a corpus. The corpus is one Choice, which every record refers to."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import blake2b
 from pathlib import Path
@@ -32,7 +33,7 @@ class _Search(OneQuestion):
         questions = self._choosing(corpus, allow_null=True)
         for row in rows:
             gold = {self.question: parse_gold({"labels": row["relevant"]}, questions[self.question])}
-            yield Record(text_in(row, "query"), questions, gold, row["id"])
+            yield Record(text_in(row, "query"), questions, gold, row["id"], row.get("negatives", ()))
 
 
 def _add(texts: dict[str, str], identifier: object, text: str) -> None:
@@ -172,9 +173,11 @@ class Triplets(_Search):
             query = text_in(row, self.query)
             if query in queries:  # kept apart, one row's right answer could be drawn as wrong for the other
                 yield LeftOut("merged into an earlier row with the same query")
-            queries.setdefault(query, {"id": reader.row_number, "query": query, "relevant": []})
+            queries.setdefault(
+                query, {"id": reader.row_number, "query": query, "relevant": [], "negatives": []}
+            )
             queries[query]["relevant"] += _pooled(row, self.positive, pool)
-            _pooled(row, self.negative, pool)
+            queries[query]["negatives"] += map(sys.intern, _pooled(row, self.negative, pool))
         if queries:
             yield from self._records(queries.values(), pool)
 

@@ -1,6 +1,7 @@
 """Data sets on the Hugging Face hub, or their copies under JEVA_DATA_DIR."""
 
 import logging
+import os
 import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from jeva.writing import atomic_path
 logger = logging.getLogger(__name__)
 
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}(:\w[\w.-]{0,95})?", re.ASCII)
+_COMMIT = re.compile("[0-9a-f]{40}")
 _FILE_NAME = re.compile(r"\.(csv|tsv|tab|psv|txt|xls.?|json|jsonl|ndjson|parquet|gz)$", re.IGNORECASE)
 
 Value = TypeVar("Value")
@@ -31,12 +33,34 @@ class HubTable(NamedTuple):
     config: str | None
     split: str
     revision: str | None = None
+    verify: bool = True
 
     def __str__(self) -> str:
         return f"{self.hub}{f' ({self.config})' if self.config else ''}, split {self.split}"
 
     def copy_under(self, folder: Path) -> Path:
-        return folder / "hub" / self.hub / (self.config or "default") / f"{self.split}.parquet"
+        """The usual path is a link to a fetched commit's copy, or a copy that was put there by hand."""
+        usual = self.path_under(folder, None)
+        if not _COMMIT.fullmatch(self.revision or ""):
+            return usual
+        own = self.path_under(folder, self.revision)
+        return usual if usual.is_file() and not (own.is_file() or _commit_in(usual)) else own
+
+    def path_under(self, folder: Path, commit: str | None) -> Path:
+        name = f"{self.hub}@{commit}" if commit else self.hub
+        return folder / "hub" / name / (self.config or "default") / f"{self.split}.parquet"
+
+    def commit(self) -> str | None:
+        """That of the rows which are read, as far as it is known without asking the hub."""
+        if folder := data_dir():
+            return _commit_in(self.copy_under(folder))
+        dataset = (_known.get() or {}).get(self)
+        return _commit_in(*(dataset.info.download_checksums or ())) if dataset is not None else None
+
+
+def _commit_in(*paths: Path | str) -> str | None:
+    names = (str(path.resolve() if isinstance(path, Path) else path) for path in paths)
+    return next((found[1] for name in names if (found := re.search(rf"@({_COMMIT.pattern})\b", name))), None)
 
 
 def hub_rows(table: HubTable) -> Iterator[RawRow]:
@@ -86,22 +110,49 @@ def download(table: HubTable) -> None:
         raise JevaError(f"Set JEVA_DATA_DIR to the folder that should hold the copy of {table.hub}.")
     if not table.copy_under(folder).is_file():
         logger.info("Downloading %s", table)
-        dataset = load_from_hub(table)
-        with atomic_path(table.copy_under(folder)) as scratch, _no_progress_bars():
-            dataset.to_parquet(scratch)
+        # A data set's tables come from one commit, however far apart they are fetched.
+        earlier = None if table.revision else _commit_in(*folder.glob(f"hub/{table.hub}/*/*.parquet"))
+        commit = earlier or _resolve(table)
+        if not (own := table.path_under(folder, commit)).is_file():
+            dataset = load_from_hub(table._replace(revision=commit))
+            with atomic_path(own) as scratch, _no_progress_bars():
+                dataset.to_parquet(scratch)
+        if commit != table.revision:
+            (usual := table.path_under(folder, None)).parent.mkdir(parents=True, exist_ok=True)
+            usual.unlink(missing_ok=True)  # a link whose copy has gone
+            usual.symlink_to(os.path.relpath(own, usual.parent))
+
+
+def _resolve(table: HubTable) -> str:
+    from huggingface_hub import dataset_info
+
+    with _asking_for(table):
+        return str(dataset_info(table.hub, revision=table.revision).sha)
 
 
 def load_from_hub(table: HubTable) -> Any:
     import datasets
 
+    checks = None if table.verify else "no_checks"
+    with _asking_for(table), _no_progress_bars():
+        return datasets.load_dataset(
+            table.hub, table.config, split=table.split, revision=table.revision, verification_mode=checks
+        )
+
+
+@contextmanager
+def _asking_for(table: HubTable) -> Iterator[None]:
     try:
-        with _no_progress_bars():
-            return datasets.load_dataset(table.hub, table.config, split=table.split, revision=table.revision)
+        yield
     except Exception as error:  # `datasets` and its HTTP clients share no base class
-        raise JevaError(
-            f"Cannot load {table} from the hub: {error}\n"
-            "Without a connection, set JEVA_DATA_DIR to a folder that `jeva data fetch` has filled."
-        ) from error
+        kind, advice = type(error).__name__, ""
+        if "Split" in kind:
+            advice = "\nIts files do not match its card. To accept them, set `verify: false` in its source."
+        elif re.search("Connect|Timeout|Offline|Proxy", kind):
+            advice = (
+                "\nWithout a connection, set JEVA_DATA_DIR to a folder that `jeva data fetch` has filled."
+            )
+        raise JevaError(f"Cannot load {table} from the hub: {kind}: {error}{advice}") from error
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
+from jeva.evaluation.report.seeds import TITLE, seed_table
 from jeva.evaluation.report.tables import lines, problems
 from jeva.evaluation.scoring.glossary import GLOSSARY
 from jeva.evaluation.scoring.results import ExperimentResult, Results, SystemInfo
@@ -39,7 +40,14 @@ def render_report(results: Results) -> str:
     shown = {line.metric for experiment in results.experiments for line in lines(experiment)}
     glossary = {name: term.meaning for name, term in GLOSSARY.items() if name in shown}
     return environment.get_template("report.html").render(
-        results=results, glossary=glossary, colour=colour, lines=lines, plots=plots, problems=problems
+        results=results,
+        glossary=glossary,
+        colour=colour,
+        lines=lines,
+        plots=plots,
+        problems=problems,
+        seeds=seed_table(results),
+        seeds_title=TITLE,
     )
 
 

@@ -90,6 +90,9 @@ class SystemInfo(BaseModel):
     run: str | None = None
     step: int | None = None
     """Of a checkpoint that was graded beside the others of its run."""
+    recipe: str | None = None
+    """A digest that the seeds of one recipe share."""
+    seed: int | None = None
 
 
 class SuiteInfo(BaseModel):

@@ -26,7 +26,8 @@ from jeva.evaluation.systems.pretrained import (
     refuse_if_huge,
 )
 from jeva.model.backbone import code_policy, load_tokenizer, loading_model
-from jeva.model.hardware import check_kernels, describe_hardware
+from jeva.model.hardware import describe_hardware
+from jeva.model.kernels import check_kernels
 from jeva.model.random_models import RANDOM_PREFIX, random_model
 
 PROMPT_VERSION = 1

@@ -44,6 +44,8 @@ class Engine:
         self._moments = MOMENTS if recipe.optimizer.name == "adamw" else ()
         self._floor = network.settings.head.min_temperature
         self._optimizer = build_optimizer(network, recipe.optimizer, is_held=is_held)
+        self._skips = False
+        self._optimizer.register_step_pre_hook(self._drop_gradients_if_skipping)
         self._learning_rates = [group["lr"] for group in self._optimizer.param_groups]
 
         if deepspeed:  # without this, accelerate on a CPU takes every rank to be the only one
@@ -74,18 +76,36 @@ class Engine:
             self._optimizer.state[shard] = {"step": shard.new_zeros(()), **zeros}
 
     def update(self, loss: Tensor, lr_factor: float) -> float:
-        """`loss` is this rank's part of the global mean. Returns the gradient's norm before clipping."""
+        """`loss` is this rank's part of the global mean. Returns the gradient's norm before clipping.
+
+        If any rank's gradient is not finite, no rank's weights or moments change, and the norm is NaN.
+        """
         for group, learning_rate in zip(self._optimizer.param_groups, self._learning_rates, strict=True):
             group["lr"] = learning_rate * lr_factor
-        self.accelerator.backward(loss * self._ranks.count)  # DeepSpeed averages the ranks, then steps
         if self._stage:
-            return float(self.module.get_global_grad_norm())
-        norm = torch.nn.utils.clip_grad_norm_(
-            self._parameters.values(), self._clip_norm or math.inf, foreach=True
-        )
+            self.module.backward(loss * self._ranks.count)  # DeepSpeed averages the ranks
+            # It skips a step by itself only in half precision. Its own step must still run, to clear up.
+            self._skips = self.module.optimizer.has_overflow()
+            self.module.step()
+            return math.nan if self._skips else float(self.module.get_global_grad_norm())
+        loss.backward()
+        parameters = self._parameters.values()
+        norm = float(torch.nn.utils.clip_grad_norm_(parameters, self._clip_norm or math.inf, foreach=True))
+        self._skips = not math.isfinite(norm)
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return float(norm)
+        return math.nan if self._skips else norm
+
+    def _drop_gradients_if_skipping(self, *_: object) -> None:
+        if self._skips:
+            self._optimizer.zero_grad()
+
+    def warm_up(self, loss: Tensor) -> None:
+        """An update that changes no weight and makes the optimiser's state, whatever the batch."""
+        hooks = [value.register_hook(torch.zeros_like) for value in self._parameters.values()]
+        self.update(loss, lr_factor=0)
+        for hook in hooks:
+            hook.remove()
 
     def weights(self) -> dict[str, Tensor]:
         """Every rank must ask, and only the main rank gets them; so too with `moments`."""
@@ -120,7 +140,7 @@ class Engine:
         return whole.detach().view(self._shapes[name])
 
     def load_moments(self, moments: Mapping[str, Tensor], step: int) -> None:
-        """Call it after one update: ZeRO's views of the optimiser's state do not exist before."""
+        """Call it after `warm_up`: ZeRO's views of the optimiser's state do not exist before."""
         for name in self._parameters:
             for key in self._moments:
                 self._set_moment(name, key, moments[f"{name}/{key}"])

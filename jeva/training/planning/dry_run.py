@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,8 @@ from jeva.artifacts.checkpoints import checkpoint_folders
 from jeva.artifacts.saved import SavedModel
 from jeva.data.schedule import Span
 from jeva.data.sources import check_sources
-from jeva.errors import JevaError, raise_problems
-from jeva.model import hardware
+from jeva.errors import JevaError, installed, raise_problems
+from jeva.model import kernels
 from jeva.model.backbone import check_weight_files, empty_backbone, load_config
 from jeva.model.chunks import Layout
 from jeva.model.config import ModelConfig
@@ -35,6 +35,7 @@ from jeva.training.distributed.ranks import Ranks
 from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.planning import tables
 from jeva.training.planning.forecast import sample_stages
+from jeva.training.planning.stored_lengths import estimate_stages
 from jeva.training.progress.reporting import check_tracker
 from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.curriculum import lay_out
@@ -58,8 +59,8 @@ def dry_run(recipe: Recipe, out: Path, ranks: int, gpu: str | None, utilisation:
     with _noting(problems):
         StepModule(network, recipe.train, Ranks())  # it imports the extra losses
     dtype = _dtype(recipe, device.is_gpu)
-    if device.is_gpu and hardware.has_delta_layers(network.encoder.backbone.config):
-        problems += hardware.kernel_faults(trains_on_hopper=device.is_hopper)
+    if device.is_gpu and kernels.has_delta_layers(network.encoder.backbone.config):
+        problems += kernels.kernel_faults(device.capability, training=True)
         network.encoder.layout = _kernel_layout(dtype != torch.float32 and start.config.tuning != "full")
 
     footprint = Footprint(network, recipe, dtype, ranks, deepspeed, on_cpu=not device.is_gpu)
@@ -76,6 +77,12 @@ def dry_run(recipe: Recipe, out: Path, ranks: int, gpu: str | None, utilisation:
         tables.print_passes(setup.plan)
         tables.print_costs(samples, footprint, kept_tokens, memory, device, utilisation, network)
         memory["activations"] = max(sample.activations(footprint, kept_tokens) for sample in samples)
+    elif not setup:
+        with suppress(JevaError):  # a source that cannot be opened is among the problems
+            if samples := estimate_stages(spans, recipe, ranks):
+                tables.print_estimate(
+                    samples, footprint, kept_chunks * recipe.train.chunk_tokens, device, utilisation
+                )
     problems += _report_memory(memory, footprint, recipe, device, ranks, kept_chunks, is_sampled=bool(setup))
     if spans:
         with _noting(problems):
@@ -108,6 +115,10 @@ def _check_inputs(
     with _noting(problems):
         setup = prepare(recipe, checkpoint)
         check_weight_files(setup.start.config.encoder)
+        if branch := setup.branch:
+            check_same_run(
+                branch.state, first_state(setup, branch.state.base_hash), folder.path, is_branch=True
+            )
         if checkpoint:
             check_same_run(checkpoint.state, first_state(setup, checkpoint.state.base_hash), folder.path)
             place = "has finished at" if checkpoint.state.finished else "would resume after"
@@ -157,14 +168,9 @@ def _planned_device(gpu: str | None, config: ModelConfig, recipe: Recipe, ranks:
 
 
 def _kernel_layout(has_narrow_weights: bool) -> Layout:
-    if absent := hardware.absent_kernels():
-        print(
-            f"Not installed here: {', '.join(absent)}. So the plan pads its texts. A run that has the "
-            "kernels will be faster than planned, and one that lacks them slower."
-        )
-    if hardware.DELTA_RULE.package in absent:
-        return "padded"
-    return "packed" if has_narrow_weights and not absent else "bucketed"
+    if not (installed("fla-core") or installed(kernels.FLA)):
+        print(f"{kernels.FLA} is not installed here. The plan assumes that the run will have it.")
+    return "packed" if has_narrow_weights else "bucketed"
 
 
 def _report_memory(

@@ -74,9 +74,7 @@ def sample_stages(plan: BatchPlan, recipe: Recipe, network: Network, ranks: int)
     batcher, mined, samples = batcher_for(network, 0, ranks), Mined(), []
 
     def load(batch: Batch) -> Load:
-        texts, chunks = plan_calls(
-            network, batch.shard.texts, batch.shard.listings, recipe.train.chunk_tokens
-        )
+        texts, chunks = plan_calls(network, batch.shard, recipe.train.chunk_tokens)
         return Load(sum(map(len, texts)), chunks, batch.counts.shape)
 
     for span in (span for span in plan.schedule.spans if span.length):

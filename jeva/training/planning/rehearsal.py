@@ -2,20 +2,22 @@
 
 import gc
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import accumulate, pairwise
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import NoReturn
 
 import torch
 
 from jeva.artifacts.checkpoints import Checkpoint
 from jeva.data.sampling import BatchPlan, Mined, Row
-from jeva.data.schedule import Schedule, Span, lay_out_stages
+from jeva.data.schedule import Schedule, Span
 from jeva.data.tasks import Task
 from jeva.decisions import render_content
 from jeva.errors import JevaError, Stopped
@@ -27,19 +29,23 @@ from jeva.training.distributed.ranks import Ranks
 from jeva.training.planning.forecast import StageSample, sample_stages
 from jeva.training.progress.run_folder import METRICS, RunFolder
 from jeva.training.setup.preparation import Setup, empty_network, first_state
-from jeva.training.setup.recipe import Recipe
+from jeva.training.setup.recipe import Recipe, StopSettings
 from jeva.training.setup.resuming import check_same_run
 from jeva.writing import scratch_folder
 
 ORDINARY_STEPS = 3  # a stage, beside its two largest
 VALIDATION_ROWS = 32
+RATE_SCALES, TRIAL_STEPS = (0.3, 1.0, 3.0), 20
 
 
 class _Excerpt(Schedule):
     """Some of a schedule's steps, as a run of their own."""
 
-    def __init__(self, whole: Schedule, by_stage: Sequence[Sequence[int]]) -> None:
-        self.spans = lay_out_stages([span.stage for span in whole.spans], list(map(len, by_stage)))
+    def __init__(self, whole: Schedule, spans: Sequence[Span], by_stage: Sequence[Sequence[int]]) -> None:
+        bounds = pairwise(accumulate(map(len, by_stage), initial=0))
+        self.spans = [
+            span._replace(start=start, end=end) for span, (start, end) in zip(spans, bounds, strict=True)
+        ]
         self.originals, self._whole = [step for steps in by_stage for step in steps], whole
 
     def examples(self, first_step: int, last_step: int) -> dict[str, list[int]]:
@@ -82,6 +88,12 @@ def rehearse(recipe: Recipe, out: Path) -> None:
             ranks.on_main(lambda: export(folder.path, scratch / "model"))
             if ranks.is_main:
                 _print_projection(samples, folder.path, ranks.count)
+            trials = [_try_rate(setup, samples[0].span, scale, scratch, ranks) for scale in RATE_SCALES]
+        if ranks.is_main:
+            title = f"{_trial_steps(samples[0].span)} steps of the first stage, at other learning rates"
+            print_table(title, ["times the recipe's", "validation loss", "accuracy"], trials)
+            print("So few steps show a rate that is too high, and not which one is best.")
+            print("The rehearsal passed: it trained and validated every stage, saved, resumed and exported.")
 
 
 def _stop(*_: int) -> NoReturn:
@@ -91,31 +103,65 @@ def _stop(*_: int) -> NoReturn:
 def _check_can_go_on(setup: Setup, checkpoint: Checkpoint | None, out: Path) -> None:
     if setup.plan.schedule.steps == 0:
         raise JevaError("The recipe has no steps to rehearse.")
-    if checkpoint:
-        check_same_run(checkpoint.state, first_state(setup, checkpoint.state.base_hash), out)
+    if begun := checkpoint or setup.branch:
+        check_same_run(begun.state, first_state(setup, begun.state.base_hash), out, is_branch=not checkpoint)
 
 
 def _in_miniature(setup: Setup, samples: Sequence[StageSample]) -> Setup:
-    plan, recipe = setup.plan, setup.recipe
-    chosen = {
-        sample.span.stage.name: [
+    steps = [
+        [
             *list(sample.steps)[:ORDINARY_STEPS],
             sample.heaviest_step(),
-            _step_with_longest_example(plan, sample.span),
+            _step_with_longest_example(setup.plan, sample.span),
         ]
         for sample in samples
-    }
-    excerpt = _Excerpt(plan.schedule, [chosen.get(span.stage.name, []) for span in plan.schedule.spans])
-    validation = {"rows": min(recipe.validation.rows, VALIDATION_ROWS), "every_steps": None}
-    validation["at_start"] = recipe.validation.at_start or setup.fits_start
+    ]
+    at_start = setup.recipe.validation.at_start or setup.fits_start
+    return _excerpt(setup, [sample.span for sample in samples], steps, at_start=at_start)
+
+
+def _trial_steps(span: Span) -> int:
+    return min(TRIAL_STEPS, math.ceil(span.length / 10))
+
+
+def _try_rate(setup: Setup, span: Span, scale: float, scratch: Path, ranks: Ranks) -> list[str]:
+    changes = {"rate_scale": scale * span.stage.rate_scale, "warmup": 0.25, "decay": "constant"}
+    scaled = span._replace(stage=span.stage.model_copy(update=changes))
+    steps = range(span.start + 1, span.start + 1 + _trial_steps(span))
+    trial = _excerpt(setup, [scaled], [steps], at_start=False, calibrate=False)
+    trial = replace(
+        trial, recipe=trial.recipe.model_copy(update={"stop": StopSettings(skipped_steps=len(steps) + 1)})
+    )
+    gc.collect()
+    torch.cuda.empty_cache()
+    with closing(RunFolder(scratch / f"rate-{scale}")) as folder:
+        state = run_steps(trial, ranks.on_main(folder.claim), folder, ranks)
+    if not state.finished:
+        _stop()
+    tasks = state.validations[-1].tasks.values()
+    if state.skipped or any(task["loss"] is None for task in tasks):
+        return [f"{scale:g}", "not finite", ""]
+    loss, accuracy = (fmean(task[key] or 0 for task in tasks) for key in ("loss", "accuracy"))
+    return [f"{scale:g}", f"{loss:.3f}", f"{accuracy:.1%}"]
+
+
+def _excerpt(
+    setup: Setup, spans: Sequence[Span], steps: Sequence[Sequence[int]], **validation: object
+) -> Setup:
+    plan, recipe = setup.plan, setup.recipe
+    validation |= {"rows": min(recipe.validation.rows, VALIDATION_ROWS), "every_steps": None}
     changes = {
         "validation": recipe.validation.model_copy(update=validation),
         "tracking": recipe.tracking.model_copy(update={"wandb": False}),
+        "stop": recipe.stop.model_copy(update={"skipped_steps": 1, "below_start": None}),
     }
+    schedule = _Excerpt(plan.schedule, spans, steps)
     short = _ExcerptPlan(
-        tasks=plan.tasks, schedule=excerpt, templates=plan.templates, seed=plan.seed, whole=plan
+        tasks=plan.tasks, schedule=schedule, templates=plan.templates, seed=plan.seed, whole=plan
     )
-    return replace(setup, recipe=recipe.model_copy(update=changes), plan=short, is_rehearsal=True)
+    return replace(
+        setup, recipe=recipe.model_copy(update=changes), plan=short, branch=None, is_rehearsal=True
+    )
 
 
 def _step_with_longest_example(plan: BatchPlan, span: Span) -> int:
@@ -159,7 +205,6 @@ def _print_projection(samples: Sequence[StageSample], run: Path, ranks: int) -> 
         f"Measured on {ranks} rank{'s' * (ranks > 1)}", header, [*rows, ["total", "", "", "", _clock(total)]]
     )
     print("The projection leaves out loading, mining, validation and saving. wandb is not tried.")
-    print("The rehearsal passed: every stage trained and validated, and the run saved, resumed and exported.")
 
 
 def _clock(seconds: float) -> str:

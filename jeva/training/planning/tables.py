@@ -108,3 +108,19 @@ def print_costs(
     print("The hours are summed over the ranks, and leave out loading, mining, validation and saving.")
     if network.settings.tuning == "frozen":
         print("A frozen encoder reads a repeated text only once, so the tokens and hours are upper bounds.")
+
+
+def print_estimate(
+    samples: Sequence[StageSample], footprint: Footprint, kept_tokens: int, device: Device, utilisation: float
+) -> None:
+    costs = {
+        sample.span.stage.name: (sample.tokens, sample.hours(footprint, kept_tokens, device, utilisation))
+        for sample in samples
+    }
+    costs["total"] = sum(tokens for tokens, _ in costs.values()), sum(hours for _, hours in costs.values())
+    print_table(
+        f"An ESTIMATE from the sources' stored lengths, at {utilisation:.0%} of "
+        f"{device.peak_flops / 1e12:.3g} TFLOP/s",
+        ["stage", "tokens", "GPU-hours" if device.is_gpu else "rank-hours"],
+        ([name, f"{tokens / 1e6:,.1f}M", f"{hours:.2f}"] for name, (tokens, hours) in costs.items()),
+    )

@@ -63,6 +63,9 @@ class Reporter:
             tracker.finish()
 
     def step(self, line: dict[str, Any]) -> None:
+        if "skipped" in line:  # it names rows, which stay on this machine
+            self._folder.log(line)
+            return
         self._record(line, line["step"])
         self._recent = [*self._recent[-19:], line]
         loss = fmean(past["loss"] for past in self._recent)

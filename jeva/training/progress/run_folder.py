@@ -78,9 +78,7 @@ class RunFolder:
 
     def begin(self, state: CheckpointState) -> str:
         """Put the folder back to `state`, and return an id that stays the same across resumes."""
-        if not (self.path / MARKER).exists():
-            marker = {"format_version": MARKER_VERSION, "id": uuid.uuid4().hex[:12]}
-            write_text(self.path / MARKER, to_json(marker))
+        self._mark()
         self._write_editable(RECIPE, yaml.safe_dump(state.recipe, sort_keys=False, allow_unicode=True))
         with self._writing():
             for leftover in self.path.glob("checkpoints/.step-*.partial"):
@@ -91,6 +89,18 @@ class RunFolder:
             with (self.path / METRICS).open("ab") as file:
                 file.truncate(min(state.metrics_bytes, file.tell()))
         return read_versioned_json(self.path / MARKER, MARKER_VERSION)["id"]
+
+    def copy_log(self, branch: Checkpoint) -> None:
+        """A branch's curves begin with those of the run that it came from."""
+        with self._writing(), (branch.folder.parents[1] / METRICS).open("rb") as theirs:
+            self._mark()
+            (self.path / METRICS).write_bytes(theirs.read(branch.state.metrics_bytes))
+
+    def _mark(self) -> None:
+        if not (self.path / MARKER).exists():
+            write_text(
+                self.path / MARKER, to_json({"format_version": MARKER_VERSION, "id": uuid.uuid4().hex[:12]})
+            )
 
     def log(self, line: Mapping[str, Any]) -> None:
         with self._writing(), (self.path / METRICS).open("a", encoding="utf-8") as file:

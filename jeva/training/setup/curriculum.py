@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -27,6 +27,7 @@ from jeva.model.tokenizer import TextTokenizer
 from jeva.training.setup.holdout import HeldOutOptions
 from jeva.training.setup.own_data import EARLIER_SOURCE, UNSEEN_TASK, OwnTasks, load_own_tasks
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key
+from jeva.training.setup.resuming import Lengths
 
 logger = logging.getLogger(__name__)
 
@@ -71,14 +72,35 @@ class Curriculum:
             task for tasks in self.validation.values() for task in tasks if task.name.endswith(UNSEEN_TASK)
         ]
 
-    def plan(self, recipe: Recipe, templates: Templates) -> BatchPlan:
+    def plan(
+        self,
+        recipe: Recipe,
+        templates: Templates,
+        adjust: Callable[[Lengths], Lengths] = list,
+        *,
+        groups_records: bool = False,
+    ) -> BatchPlan:
+        """`adjust` fits the recipe's own stage lengths to the steps that a run has already taken."""
         sizes = {name: len(task) for name, task in self.training.items()}
+        planned = {
+            span.stage.name: span
+            for span in lay_out(self.stages, recipe.train, sizes | _replayed_size(sizes))
+        }
+        lengths = [(name, span.length) for name, span in planned.items()]
+        spans: list[Span] = []
+        for name, length in (
+            adjusted if dict(adjusted := adjust(lengths)).keys() <= planned.keys() else lengths
+        ):
+            start = spans[-1].end if spans else 0
+            spans.append(planned[name]._replace(start=start, end=start + length))
+        records = {name: task.long_records() for name, task in self.training.items() if groups_records}
         schedule = Schedule(
-            lay_out(self.stages, recipe.train, sizes | _replayed_size(sizes)),
+            spans,
             sizes,
             recipe.seed,
             recipe.train.batch_size,
             recipe.train.group_size,
+            {name: own for name, own in records.items() if own is not None},
         )
         return BatchPlan(self.training, schedule, templates, recipe.seed)
 
@@ -156,6 +178,8 @@ def load_curriculum(
     older_keys = resumed.state.source_keys if resumed else {}
     keys = {name: older_keys.get(source_key(name), source_key(name)) for name in recipe.sources}
     stages = [_under_keys(stage, keys) for stage in recipe.stages]
+    if resumed and resumed.state.draws_version < 2:
+        stages = [stage.model_copy(update={"given_negatives": 0}) for stage in stages]
     training, validation = {}, {}
     for name in recipe.sources:
         if name != OWN_SOURCE:

@@ -69,8 +69,9 @@ def load_own_tasks(
         )
         data, named_columns = replace(data, records=records), named_columns or schema.named_columns
 
+    seed = recipe.seed if resumed and resumed.state.draws_version < 2 else settings.split_seed
     known_texts = {text_key(record.state) for record in earlier["train"]}
-    training, validation, unseen = _split(data, settings, recipe, known_texts)
+    training, validation, unseen = _split(data, settings, recipe, known_texts, seed)
     kept = {"train": training.records, "validation": validation.records}
     kept |= {f"earlier {split}": rows for split, rows in earlier.items()}
 
@@ -131,10 +132,10 @@ def _earlier_rows(start: SavedModel, resumed: Checkpoint | None) -> dict[str, li
 
 
 def _split(
-    data: LoadedData, settings: OwnData, recipe: Recipe, known_texts: set[str]
+    data: LoadedData, settings: OwnData, recipe: Recipe, known_texts: set[str], seed: int
 ) -> tuple[Task, Task, list[Task]]:
     """Training rows, validation rows, and those of any held-out options."""
-    rng = generator(recipe.seed, "unseen options")
+    rng = generator(seed, "unseen options")
     setting = "--holdout-options" if settings.holdout_options else f"validation.holdout_options.{OWN_SOURCE}"
     options = HeldOutOptions(data.records, recipe.holdout_fraction(OWN_SOURCE), rng, setting)
     seen = [index for index, record in enumerate(data.records) if not options.are_right_for(record)]
@@ -144,9 +145,7 @@ def _split(
     fresh = [index for index in seen if text_key(data.records[index].state) not in known_texts]
     for candidates in (fresh, seen):
         count = min(recipe.validation.rows, math.ceil(settings.validation_share * len(candidates)))
-        if held_out := hold_out_rows(
-            data.records, candidates, count, generator(recipe.seed, "validation rows")
-        ):
+        if held_out := hold_out_rows(data.records, candidates, count, generator(seed, "validation rows")):
             break
     else:
         raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,7 @@ from jeva.training.setup.continuing import FORGETTING, taught_options
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
 from jeva.training.setup.encoder import settle_encoder
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
+from jeva.training.setup.resuming import branch_point, stage_lengths
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +59,7 @@ class Setup:
     start: SavedModel  # for a new model, it has no weights
     curriculum: Curriculum
     plan: BatchPlan
+    branch: Checkpoint | None = None  # another run's, which this one has yet to copy
     held_options: frozenset[str] = frozenset()  # those with an offset that this run must leave alone
     is_rehearsal: bool = False  # then its accuracies mean nothing, and are not shown
 
@@ -94,6 +97,8 @@ def starting_point(recipe: Recipe) -> SavedModel:
 
 def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
     """Check all that the run needs, and list all that is missing."""
+    is_branch = resumed is None and recipe.branch_from is not None
+    resumed = resumed or branch_point(recipe)
     begun = resumed.state.model if resumed else None
     sources, missing = open_sources(recipe)
     try:
@@ -111,7 +116,11 @@ def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
         config=start.config.model_copy(update={"templates": _templates(start.config, recipe, curriculum)}),
     )
     tokenize = start.text_tokenizer()
-    plan = curriculum.plan(recipe, tokenize.templates)
+    state = resumed.state if resumed else None
+    # A decoder reads a state once for the questions that share a batch.
+    groups_records = start.config.pooling == "last" and not (state and state.draws_version < 2)
+    adjust = partial(stage_lengths, recipe, begun=state, is_branch=is_branch)
+    plan = curriculum.plan(recipe, tokenize.templates, adjust, groups_records=groups_records)
     if start.config.is_joint:
         plan = replace(
             plan, fits_pointwise=lambda text, stage: tokenize.fits(text, "state", stage.max_state_tokens)
@@ -119,9 +128,8 @@ def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
     check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
     if curriculum.own and not resumed:
         _check_legible(curriculum.own.training, tokenize)
-    if curriculum.is_held:
-        return _holding(Setup(recipe, start, curriculum, plan), tokenize)
-    return Setup(recipe, start, curriculum, plan)
+    setup = Setup(recipe, start, curriculum, plan, branch=resumed if is_branch else None)
+    return _holding(setup, tokenize) if curriculum.is_held else setup
 
 
 def _for_language(start: SavedModel, recipe: Recipe, task: Task, begun: ModelConfig | None) -> SavedModel:
@@ -300,4 +308,6 @@ def first_state(setup: Setup, base_hash: str) -> CheckpointState:
         recipe=recipe,
         data=setup.curriculum.fingerprints(),
         metadata=_metadata(setup, recipe),
+        draws_version=2,
+        spans=[(span.stage.name, span.length) for span in setup.plan.schedule.spans],
     )

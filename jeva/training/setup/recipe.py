@@ -46,6 +46,8 @@ class OwnData(UserData):
     """Short for `validation.holdout_options.data`."""
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     """The fraction of rows held out for validation, up to `validation.rows`."""
+    split_seed: int = Field(default=0, ge=0, lt=2**63)
+    """Seeds what is held out, so that runs with different seeds share one validation set."""
     forget: bool = False
     """With `--from`, start from that model's weights, and drop its questions and options."""
 
@@ -103,6 +105,8 @@ class MiningSettings(Settings):
     """How many of a source's options are searched for hard negatives."""
     max_rows: PositiveInt = 20_000
     """How many of a source's rows get them."""
+    max_similarity: PositiveFloat = 0.9
+    """An option whose cosine with a right one is above this is not mined, as it is probably right too."""
 
 
 class ValidationSettings(Settings):
@@ -124,6 +128,19 @@ class ValidationSettings(Settings):
     """Set the none threshold for this false-alarm rate on the held-out options. It overrides `none_share`."""
     none_share: float | None = Field(default=None, gt=0, lt=1)
     """The fraction of requests for which none will be right, or the data's own fraction if that is larger."""
+
+
+class StopSettings(Settings):
+    """When a run stops by itself. It saves first, and these keys may change when it resumes."""
+
+    skipped_steps: PositiveInt = 5
+    """After so many steps in a row whose loss or gradient was not finite."""
+    loss_ratio: float | None = Field(default=3.0, gt=1)
+    """When the median loss of 20 steps is this many times that of its stage's first 20, and 1 more."""
+    below_start: Fraction | None = None
+    """When mean accuracy is this far below step 0's at two validations in a row. It needs `at_start`."""
+    minutes: PositiveFloat | None = None
+    """Before the command has run so long. It exits with status 143, and the same command resumes."""
 
 
 class ParallelSettings(Settings):
@@ -156,6 +173,8 @@ class Recipe(Settings):
     """Seeds the batches, the dropout and the new weights."""
     start_from: Location | None = None
     """A model to continue from, as with `--from`. It brings its encoder, head, templates and adapter."""
+    branch_from: str | None = None
+    """`RUN:STAGE`. This run begins as a copy of that one at the end of that stage."""
     remember: str | None = None
     """The source whose questions the model keeps, so that it takes bare text. By default, a run's only
     source.
@@ -167,6 +186,7 @@ class Recipe(Settings):
     optimizer: OptimizerSettings = OptimizerSettings()
     mining: MiningSettings = MiningSettings()
     validation: ValidationSettings = ValidationSettings()
+    stop: StopSettings = StopSettings()
     parallel: ParallelSettings = ParallelSettings()
     checkpoint: CheckpointSettings = CheckpointSettings()
     tracking: TrackingSettings = TrackingSettings()
@@ -175,6 +195,8 @@ class Recipe(Settings):
     def _stages_make_sense(self) -> Self:
         if len({stage.name for stage in self.stages}) < len(self.stages):
             raise ValueError("stages: each needs a name of its own")
+        if self.branch_from and ":" not in self.branch_from:
+            raise ValueError("branch_from: write the run's folder, a colon, and a stage's name")
         if self.stages[0].replay:
             raise ValueError("stages.0.replay: the first stage has nothing to replay")
         if self.data is None and OWN_SOURCE in self.sources:

@@ -1,17 +1,22 @@
-"""Whether a checkpoint belongs to the run that is being asked for."""
+"""Whether a checkpoint belongs to the run that is being asked for, and how that run goes on from it."""
 
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from jeva.artifacts.checkpoints import CheckpointState
-from jeva.errors import raise_problems
+from jeva.artifacts.checkpoints import Checkpoint, CheckpointState, named_checkpoint, read_checkpoint
+from jeva.errors import JevaError, raise_problems
 from jeva.training.setup.recipe import Recipe, drop_removed_keys, source_key
+
+Lengths = list[tuple[str, int]]  # each stage's name and steps
 
 # These change how a run is carried out, and not what it computes. Files are compared by content instead.
 MAY_CHANGE = (
     "name",
+    "branch_from",
+    "stop",
     "parallel",
     "checkpoint",
     "tracking",
@@ -24,24 +29,92 @@ MAY_CHANGE = (
 )
 
 
-def check_same_run(saved: CheckpointState, wanted: CheckpointState, run: Path) -> None:
+def branch_point(recipe: Recipe) -> Checkpoint | None:
+    if recipe.branch_from is None:
+        return None
+    run, _, stage = recipe.branch_from.rpartition(":")
+    checkpoint = read_checkpoint(named_checkpoint(Path(run).expanduser(), stage))
+    if not checkpoint.state.is_at_stage_end:
+        raise JevaError(f"A run branches at the end of a stage, and {stage!r} is none.")
+    return checkpoint
+
+
+def stage_lengths(
+    recipe: Recipe, planned: Lengths, begun: CheckpointState | None, *, is_branch: bool
+) -> Lengths:
+    """The steps that were taken stay. A finished run may gain stages, and more steps of its last one."""
+    if begun is None or not (is_branch or begun.finished):
+        return begun.spans if begun and begun.spans else planned
+    ends = [(one.label, one.step) for one in begun.validations if one.ends_stage]
+    done = [(name, end - start) for (_, start), (name, end) in pairwise([("", 0), *ends])]
+    names = [name for name, _ in planned]
+    if not done or not set(dict(done)) <= set(names):  # another recipe, which `check_same_run` refuses
+        return planned
+    last, rest = done[-1][0], planned[names.index(done[-1][0]) + 1 :]
+    if is_branch:
+        return done + rest
+    rest = [(name, length) for name, length in rest if name not in dict(begun.spans)]
+    if recipe.train.max_steps is None:
+        more = dict(planned)[last] - sum(length for name, length in done if name == last)
+    else:
+        more = recipe.train.max_steps - begun.step - sum(length for _, length in rest)
+    return done + [(last, more)] * (more > 0) + rest
+
+
+def check_same_run(
+    saved: CheckpointState, wanted: CheckpointState, run: Path, *, is_branch: bool = False
+) -> None:
     before, now = _comparable(saved), _comparable(wanted)
     if saved.start_hash and saved.start_hash == wanted.start_hash:  # the same model, wherever it is now
         now["start_from"] = before["start_from"]
+    names = saved.data.keys() | wanted.data.keys()
+    if is_branch or is_extension(saved, wanted):
+        names = saved.data.keys() & wanted.data.keys()
+        _ignore_the_future(before, now, saved, is_branch)
     differences = list(_differences(before, now, ""))
     if not differences:
-        names = sorted(saved.data.keys() | wanted.data.keys())
         differences += [
             f"the rows of {name} have changed"
-            for name in names
+            for name in sorted(names)
             if saved.data.get(name) != wanted.data.get(name)
         ]
         if saved.base_hash != wanted.base_hash:
             differences.append(f"the weights of {wanted.model.encoder} have changed")
+    heading = f"{run} holds a different run (resume it from its own recipe.yaml, or choose another --out)"
     raise_problems(
-        f"{run} holds a different run (resume it from its own recipe.yaml, or choose another --out)",
-        differences,
+        "A branch must have its run's model and earlier stages" if is_branch else heading, differences
     )
+
+
+def is_extension(saved: CheckpointState, wanted: CheckpointState) -> bool:
+    return saved.finished and saved.step > 0 and sum(length for _, length in wanted.spans) > saved.step
+
+
+def _ignore_the_future(
+    before: dict[str, Any], now: dict[str, Any], saved: CheckpointState, is_branch: bool
+) -> None:
+    last = [one.label for one in saved.validations if one.ends_stage][-1]
+    count = [stage["name"] for stage in before["stages"]].index(last) + 1
+    for recipe in (before, now):
+        recipe["stages"], recipe["train"]["max_steps"] = recipe["stages"][:count], None
+        if is_branch:  # its optimiser's settings, its seed and its batches are its own from here on
+            kept = {key: recipe[key] for key in ("start_from", "model", "data", "stages")}
+            kept["optimizer"] = {"name": recipe["optimizer"]["name"]}
+            recipe.clear()
+            recipe.update(kept)
+        else:
+            recipe["stages"][-1] |= {"steps": None, "epochs": None}
+
+
+def carried_on(saved: CheckpointState, wanted: CheckpointState, *, is_branch: bool) -> CheckpointState:
+    """The saved place in the wanted run."""
+    changes = {key: getattr(wanted, key) for key in ("recipe", "model", "tokenizer", "spans")}
+    if is_branch or is_extension(saved, wanted):
+        is_done = sum(length for _, length in wanted.spans) == saved.step
+        changes |= {"finished": False, "data": wanted.data, "metadata": wanted.metadata}
+        if is_done:
+            raise JevaError("The recipe has no stage after the one that it branches at.")
+    return saved.model_copy(update=changes, deep=True)
 
 
 def _comparable(state: CheckpointState) -> dict[str, Any]:
