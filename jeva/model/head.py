@@ -85,8 +85,9 @@ class OptionOffsets(nn.Module):
         keys = list(map(option_key, texts))
         rows = options.new_tensor([self.row_of.get(key, -1) for key in keys], dtype=torch.long)
         is_held = options.new_tensor([key in self.held for key in keys], dtype=torch.bool)
-        offsets = self.table[rows] * (rows >= 0)[:, None]
-        return F.normalize(options + torch.where(is_held[:, None], offsets.detach(), offsets), dim=-1)
+        offsets = self.table[rows]
+        moved = F.normalize(options + torch.where(is_held[:, None], offsets.detach(), offsets), dim=-1)
+        return torch.where(rows[:, None] >= 0, moved, options)
 
 
 class SetAttentionBlock(nn.Module):

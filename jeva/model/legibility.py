@@ -24,7 +24,7 @@ FOREIGN_PIECES = 1.7  # tokens a word, for an English vocabulary. English seldom
 SYLLABIC = {"CJK", "HIRAGANA", "KATAKANA", "HANGUL"}  # there, a token for each character is usual
 LONGEST_NAME = 3  # words. In a longer text, case alone makes no other meaning
 MOST_REMEMBERED = 2**20
-ADVICE = f"Train with model.encoder={MULTILINGUAL_ENCODER}"
+ADVICE = f"train with model.encoder={MULTILINGUAL_ENCODER}"
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -89,7 +89,7 @@ class TwinFinder:
             if _gist(twin := first_with.setdefault(known[key], text.body)) != _gist(text.body):
                 raise JevaError(
                     f"the encoder cannot tell the options {excerpt(twin)} and {excerpt(text.body)} apart: "
-                    f"its tokenizer drops what they differ by. Give them definitions. Or: {ADVICE}."
+                    f"its tokenizer drops what they differ by. Give them definitions, or {ADVICE}."
                 )
 
 
@@ -130,7 +130,9 @@ def unreadable_script(text: str, tokenize: TextTokenizer, trained: Collection[st
 
 
 def script_refusal(text: str, script: str) -> JevaError:
-    return JevaError(f"this model cannot read the {script.title()} script of {excerpt(text)}. {ADVICE}.")
+    return JevaError(
+        f"this model cannot read the {script.title()} script of {excerpt(text)}. For that, {ADVICE}."
+    )
 
 
 def sampled_texts(states: Sequence[Content]) -> list[str]:

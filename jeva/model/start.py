@@ -36,8 +36,9 @@ def is_language_model(name: str, revision: str | None) -> bool:
     if name.startswith(RANDOM_PREFIX):
         return True
     classes = read_json(name, revision, "config.json").get("architectures") or []
-    return any(kind.endswith(GENERATING_CLASSES) for kind in classes) and not read_json(
-        name, revision, MODULES
+    return (
+        any(kind.endswith(GENERATING_CLASSES) for kind in classes)
+        and read_json(name, revision, MODULES) is None
     )
 
 

@@ -89,7 +89,7 @@ def calibrate(
     fitted, held_out, unanswerable = _split(examples)
     if (answerable := len(fitted) + len(held_out)) < (needed := math.ceil(EXPECTED_ALARMS / false_alarm)):
         raise JevaError(
-            f"{settings.file} has {answerable:,} rows that answer a Choice with allow_null, too few to "
+            f"{settings.file}: {answerable:,} rows answer a Choice with allow_null, too few to "
             f"set a rate of {false_alarm:g}. Give {needed:,} or more, or choose a higher rate."
         )
 

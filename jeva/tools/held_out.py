@@ -22,7 +22,7 @@ def untrained_rows(model: OpenedModel, records: Sequence[Record], file: str) -> 
     texts, states = TrainingTexts.of(model.origin, model.metadata), [record.state for record in records]
     if (fraction := texts.fraction_of(states)) > NOTABLE_OVERLAP:
         raise JevaError(
-            f"The model was trained on about {fraction:.0%} of the rows of {file}. It is surer of those than "
+            f"{file}: the model was trained on about {fraction:.0%} of these rows. It is surer of those than "
             "of new requests, so a rate that is set on them would not hold. Give rows that it has not seen."
         )
     if (seen := texts.holds(states)).any():

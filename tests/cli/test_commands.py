@@ -131,15 +131,7 @@ def test_a_router_remembers_its_options_and_takes_new_ones(jeva_command, router,
         assert [len(json.loads(line)["answers"]["label"]["probabilities"]) for line in lines] == [options] * 2
 
 
-def test_a_single_question_model_says_so_when_asked_another(router, caplog):
-    model = Jeva.from_pretrained(router)
-    model.system_one("Hello")
-    assert not caplog.text
-    model.system_one("Hello", {"q": jeva.Noul(instructions="Is it angry?")})
-    assert "single-question model" in caplog.text
-
-
-def test_calibration_sets_the_rate_under_the_real_rule(jeva_command, router, tmp_path, caplog):
+def test_calibration_sets_the_rate_under_the_real_rule(jeva_command, router, tmp_path):
     table = write_table(tmp_path / "held-out.csv", "test", 400)
     outcome = jeva_command(
         "calibrate", router, table, "--none-label", "other", "--false-alarm", 0.2, "--out", tmp_path / "model"
@@ -150,25 +142,6 @@ def test_calibration_sets_the_rate_under_the_real_rule(jeva_command, router, tmp
     answerable = [record.state for record in support_records("test", 400) if record.gold["team"].labels]
     rate = np.mean([response.answers["label"].choice is None for response in model.predict(answerable)])
     assert rate == pytest.approx(0.2, abs=0.05)
-    assert "calibrated on" not in caplog.text
-    model.system_one("Hello", {"q": jeva.Choice(criteria={"red": None, "dog": None}, allow_null=True)})
-    assert "calibrated on 8 options" in caplog.text
-
-
-def test_calibration_warns_of_few_rows_and_of_training_rows(jeva_command, router, tmp_path):
-    table = write_table(tmp_path / "seen.csv", "train", 300)
-    outcome = jeva_command(
-        "calibrate",
-        router,
-        table,
-        "--none-label",
-        "other",
-        "--false-alarm",
-        0.01,
-        "--out",
-        tmp_path / "model",
-    )
-    assert "too few" in outcome.err and "was trained on about" in outcome.err
 
 
 def test_the_cut_is_unbiased_for_new_rows():

@@ -1,7 +1,6 @@
 """From a sheet or a frame with several label columns to a model, its figures and its answers."""
 
 import csv
-import logging
 from pathlib import Path
 
 import datasets
@@ -83,7 +82,7 @@ def test_a_frame_and_its_file_get_the_same_figures_for_each_question(export):
 
 
 def test_calibration_reports_each_choice(export):
-    report = jeva.calibrate(export, FRAME, false_alarm=0.2, out="calibrated")
+    report = jeva.calibrate(export, FRAME.assign(body=FRAME.body + "!"), false_alarm=0.2, out="calibrated")
     assert list(report.by_question) == ["team", "channel"]
     assert sum(part.false_alarms.rows for part in report.by_question.values()) == report.false_alarms.rows > 0
     assert list(jeva.Jeva.from_pretrained("calibrated").questions) == QUESTIONS
@@ -105,14 +104,14 @@ def test_predict_writes_the_users_columns_and_loses_nothing(export, jeva_command
     assert float(written[2]["stars_score"]) == pytest.approx(answers["stars"].score, abs=1e-3)
     for out, message in {
         "answers.csv": "--overwrite",
-        "new.csv": "the input",
+        "new.csv": "an input",
         "a.xlsx": "end in .csv",
     }.items():
         assert message in jeva_command(*words, out).err
 
 
 def test_no_cell_opens_as_a_formula():
-    write_sheet(Path("out.csv"), ["=name"], [["@a"], [" +1"], ["-1+1"], [-1.5], [{"a": 1}]])
+    write_sheet(Path("out.csv"), ["=name"], [["@a"], [" +1"], ["-1+1"], [-1.5], [{"a": 1}]], overwrite=False)
     assert [row["'=name"] for row in read("out.csv")] == ["'@a", "' +1", "'-1+1", "-1.5", '{"a": 1}']
 
 
@@ -139,25 +138,17 @@ def test_the_audit_finds_a_planted_label(jeva_command):
 
 
 @pytest.mark.parametrize("labels", [("退款", "物流"), ("👍", "👎")])
-def test_options_that_the_encoder_cannot_read_get_a_warning_everywhere(
-    monkeypatch, jeva_command, caplog, labels
-):
+def test_options_that_the_encoder_cannot_read_are_named_before_training(monkeypatch, jeva_command, labels):
     english = Tokenizer(models.WordLevel({"[UNK]": 0, "My": 1, "number": 2}, "[UNK]"))
     english.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=english, unk_token="[UNK]")
     monkeypatch.setattr("jeva.artifacts.saved.load_tokenizer", lambda *_: tokenizer)
     FRAME[["body"]].assign(label=labels * 30).to_csv("odd.csv", index=False)
 
-    def warned(text):
-        return "cannot tell the options" in text and "% of the states' tokens" in text
-
-    with caplog.at_level(logging.WARNING, "jeva"):
-        run = jeva.train("own-data", TINY | {"data.file": "odd.csv", "model.start": "paper"}, out="run")
-        assert warned(caplog.text)
-        caplog.clear()
-        jeva.Jeva.from_pretrained(run).system_one("My bill")
-        assert warned(caplog.text)
-    assert warned(jeva_command("data", "check", "odd.csv", "--model", run).out)
+    with pytest.raises(jeva.JevaError, match="cannot tell the options"):
+        jeva.train("own-data", TINY | {"data.file": "odd.csv", "model.start": "paper"}, out="run")
+    monkeypatch.setattr("jeva.artifacts.saved.load_config", lambda *_: None)
+    assert "cannot tell the options" in jeva_command("data", "check", "odd.csv").out
 
 
 def test_training_on_keeps_every_question_and_a_lone_typed_column_is_found_again(export):

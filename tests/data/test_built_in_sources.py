@@ -55,7 +55,7 @@ def texts(records):
 def test_every_source_describes_itself(name):
     source = load_source(name)
     card = json.loads(json.dumps(source.card()))
-    assert list(card) == ["name", "origin", "revision", "licence", "labelled_by", "notes"]
+    assert list(card) == ["name", "origin", "is_hub", "revision", "licence", "labelled_by", "notes"]
     assert card["name"] == name and card["labelled_by"] != "not stated"
     assert source.splits in (
         ["train", "validation", "test"],

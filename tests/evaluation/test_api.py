@@ -171,10 +171,12 @@ def test_require(jeva_command, systems, topics_file, tmp_path, bound, status, me
 
 def test_a_part_that_did_not_run_misses_a_requirement(jeva_command, systems, tmp_path, monkeypatch):
     monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
+    parts = {name: {"kind": "answers", "source": name} for name in ("support", "toolret")}
+    (suite := tmp_path / "two.yaml").write_text(json.dumps({"version": 1, "description": "", "parts": parts}))
     outcome = jeva_command(
-        "eval", "scale", "--model", "reader", "--require", "accuracy>=0", "--out", tmp_path
+        "eval", suite, "--model", "reader", "--limit", 2, "--require", "accuracy>=0", "--out", tmp_path
     )
-    assert outcome.status == 1 and "scale/toolret has no such metric" in outcome.err
+    assert outcome.status == 1 and "two/toolret has no such metric" in outcome.err
 
 
 @pytest.mark.parametrize(

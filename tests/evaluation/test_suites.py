@@ -176,8 +176,8 @@ def test_every_built_in_suite_names_real_sources_and_runs_on_a_file():
 
 def test_a_source_without_a_local_copy_is_not_run(systems, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
-    results = evaluate("scale", out=tmp_path / "out", baselines=["lm:reader"])
-    assert [experiment.ran for experiment in results.experiments] == [False, False]
+    with pytest.raises(JevaError, match="No system answered"):
+        evaluate("scale", out=tmp_path / "out", baselines=["lm:reader"])
     assert "scale/toolret: not run" in capsys.readouterr().out
 
 

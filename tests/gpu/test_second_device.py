@@ -21,6 +21,9 @@ def step_on(device):
     """It fits the start, mines, and takes a step's gradient."""
     setup = prepare(load_recipe("tiny-qwen35", SMALL | {"model.head.tuned_options": ["0"]}))
     network, _ = build_network(setup, device, None)
+    torch.manual_seed(0)
+    for weight in network.trainable().values():  # the same on any device
+        weight.data.add_(-weight.data + 0.1 * torch.randn(weight.shape).to(device))
     module, batcher = StepModule(network, setup.recipe.train, Ranks()), batcher_for(network, 0, 1)
     network.head.load_state_dict(fit_start(module, setup.plan, setup.recipe.train))
     mined = mine(

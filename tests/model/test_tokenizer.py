@@ -54,8 +54,8 @@ def test_a_text_is_cut_as_if_all_of_it_had_been_tokenised(plain, text):
 @pytest.mark.parametrize("part", ["body", "after"])
 def test_a_huge_text_is_refused_after_a_small_part_of_it(plain, monkeypatch, part):
     tokenize, read = limited(plain), []
-    ids = tokenize._ids
-    monkeypatch.setattr(tokenize, "_ids", lambda texts: read.extend(texts) or ids(texts))
+    ids = tokenize.pieces
+    monkeypatch.setattr(tokenize, "pieces", lambda texts: read.extend(texts) or ids(texts))
     with pytest.raises(LimitError, match=r"takes about [\d,]{7,} tokens, and the limit is 64"):
         tokenize([Text("", "a", "")._replace(**{part: "!" * 4_000_000})] * 3, "option")
     assert sum(map(len, read)) < 100_000

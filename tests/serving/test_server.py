@@ -375,7 +375,8 @@ def test_a_large_request_is_answered_apart(start, model):
     behind_a_busy_model(
         start(gated), gated, [request("a"), request("large").ljust(BATCH_BYTES), request("b")]
     )
-    assert gated.batches == [["first"], ["a"], ["large"], ["b"]]
+    # A small request may overtake a large one that is still being read.
+    assert gated.batches in ([["first"], ["a"], ["large"], ["b"]], [["first"], ["a", "b"], ["large"]])
 
 
 def test_metrics_count_requests_and_batches(start, model):

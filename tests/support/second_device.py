@@ -1,7 +1,8 @@
 """A device that keeps its data on the CPU, and refuses mixed operands as CUDA does."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
+from unittest.mock import patch
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -38,25 +39,21 @@ class Remote(torch.Tensor):
 
 
 def run(function, arguments, keywords):
-    if function.overloadpacket is aten.to:  # inference mode leaves it whole
-        with _Factories():
-            return function.decompose(*arguments, **keywords)
     operands = (arguments[0], *arguments[2:]) if function in INDEXING else (arguments, keywords)
     tensors = [leaf for leaf in tree_leaves(operands) if isinstance(leaf, torch.Tensor)]
     is_remote = any(isinstance(tensor, Remote) for tensor in tree_leaves((arguments, keywords)))
     if is_remote and function is not aten.copy_.default:
         assert all(isinstance(one, Remote) or one.dim() == 0 for one in tensors), f"{function}: two devices"
     if keywords.get("device") is not None:
-        is_remote, keywords = keywords["device"].type == NAME, keywords | {"device": torch.device("cpu")}
+        is_remote = keywords["device"].type == NAME
+        keywords = keywords | {"device": torch.device("cpu")} if is_remote else keywords
     inner = tree_map(lambda leaf: leaf.inner if isinstance(leaf, Remote) else leaf, (arguments, keywords))
     result = function(*inner[0], **inner[1])
     if (returns := function._schema.returns) and returns[0].alias_info and returns[0].alias_info.is_write:
         return keywords.get("out", arguments[0])
-    is_inference = function.is_view and is_remote and arguments[0].is_inference()
-    with torch.inference_mode(is_inference if function.is_view else torch.is_inference_mode_enabled()):
-        return tree_map(
-            lambda leaf: Remote(leaf) if is_remote and isinstance(leaf, torch.Tensor) else leaf, result
-        )
+    return tree_map(
+        lambda leaf: Remote(leaf) if is_remote and isinstance(leaf, torch.Tensor) else leaf, result
+    )
 
 
 class _Factories(TorchDispatchMode):
@@ -92,5 +89,9 @@ def _register():
 @contextmanager
 def second_device():
     _register()
-    with _Literals(), _Factories(), torch.autograd.set_multithreading_enabled(False):
+    # Inference mode would hand composite operators over whole, so plain no_grad stands in for it.
+    plain = patch.object(
+        torch._C, "_InferenceMode", lambda is_on: torch.no_grad() if is_on else nullcontext()
+    )
+    with plain, _Literals(), _Factories(), torch.autograd.set_multithreading_enabled(False):
         yield torch.device(NAME, 0)

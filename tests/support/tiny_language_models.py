@@ -1,5 +1,7 @@
 """Language models with random weights, whose tokenizer has the answer words as single tokens."""
 
+import json
+
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
@@ -38,3 +40,18 @@ def save_language_model(kind, folder, chat=CHAT):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model.eval(), tokenizer
+
+
+def long_states(folder):
+    """A source whose records ask three questions about one long state."""
+    questions = {name: {"type": "noul", "instructions": f"Is it {name}?"} for name in ("red", "large", "old")}
+    for split in ("train", "validation"):
+        gold = {name: {"label": name == "red"} for name in questions}
+        rows = (
+            {"state": f"{split} {row} " + "x" * (200 + row), "questions": questions, "gold": gold}
+            for row in range(9)
+        )
+        (folder / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    splits = {split: f"{split}.jsonl" for split in ("train", "validation")}
+    (folder / "long.yaml").write_text(json.dumps({"path": ".", "converter": "records", "splits": splits}))
+    return folder / "long.yaml"

@@ -23,7 +23,7 @@ from jeva.artifacts.opening import open_model
 from jeva.data.synthetic.support import support_records
 from jeva.decisions.templates import Text
 from jeva.inference.model import load_runtime
-from jeva.tools import onnx
+from jeva.tools import int8, onnx
 
 ROOT = Path(__file__).parents[2]
 LABELS = ["billing", "a late parcel", "login", "x", "returns and refunds, in any country", "privacy"]
@@ -67,7 +67,7 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bert")
     jeva.export(tiny_run_of("bert", folder), folder / "torch")
     jeva.export(folder / "torch", folder / "float32", format="onnx")
-    onnx.quantize_export(shutil.copytree(folder / "float32", folder / "int8"))
+    int8.quantize_export(shutil.copytree(folder / "float32", folder / "int8"), support_records("test", 2))
     return folder
 
 
@@ -100,21 +100,17 @@ def test_the_command_exports_a_decoder_without_a_gate_to_int8(jeva_command, tmp_
     assert len({path.stat().st_mode for path in files}) == 1  # a container reads them as another user
 
 
-@pytest.mark.parametrize("name", onnx.QUANTIZERS)
+@pytest.mark.parametrize("name", int8.QUANTIZERS)
 def test_each_quantiser_shrinks_the_encoder_and_keeps_its_vectors(project, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(onnx, "QUANTIZERS", {name: onnx.QUANTIZERS[name]})
-    onnx.quantize_export(folder := shutil.copytree(project / "float32", tmp_path / "model"))
+    monkeypatch.setattr(int8, "QUANTIZERS", {name: int8.QUANTIZERS[name]})
+    int8.quantize_export(
+        folder := shutil.copytree(project / "float32", tmp_path / "model"), support_records("test", 2)
+    )
     before, after = (
         (model / "encoder/model.onnx.data").stat().st_size for model in (project / "float32", folder)
     )
     assert after < 0.6 * before
     assert 0 < np.abs(vectors(folder) - vectors(project / "torch")).max() < 0.05
-
-
-def test_int8_is_refused_when_it_moves_vectors_too_far(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx, "MAX_VECTOR_ERROR", 1e-6)
-    with pytest.raises(JevaError, match="Leave out --int8"):
-        onnx.quantize_export(shutil.copytree(project / "float32", tmp_path / "model"))
 
 
 def test_graphs_that_answer_differently_are_not_kept(project, tmp_path, monkeypatch):

@@ -233,3 +233,29 @@ def test_a_rehearsal_on_zero_3_frees_its_first_model(project):
     words = ["train", "recipe.yaml", "--rehearse", "parallel.zero_stage=3", "train.checkpoint_layers=true"]
     ended = run_on(1, words, project / "run", require_earlier_shards_freed)
     assert ended.statuses == [0], ended.errors
+
+
+def test_the_4b_recipe_has_gpu_hours_on_a_machine_with_no_data(jeva_command, tmp_path, monkeypatch):
+    monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
+    outcome = jeva_command("train", "jeva-4b", "--dry-run", "--nproc", 8, "--out", tmp_path / "run")
+    hours = re.search(r"(?s)ESTIMATE.*GPU-hours.*?total +\S+ +([\d.]+)", outcome.out)
+    assert outcome.status == 2 and 3 < float(hours[1]) < 30
+
+
+def test_stored_lengths_come_near_the_tokens_of_real_steps(data_dir):
+    """A token is a byte for this model, and about four for the tokenizer that counted the lengths."""
+    from jeva.training.planning.stored_lengths import OPTION_TEMPLATE, STATE_TEMPLATE, estimate_stages
+    from jeva.training.setup.preparation import prepare
+    from jeva.training.setup.recipe import load_recipe
+
+    stage = {"name": "one", "sources": {"clinc150": 1, "commonsense-qa": 1}, "steps": 4, "options": [2, 16]}
+    templates = {"state": "{state} {question}", "option": "{option}"}
+    setup = prepare(
+        load_recipe("tiny-qwen35", {"stages": [stage], "train.batch_size": 64, "model.templates": templates})
+    )
+    rows = setup.plan.rows(1, {})
+    options = {row.option_set.texts[slot] for row in rows for slot in row.slots}
+    tokens = sum(len(str(row.state)) / 4 + STATE_TEMPLATE for row in rows)
+    tokens += sum(len(str(text)) / 4 + OPTION_TEMPLATE for text in options)
+    [sample] = estimate_stages(setup.plan.schedule.spans, setup.recipe, 1)
+    assert sample.tokens / 4 == pytest.approx(tokens, rel=0.2)

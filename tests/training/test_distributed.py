@@ -13,6 +13,7 @@ import torch
 from rank_processes import train_on
 from run_logs import lines, losses
 from safetensors.torch import load_file
+from tiny_language_models import long_states, save_language_model
 
 import jeva
 from jeva import Jeva
@@ -180,19 +181,38 @@ def test_sigterm_to_one_rank_saves_and_stops_both(tmp_path):
     assert checkpoints.newest_checkpoint(tmp_path / "run").state.step == 3
 
 
-@pytest.mark.parametrize(
-    ("twist", "message"),
-    [
-        (partial(twists.poison_at, 3, 1), "loss at step 3 is not finite"),
-        (partial(twists.limit_file_size_at, 3), "Cannot write"),
-    ],
-    ids=["nan", "disk"],
-)
-def test_a_fault_on_one_rank_stops_both_with_one_message(tmp_path, twist, message):
-    ended = train_on(2, tmp_path / "run", TWO_STAGES, twist)
+def test_a_fault_on_one_rank_stops_both_with_one_message(tmp_path):
+    ended = train_on(2, tmp_path / "run", TWO_STAGES, partial(twists.limit_file_size_at, 3))
     assert ended.statuses == [2, 2], ended.errors
-    assert ended.errors.count(message) == 1 and "Traceback" not in ended.errors
+    assert ended.errors.count("Cannot write") == 1 and "Traceback" not in ended.errors
     assert checkpoints.newest_checkpoint(tmp_path / "run").state.step == 2
+
+
+@pytest.mark.parametrize(("stage", "part"), [(1, "gradient"), (2, "loss"), (3, "gradient")])
+def test_a_step_that_is_not_finite_on_one_rank_is_skipped_by_both(tmp_path, stage, part):
+    run, poison = tmp_path / "run", partial(twists.poison_at, [2], 1, part)
+    settings = SMALL | {"train.max_steps": 3, "checkpoint.every_steps": 1, "parallel.zero_stage": stage}
+    ended = train_on(2, run, settings, poison)
+    assert ended.statuses == [0, 0] and ended.errors.count("Step 2 is skipped") == 1, ended.errors
+    [named] = [line["skipped"] for line in lines(run) if "skipped" in line]
+    assert (len(named) == 1) == (part == "loss") and named[0].startswith("support, record")
+    first, second, third = (tensors(run, step, "weights", "optimizer") for step in (1, 2, 3))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert all(tensor.isfinite().all() for tensor in third.values()) and not flat(run, 3).equal(flat(run, 2))
+    if stage == 2:  # Adam's step count leaves it out on resuming too
+        shutil.rmtree(checkpoints.checkpoint_folder(run, 3))
+        torch.testing.assert_close(
+            tensors(finish(2, run, settings), 3, "weights", "optimizer"), third, rtol=0, atol=0
+        )
+
+
+def test_two_ranks_read_a_shared_state_as_one_does(tmp_path):
+    save_language_model("llama", tmp_path / "llama")
+    settings = SGD | {"model.encoder": str(tmp_path / "llama"), "model.start": "paper"}
+    settings |= {"model.templates.state": "A state that is long enough to be shared: {state} {question}"}
+    settings |= {"stages.0.sources": {str(long_states(tmp_path)): 1}, "remember": None, "train.max_steps": 2}
+    alone, together = finish(1, tmp_path / "one", settings), finish(2, tmp_path / "two", settings)
+    torch.testing.assert_close(flat(together, 2), flat(alone, 2), atol=1e-5, rtol=1e-4)
 
 
 def test_the_hub_is_asked_once_for_each_table_and_by_one_rank(tmp_path):

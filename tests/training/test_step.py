@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 import torch
+from tiny_language_models import long_states, save_language_model
 
 from jeva.model.chunks import balance
+from jeva.model.config import LoraSettings
+from jeva.model.lora import add_lora
 from jeva.model.losses import Targets, decision_loss
-from jeva.training.batches import Batcher
+from jeva.training.batches import Batcher, batcher_for
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe import load_recipe
@@ -135,3 +138,36 @@ def test_in_bfloat16_the_head_and_all_trained_weights_stay_float32(tuning):
 def test_ranks_are_balanced_by_tokens():
     lengths = [100, *[10] * 10]
     assert balance(lengths, 2) == [0, *[1] * 10]
+
+
+@pytest.mark.parametrize("kept_chunks", [0, 8])
+def test_a_state_that_is_read_once_matches_the_plain_loop(tmp_path, kept_chunks):
+    save_language_model("tied", tmp_path / "llama")
+    overrides = {
+        "model.encoder": str(tmp_path / "llama"),
+        "stages.0.sources": {str(long_states(tmp_path)): 1},
+    }
+    module, rows, _ = build(overrides | {"train.kept_chunks": kept_chunks, "train.chunk_tokens": 600})
+    batch = batcher_for(module.network, 0, 1)(rows)
+    fast = module(batch).losses
+    assert module.work.tokens < 0.55 * sum(map(len, batch.shard.texts))  # eight questions, on three states
+    ours, plain = (
+        gradients(module.network, fast),
+        torch.cat([plain_loss(module.network, row) for row in rows]),
+    )
+    torch.testing.assert_close(fast, plain, atol=1e-5, rtol=1e-5)
+    assert (ours - gradients(module.network, plain)).norm() / ours.norm() < 1e-5
+
+
+def test_the_fused_adapter_drops_what_pefts_does():
+    found = []
+    for is_lean in (True, False):
+        torch.manual_seed(0)
+        model, rows = torch.nn.Sequential(torch.nn.Linear(8, 6)), torch.randn(5, 8, requires_grad=True)
+        add_lora(model, LoraSettings(rank=2, dropout=0.4), lean=is_lean)
+        torch.nn.init.normal_(model[0].lora_B.default.weight)
+        output = model.train()(rows)
+        trained = [rows, *(value for value in model.parameters() if value.requires_grad)]
+        found.append([output, *torch.autograd.grad(output.square().sum(), trained)])
+        assert ("AdaptedLinear" in str(output.grad_fn.next_functions)) == is_lean
+    torch.testing.assert_close(*found)

@@ -80,7 +80,7 @@ def test_the_none_label_is_no_option(files):
     data = files.load("text,label\nhi,a\nweather,oos\n", none_label="oos")
     assert list(data.questions["label"].criteria) == ["a"]
     assert data.records[1].gold == {"label": Gold(labels=())}
-    assert "No row has the --none-label 'os'" in files.load("text,label\nhi,oos\n", none_label="os").notes[-1]
+    assert "No row has the --none-label 'x'" in files.load("text,label\nhi,oos\n", none_label="x").notes[-1]
 
 
 def test_a_blank_label_is_none_only_when_the_flag_says_so(files):
