@@ -71,12 +71,38 @@ class FoldedLinear(torch.autograd.Function):
         return of_rows, None, None, (gradient @ up).T @ rows, gradient.T @ (rows @ down.T)
 
 
+class IdleSkippingLinear(torch.autograd.Function):
+    """The same layer, for gradients in which whole rows are zero. Its backward pass leaves those out."""
+
+    @staticmethod
+    def forward(
+        context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor, folds: bool
+    ) -> Tensor:
+        context.save_for_backward(rows, weight, down, up)
+        if folds:
+            return F.linear(rows, weight.addmm(up, down), bias)
+        return F.linear(rows, weight, bias).addmm_(rows @ down.T, up.T)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight, down, up = context.saved_tensors
+        (busy,) = torch.linalg.vector_norm(gradient, dim=1).nonzero(as_tuple=True)
+        gradient, of_rows = gradient.index_select(0, busy), None
+        of_narrow, read = gradient @ up, rows.index_select(0, busy)
+        if context.needs_input_grad[0]:
+            of_rows = torch.zeros_like(rows).index_copy_(0, busy, (gradient @ weight).addmm_(of_narrow, down))
+        return of_rows, None, None, of_narrow.T @ read, gradient.T @ (read @ down.T), None
+
+
 class LeanLoraLinear(lora.Linear):
     """peft's layer widens every activation to the adapter's float32. This one narrows the adapter instead.
 
     It also scales the small matrix, which saves a pass over the output. The base layer must stay frozen,
     and autocast off.
     """
+
+    skips_idle_rows = False
 
     def forward(self, x: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
         if self.disable_adapters or self.merged or self.active_adapters != [ADAPTER] or arguments or keywords:
@@ -85,7 +111,9 @@ class LeanLoraLinear(lora.Linear):
         down = self.lora_A[ADAPTER].weight.to(x.dtype)
         up = (self.lora_B[ADAPTER].weight * self.scaling[ADAPTER]).to(x.dtype)
         dropout = getattr(self.lora_dropout[ADAPTER], "p", 0.0) if self.training else 0.0
-        if self._folds(rows) and not dropout:
+        if self.skips_idle_rows and not dropout:
+            output = IdleSkippingLinear.apply(rows, base.weight, base.bias, down, up, self._folds(rows))
+        elif self._folds(rows) and not dropout:
             output = FoldedLinear.apply(rows, base.weight, base.bias, down, up)
         else:
             output = AdaptedLinear.apply(rows, base.weight, base.bias, down, up, dropout)

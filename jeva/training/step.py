@@ -19,6 +19,7 @@ from jeva.model.chunks import Chunk, recomputed_count
 from jeva.model.encoder import TokenIds, plan_sequences
 from jeva.model.hardware import pick_dtype
 from jeva.model.head import Decision
+from jeva.model.lora import LeanLoraLinear
 from jeva.model.losses import Targets, decision_loss
 from jeva.model.network import Network
 from jeva.training.batches import Batch, Batcher, RankShard
@@ -62,6 +63,13 @@ def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
     return function
 
 
+def thin_gradient(gradient: Tensor) -> Tensor:
+    """[N, E]. A text whose gradient is short is kept only by chance, and scaled up, so the mean is the same."""
+    lengths = gradient.norm(dim=1, keepdim=True)
+    chance = (lengths / lengths.square().mean().sqrt()).nan_to_num(1).clamp(max=1)
+    return torch.where(torch.rand_like(chance) < chance, gradient / chance, 0)
+
+
 def plan_calls(network: Network, shard: RankShard, budget: int) -> tuple[list[TokenIds], list[Chunk]]:
     """The texts to encode, whose first vectors are those of the shard's, and their chunks."""
     if shard.listings:
@@ -101,6 +109,9 @@ class StepModule(nn.Module):
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self._kept_chunks = kept_chunks if settings.kept_chunks == "auto" else settings.kept_chunks
         self.work = Work()
+        for layer in network.modules():
+            if isinstance(layer, LeanLoraLinear):
+                layer.skips_idle_rows = settings.thin_gradients
 
     def forward(self, batch: Batch | RankShard | OwnAnswers) -> StepOutput | tuple[Tensor, Tensor] | Tensor:
         """For a bare shard, the vectors of its states and of the whole pool."""
@@ -146,6 +157,8 @@ class StepModule(nn.Module):
     def _vectors(self, shard: RankShard) -> tuple[Tensor, Tensor]:
         """This rank's states [B, D], and the whole pool of options [P, D]."""
         head, pooled = self.network.head, self._pooled(shard)
+        if self._settings.thin_gradients and pooled.requires_grad:
+            pooled.register_hook(thin_gradient)
         states, options = pooled.split([len(shard.states), len(shard.options)])
         states, embedded = head.project_states(states), self.network.encoder.embed(shard.option_bodies)
         mine = head.with_offsets(head.project_options(options, embedded), shard.options)

@@ -120,16 +120,16 @@ def throughput() -> None:
     print(f"jeva's useful FLOPs are {us['flops'] / rate:.0%} of the matrix rate, {rate / 1e9:.0f} GFLOP/s.")
 
 
-def race(contender: Callable[..., None]) -> dict[str, float]:
-    """Train on a four-epoch schedule until the test accuracy is reached. The clock stops for grading."""
-    setup = prepare(load_recipe("banking77", COMMON))
+def race(contender: Callable[..., None], overrides: dict[str, Any]) -> dict[str, float]:
+    """Train on a four-epoch schedule until the test accuracy is reached. It counts CPU time, without grading."""
+    setup = prepare(load_recipe("banking77", COMMON | overrides))
     test, rng = Task("test", load_source("banking77").records("test")), np.random.default_rng(0)
     draw = partial(draw_rows, test, range(len(test)), setup.plan.templates, rng=rng)
     whole, sixteen = draw(Sampling((77, 77))), draw(Sampling((16, 16), 0.19))
     result = {"seconds": 0.0}
 
     def watch(progress: Progress) -> bool:
-        now = time.perf_counter()
+        now = time.process_time()
         result["seconds"] += now - result.get("resumed", now)
         is_last = progress.step == setup.plan.schedule.steps
         if progress.grade and progress.step >= 100 and (progress.step % GRADE_EVERY == 0 or is_last):
@@ -141,7 +141,7 @@ def race(contender: Callable[..., None]) -> dict[str, float]:
                 [row.mass.any() for row in sixteen], [fit for _, fit in graded[len(whole) :]]
             )
             result.update(step=progress.step, accuracy=accuracy, auroc=auroc)
-        result["resumed"] = time.perf_counter()
+        result["resumed"] = time.process_time()
         return result.get("accuracy", 0) >= TARGET_ACCURACY
 
     contender(setup, watch)
@@ -149,7 +149,11 @@ def race(contender: Callable[..., None]) -> dict[str, float]:
 
 
 def time_to_92() -> None:
-    results = {"jeva": in_new_process(race, ours), "sentence-transformers, pairs": in_new_process(race, peer)}
+    results = {
+        "jeva": in_new_process(race, ours, {}),
+        "jeva, thin gradients": in_new_process(race, ours, {"train.thin_gradients": True}),
+        "sentence-transformers, pairs": in_new_process(race, peer, {}),
+    }
     both_reach = all(it["accuracy"] >= TARGET_ACCURACY for it in results.values())
     rows = [
         [

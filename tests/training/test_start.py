@@ -16,8 +16,12 @@ from jeva.artifacts.opening import open_model
 from jeva.data.synthetic.negation import negation_records
 from jeva.model.backbone import empty_backbone, load_config
 from jeva.model.start import OptionVectors, StartingProjections
+from jeva.training.batches import batcher_for
+from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe import load_recipe
+from jeva.training.start import fit_start
+from jeva.training.step import StepModule
 from jeva.training.validation import noul_accuracy
 
 CPU = torch.device("cpu")
@@ -318,3 +322,13 @@ def test_the_rehearsal_fails_on_a_start_that_contradicts_the_model(
     outcome = jeva_command("train", tmp_path / "recipe.yaml", "--rehearse", "--out", tmp_path / "run")
     assert outcome.status == status, outcome.err
     assert ("by itself gets 100%" in outcome.err) == bool(status)
+
+
+def test_the_gate_starts_among_the_scores_that_it_judges():
+    setup = setup_of({"train.start_rows": 64})
+    network, _ = build_network(setup, CPU, None)
+    module = StepModule(network, setup.recipe.train, Ranks())
+    network.head.load_state_dict(fit_start(module, setup.plan, setup.recipe.train))
+    best = module(batcher_for(network, 0, 1)(setup.plan.rows(1, {}) + setup.plan.rows(2, {}))).scores.amax(1)
+    threshold = network.head.coverage.threshold
+    assert threshold != 0 and best.min() - 0.2 < threshold < best.max()

@@ -14,7 +14,7 @@ from jeva.training.batches import Batcher, batcher_for
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.preparation import build_network, prepare
 from jeva.training.setup.recipe import load_recipe
-from jeva.training.step import StepModule
+from jeva.training.step import StepModule, thin_gradient
 
 WITH_EXAMPLES = {"support": 1, str(Path(__file__).parents[1] / "support/with_examples/source.yaml"): 1}
 
@@ -171,3 +171,24 @@ def test_the_fused_adapter_drops_what_pefts_does():
         found.append([output, *torch.autograd.grad(output.square().sum(), trained)])
         assert ("AdaptedLinear" in str(output.grad_fn.next_functions)) == is_lean
     torch.testing.assert_close(*found)
+
+
+def test_thin_gradients_are_right_on_average():
+    torch.manual_seed(0)
+    gradient = torch.logspace(-2, 0, 12)[:, None] * torch.randn(12, 5)
+    draws = torch.stack([thin_gradient(gradient) for _ in range(4000)])
+    assert draws.any(2).float().mean() < 0.6
+    assert (draws.mean(0) - gradient).norm() < 0.02 * gradient.norm()
+
+
+def test_skipping_idle_rows_changes_no_gradient(monkeypatch):
+    def halved(gradient):
+        return gradient * (torch.arange(len(gradient)) % 2)[:, None]
+
+    monkeypatch.setattr("jeva.training.step.thin_gradient", halved)
+    module, rows, batcher = build({"train.thin_gradients": True})
+    fast = gradients(module.network, module(batcher(rows)).losses)
+    for layer in module.modules():
+        layer.skips_idle_rows = False
+    plain = gradients(module.network, module(batcher(rows)).losses)
+    assert (fast - plain).norm() / plain.norm() < 1e-5
