@@ -64,7 +64,7 @@ def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
 
 
 def thin_gradient(gradient: Tensor) -> Tensor:
-    """[N, E]. A text whose gradient is short is kept only by chance, and scaled up, so the mean is the same."""
+    """[N, E]. A short gradient is kept only by chance, and then scaled up, so the mean is the same."""
     lengths = gradient.norm(dim=1, keepdim=True)
     chance = (lengths / lengths.square().mean().sqrt()).nan_to_num(1).clamp(max=1)
     return torch.where(torch.rand_like(chance) < chance, gradient / chance, 0)

@@ -121,7 +121,7 @@ def throughput() -> None:
 
 
 def race(contender: Callable[..., None], overrides: dict[str, Any]) -> dict[str, float]:
-    """Train on a four-epoch schedule until the test accuracy is reached. It counts CPU time, without grading."""
+    """Train on a four-epoch schedule until the test accuracy is reached. It counts training's CPU time."""
     setup = prepare(load_recipe("banking77", COMMON | overrides))
     test, rng = Task("test", load_source("banking77").records("test")), np.random.default_rng(0)
     draw = partial(draw_rows, test, range(len(test)), setup.plan.templates, rng=rng)

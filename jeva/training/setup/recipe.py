@@ -75,7 +75,9 @@ class TrainSettings(Settings):
     start_rows: PositiveInt = 1024
     """The training rows that the `language-model` start is fitted on, shared equally among sources."""
     thin_gradients: bool = False
-    """Send a text whose gradient is small through the backward pass only by chance. It speeds up LoRA without dropout."""
+    """Send a text whose gradient is small through the backward pass only by chance. It speeds up LoRA without
+    dropout.
+    """
     extra_losses: list[ExtraLoss] = Field(default_factory=list)
     chunk_tokens: PositiveInt = 2048
     """The most tokens in one call of the encoder."""
