@@ -26,6 +26,7 @@ _MODULES = {
     "export": "jeva.tools.export",
     "calibrate": "jeva.tools.calibrate",
     "train": "jeva.training.api",
+    "label": "jeva.labelling.api",
     "evaluate": "jeva.evaluation.api",
     "runoff": "jeva.evaluation.systems.runoff",
     "shortlist": "jeva.evaluation.systems.wrappers",

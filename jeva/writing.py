@@ -127,7 +127,7 @@ def remove(path: Path) -> None:
 
 def write_text(path: Path, text: str, *, replace: bool = False) -> None:
     with atomic_path(path, replace=replace) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", newline="")
 
 
 def refuse_inputs(destination: Path, inputs: Iterable[Path | int]) -> None:
@@ -180,7 +180,7 @@ class Ledger:
     def write_text(self, name: str, text: str) -> None:
         self.protect([name])
         with atomic_path(self.folder / name, replace=True) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+            scratch.write_text(text, encoding="utf-8", newline="")
             # The ledger goes first and has both versions, so that a kill cannot make either look edited.
             present = [file_sha256(path)] if (path := self.folder / name).exists() else []
             self._sums[name] = [file_sha256(scratch), *present]

@@ -69,9 +69,12 @@ def run(
     ] = None,
     max_candidates: Annotated[int | None, _flag("N", "A cap on Runoff's second round.")] = None,
     shortlister: Annotated[
-        str | None, _flag("PATH", "The model behind shortlist: baselines. Default: the first --model.")
+        str | None, _flag("PATH", "The model behind shortlist: and cascade:. Default: the first --model.")
     ] = None,
     concurrency: Annotated[int | None, _flag("N", "Requests in flight to an endpoint. Default: 4.")] = None,
+    rate: flags.Rate = None,
+    max_requests: flags.MaxRequests = None,
+    defer_below: flags.DeferBelow = 0.8,
     nproc: Annotated[
         int, typer.Option(min=1, help="Ranks that share the items. Under torchrun, it joins its ranks.")
     ] = 1,

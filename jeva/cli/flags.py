@@ -26,6 +26,19 @@ Truncate = Annotated[bool, typer.Option("--truncate", help="Cut over-long texts 
 Memory = Annotated[Path | None, typer.Option("--memory", metavar="FILE", help="Precomputed options to load.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
 
+Rate = Annotated[
+    float | None, typer.Option("--rate", metavar="N", help="The most requests a minute. Default: no limit.")
+]
+MaxRequests = Annotated[
+    int | None, typer.Option("--max-requests", metavar="N", help="A hard cap on requests, with retries.")
+]
+DeferBelow = Annotated[
+    float,
+    typer.Option(
+        "--defer-below", metavar="P", min=0, max=1, help="A cascade sends on an answer less likely than this."
+    ),
+]
+
 FILE_HELP = "A table, records, plain text, a BEIR folder or a hub id; - is standard input."
 
 

@@ -13,7 +13,7 @@ import typer
 from jeva.errors import EchoedError, JevaError, missing_packages
 from jeva.terminal import discard_output, printable
 
-VERBS = ["quickstart", "train", "export", "predict", "eval", "calibrate", "data", "serve", "doctor"]
+VERBS = ["quickstart", "label", "train", "export", "predict", "eval", "calibrate", "data", "serve", "doctor"]
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

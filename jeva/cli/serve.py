@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from jeva.cli.flags import Device, Dtype, Memory, Model, Truncate
+from jeva.cli.flags import DeferBelow, Device, Dtype, Memory, Model, Truncate
 from jeva.errors import require_packages
 
 EXTRA_PACKAGES = ["starlette", "uvicorn", "zstandard", "prometheus_client"]
@@ -16,6 +16,10 @@ def run(
     dtype: Dtype = None,
     truncate: Truncate = False,
     memory: Memory = None,
+    teacher: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Who answers where the model is not sure.")
+    ] = None,
+    defer_below: DeferBelow = 0.8,
 ) -> None:
     """Answer System One requests over HTTP. Set JEVA_API_KEY to require a key."""
     require_packages("Serving", EXTRA_PACKAGES, extra="serve")
@@ -27,4 +31,12 @@ def run(
         loaded = Jeva.from_pretrained(model, device=device, dtype=dtype, truncate=truncate)
         if memory:
             loaded.load_memory(memory)
-        serve(loaded, listener, key)
+        deferral = None
+        if teacher:
+            from jeva.evaluation.settings import EvalSettings
+            from jeva.labelling.deferral import Deferral
+            from jeva.labelling.teacher import Teacher
+
+            settings = EvalSettings(shortlister=model, device=device, truncate=truncate)
+            deferral = Deferral(Teacher(teacher, settings), defer_below)
+        serve(loaded, listener, key, deferral)

@@ -20,6 +20,14 @@ class Target(NamedTuple):
     any_of: bool = False
 
 
+class TeacherAnswer(NamedTuple):
+    """What `jeva label`'s teacher said."""
+
+    label: str | None
+    seconds: float
+    is_gold: bool  # false where a person's label overrules it
+
+
 @dataclass(frozen=True, slots=True)
 class Gold:
     """At least one field is set. Any of `labels` is right, and an empty tuple means none."""
@@ -27,6 +35,7 @@ class Gold:
     labels: tuple[str, ...] | None = None
     probabilities: Mapping[str, float] | None = None
     score: float | None = None
+    teacher: TeacherAnswer | None = None
 
     def target(self, question: Question) -> Target:
         if self.probabilities is not None:
@@ -47,6 +56,8 @@ class Gold:
             values["probabilities"] = dict(self.probabilities)
         if self.score is not None:
             values["score"] = self.score
+        if self.teacher is not None:
+            values["teacher"] = self.teacher._asdict()
         return values
 
 
@@ -92,7 +103,18 @@ def parse_gold(values: Any, question: Question) -> Gold:
         labels,
         None if probabilities is None else _parse_probabilities(probabilities, question),
         None if score is None else _parse_score(score, question),
+        _parse_teacher(values.get("teacher")),
     )
+
+
+def _parse_teacher(values: Any) -> TeacherAnswer | None:
+    """Other files may use that key for something else."""
+    is_ours = (
+        isinstance(values, Mapping)
+        and values.keys() == {*TeacherAnswer._fields}
+        and _is_number(values["seconds"])
+    )
+    return TeacherAnswer(**values) if is_ours else None
 
 
 def _parse_labels(labels: Any, question: Question, field: str) -> tuple[str, ...]:

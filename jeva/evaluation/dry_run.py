@@ -67,7 +67,7 @@ def count_costs(
     experiments: Sequence[Experiment], specs: Sequence[SystemSpec], settings: EvalSettings
 ) -> Iterator[Cost]:
     for spec in specs:
-        tally = _stand_in(spec)
+        tally = stand_in_for(spec)
         cap = settings.max_candidates
         if cap is None and "runoff" in spec.wrappers:
             cap = K_MIN  # a first round with no opinion would send every option on to the second
@@ -103,8 +103,8 @@ def _count(
     return round(tally.requests * scale), round(tally.tokens * scale) + tally.remembered_tokens, scale > 1
 
 
-def _stand_in(spec: SystemSpec) -> Tally:
-    if spec.kind in ("http", "https"):
+def stand_in_for(spec: SystemSpec) -> Tally:
+    if spec.kind in ("openai", "http", "https"):
         return Tally(lambda text: len(text) // CHARACTERS_A_TOKEN)
     if spec.kind == "jeva":
         saved = spec.open()

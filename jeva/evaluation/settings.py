@@ -1,6 +1,6 @@
 """The settings of one evaluation. Each is a flag of `jeva eval`."""
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from jeva.config import Location, Settings, Texts
 
@@ -18,3 +18,6 @@ class EvalSettings(Settings):
     max_candidates: PositiveInt | None = None
     shortlister: Location | None = None
     concurrency: PositiveInt = 4
+    rate: PositiveFloat | None = None
+    max_requests: NonNegativeInt | None = None
+    defer_below: float = Field(default=0.8, ge=0, le=1)

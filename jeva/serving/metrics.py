@@ -21,6 +21,9 @@ class ServerMetrics(Collector):
         self.requests = Counter(
             "jeva_requests", "Requests for answers, by status.", ["status"], registry=registry
         )
+        self.sent_on = Counter(
+            "jeva_teacher_answers", "Answers that a cascade took from its teacher.", registry=registry
+        )
         self.seconds = Histogram(
             "jeva_request_duration_seconds", "From arrival to response.", buckets=SECONDS, registry=registry
         )

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
-from typing import Any
+from typing import Any, Protocol
 
 import uvicorn
 from prometheus_client.exposition import choose_encoder
@@ -23,6 +23,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from jeva.decisions import Record
+from jeva.decisions import Response as Answers
 from jeva.errors import JevaError, is_out_of_memory, isolating_failures
 from jeva.inference.model import Jeva
 from jeva.serving.metrics import ServerMetrics
@@ -44,11 +45,28 @@ KEEP_ALIVE_SECONDS = 60  # longer than the official client keeps an idle connect
 HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
+class Deferral(Protocol):
+    """A cascade's second step."""
+
+    def doubted(self, record: Record, response: Answers) -> list[str]: ...
+
+    def improve(self, record: Record, response: Answers) -> tuple[Answers, int]: ...
+
+
+class _Doubted(Response):
+    """Answers that leave the model's thread before the teacher is asked, so that it holds up no other."""
+
+    def __init__(self, record: Record, answers: Answers) -> None:
+        super().__init__()
+        self.record, self.answers = record, answers
+
+
 class Routes:
     """The server's handlers, and the queue that they share."""
 
-    def __init__(self, model: Jeva, key: str | None, limits: Limits) -> None:
-        self._model, self._key, self._limits = model, key, limits
+    def __init__(self, model: Jeva, key: str | None, limits: Limits, deferral: Deferral | None) -> None:
+        self._model, self._key, self._limits, self._deferral = model, key, limits, deferral
+        self._askers = ThreadPoolExecutor(limits.queue, thread_name_prefix="jeva-teacher")
         self._started = date.today().isoformat()
         self._queue, self._queued = BatchingQueue(self._answer_batch), 0
         # Unpacking can take seconds. One thread, because each would keep the memory of its largest body.
@@ -92,7 +110,14 @@ class Routes:
             body = await self._receive(request)
             if encoding := request.headers.get("Content-Encoding"):
                 body = await asyncio.wrap_future(self._unpacker.submit(unpack, body, encoding, self._limits))
-            return await self._queue.submit(request, body)
+            response = await self._queue.submit(request, body)
+            if self._deferral and isinstance(response, _Doubted):
+                asking = self._askers.submit(self._deferral.improve, response.record, response.answers)
+                answers, count = await asyncio.wrap_future(asking)
+                self._metrics.sent_on.inc(count)
+                response = _reply(answers.model_dump())
+                response.headers["x-jeva-teacher-answers"] = str(count)
+            return response
         finally:
             self._queued -= 1
 
@@ -130,7 +155,12 @@ class Routes:
 
     def _predict(self, records: Sequence[Record]) -> list[Response]:
         cut_before = self._model.truncated
-        responses = [_reply(response.model_dump()) for response in self._model.predict(records)]
+        responses = [
+            _Doubted(record, own)
+            if self._deferral and self._deferral.doubted(record, own)
+            else _reply(own.model_dump())
+            for record, own in zip(records, self._model.predict(records), strict=True)
+        ]
         if cut := self._model.truncated - cut_before:
             logger.warning("%d texts were truncated.", cut)
         return responses
@@ -173,9 +203,11 @@ async def _on_error(request: Request, error: Exception) -> Response:
     return _explain(error)
 
 
-def build_server(model: Jeva, key: str | None, limits: Limits) -> uvicorn.Server:
+def build_server(
+    model: Jeva, key: str | None, limits: Limits, deferral: Deferral | None = None
+) -> uvicorn.Server:
     """Start it with `.run([listener])`."""
-    routes = Routes(model, key, limits)
+    routes = Routes(model, key, limits, deferral)
     handlers: dict[Any, Any] = dict.fromkeys([Refusal, HTTPException, Exception], _on_error)
     app = Starlette(
         routes=[
@@ -216,8 +248,8 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(model: Jeva, listener: socket.socket, key: str | None) -> None:
+def serve(model: Jeva, listener: socket.socket, key: str | None, deferral: Deferral | None = None) -> None:
     if key is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
         logger.warning("Anyone who can reach this port can use the model. Set %s.", KEY_VARIABLE)
     logger.info("Serving %s at %s", model.name, address_of(listener))
-    build_server(model, key, Limits()).run([listener])
+    build_server(model, key, Limits(), deferral).run([listener])

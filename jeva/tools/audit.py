@@ -113,7 +113,9 @@ def audit(data: LoadedData, encoder: str, device: str | None) -> list[Doubt]:
             f"Nothing can be audited: that needs {FOLDS} different texts and two labels for a question."
         )
     rows = sorted({row for labels in answers.values() for row in labels})
-    vectors = dict(zip(rows, _embed([data.records[row].state for row in rows], encoder, device), strict=True))
+    vectors = dict(
+        zip(rows, embed_states([data.records[row].state for row in rows], encoder, device), strict=True)
+    )
     doubts = []
     for name, labels in answers.items():
         classes = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
@@ -179,7 +181,7 @@ def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
 
 
 @torch.inference_mode()
-def _embed(states: list[Content], encoder: str, device: str | None) -> np.ndarray:
+def embed_states(states: list[Content], encoder: str, device: str | None) -> np.ndarray:
     """By an untrained encoder: one that had seen these labels would repeat their errors."""
     place = pick_device(device)
     config = as_declared(ModelConfig(encoder=encoder, tuning="frozen"), None)

@@ -1,6 +1,7 @@
 """Answers beside a user's own columns, as CSV that a spreadsheet opens without running any cell."""
 
 import csv
+import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from jeva.data.tables.labels import as_number
 from jeva.data.user_data import LoadedData, UserData
 from jeva.decisions import Answer, ChoiceAnswer, NoulAnswer, Response, render_content
 from jeva.errors import JevaError
-from jeva.writing import atomic_path, refuse_inputs
+from jeva.writing import refuse_inputs, write_text
 
 
 def check_sheet_destination(path: Path, settings: UserData, *, overwrite: bool) -> None:
@@ -26,13 +27,15 @@ def check_sheet_destination(path: Path, settings: UserData, *, overwrite: bool) 
 
 
 def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], *, overwrite: bool) -> None:
-    with (
-        atomic_path(path, replace=overwrite) as scratch,
-        scratch.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+    write_text(path, sheet_text(header, rows), replace=overwrite)
+
+
+def sheet_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """With the mark by which a spreadsheet knows UTF-8."""
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
+    return "\ufeff" + text.getvalue().encode(errors="replace").decode()
 
 
 def _cell(value: Any) -> str:

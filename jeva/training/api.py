@@ -20,6 +20,7 @@ from jeva.errors import JevaError, Stopped
 from jeva.model.backbone import load_config
 from jeva.model.hardware import describe_hardware, keep_freed_memory, pick_dtype
 from jeva.model.kernels import check_kernels, has_delta_layers, kernels_in_use
+from jeva.tools.student_report import print_student_report
 from jeva.training.batches import batcher_for
 from jeva.training.costs import Footprint, Meter
 from jeva.training.distributed.engine import Engine
@@ -107,11 +108,12 @@ def run_recipe(recipe: Recipe, out: Path) -> None:
     folder, deadline = RunFolder(out), time.monotonic() + 60 * (recipe.stop.minutes or math.inf)
     with joined(recipe) as ranks, closing(folder):
         checkpoint = ranks.on_main(folder.claim)
-        state = run_steps(
-            prepare_together(recipe, checkpoint, ranks), checkpoint, folder, ranks, deadline=deadline
-        )
+        setup = prepare_together(recipe, checkpoint, ranks)
+        state = run_steps(setup, checkpoint, folder, ranks, deadline=deadline)
     if not state.finished:
         raise Stopped(f"Stopped and saved after step {state.step}. The same command resumes.")
+    if ranks.is_main and (own := setup.curriculum.own):
+        print_student_report(out, own.kept["validation"], truncate=recipe.train.truncate)
 
 
 def run_steps(

@@ -8,7 +8,7 @@ import pytest
 from jeva import Choice, Jeva, JevaError, Noul
 from jeva.evaluation.api import evaluate
 from jeva.evaluation.systems.base import Failed, Prediction, Request, Unsupported
-from jeva.evaluation.systems.endpoint import Endpoint
+from jeva.evaluation.systems.remote.endpoint import Endpoint
 
 QUESTION = Choice(criteria=dict.fromkeys("abc"), allow_null=True)
 

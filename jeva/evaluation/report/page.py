@@ -77,6 +77,9 @@ def plots(experiment: ExperimentResult, systems: Sequence[SystemInfo]) -> Iterat
     if any(rocs := [system.roc for system in work]):
         where = f" among {max(counts.values()):,} options" if counts else ""
         yield Plot(f"Detecting none{where} (ROC)", _unit_square(rocs, "false alarms", "caught", marker=""))
+    if any(cascades := [system.deferral for system in work]):
+        plot = _unit_square(cascades, "requests sent on", "accuracy", marker="", diagonal=False)
+        yield Plot("A cascade from the first system to each baseline", plot)
     if any(bins := [system.reliability for system in work]) and len(counts) < 2:
         yield Plot("Reliability", _unit_square(bins, "confidence", "accuracy", marker="o"))
 
@@ -135,11 +138,12 @@ def _scatter(points: Sequence[tuple[float | None, float | None]]) -> Figure:
     return figure
 
 
-def _unit_square(curves: Sequence[Points], x: str, y: str, marker: str) -> str:
+def _unit_square(curves: Sequence[Points], x: str, y: str, marker: str, diagonal: bool = True) -> str:
     with rc_context(_STYLE):
         figure = _draw(curves, marker)
         (axes,) = figure.axes
-        axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":", zorder=0)
+        if diagonal:
+            axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=1, linestyle=":", zorder=0)
         axes.set(xlabel=x, ylabel=y, xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1))

@@ -88,6 +88,7 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
     if design is None:
         return result
     by_name = {cache.card.name: _grade_all(experiment.name, design, cache) for cache in caches}
+    student = next(iter(by_name.values())).outcomes[design.main]
     result.items = len(design.items)
     result.figures = _estimate_metrics(design, by_name)
     result.headline = _headline(experiment.headline, result.figures)
@@ -115,6 +116,9 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
             worst=_worst(design, main),
             at_chance=_is_at_chance(design, main),
             on_training_rows=on_training_rows,
+            deferral=deferral_points(student, main)
+            if caches[0].card.is_model and not cache.card.is_model
+            else [],
         )
     return result
 
@@ -126,6 +130,17 @@ def roc_points(scores: np.ndarray, positive: np.ndarray) -> list[tuple[float, fl
         return []
     false_alarms, caught, _ = roc_curve(positive[counted], scores[counted], drop_intermediate=False)
     return list(zip(false_alarms.tolist(), caught.tolist(), strict=True))
+
+
+def deferral_points(student: Sequence[Outcome], teacher: Sequence[Outcome]) -> list[tuple[float, float]]:
+    own, theirs = column(student, "right"), column(teacher, "right")
+    graded = np.flatnonzero(np.isfinite(own + theirs))
+    order = graded[np.argsort(np.nan_to_num(column(student, "confidence"))[graded], kind="stable")]
+    counts = np.unique(np.linspace(0, len(order), 21).round().astype(int)) if len(order) else []
+    return [
+        (sent / len(order), (theirs[order[:sent]].sum() + own[order[sent:]].sum()) / len(order))
+        for sent in counts
+    ]
 
 
 def reliability_points(confidence: np.ndarray, right: np.ndarray) -> list[tuple[float, float]]:

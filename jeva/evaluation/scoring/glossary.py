@@ -56,6 +56,7 @@ GLOSSARY = {
     "negation_ignored": Term("proportion", "Rows on which a question and its negation get the same answer."),
     "option_slots": Term("number", "Options read for one decision, over all of its requests."),
     "candidates": Term("number", "Options in Runoff's second round."),
+    "sent_on": Term("proportion", "Requests that a cascade's student passed to its teacher."),
     "cap_binds": Term("proportion", "Rows on which --max-candidates cut Runoff's second round."),
     "latency_ms": Term("number", "Median time of a request that was sent alone and computed afresh."),
     "priming_ms": Term("number", "Median time to encode the known options beforehand."),

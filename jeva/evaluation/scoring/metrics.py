@@ -108,7 +108,7 @@ def noul_auroc(outcomes: Outcomes) -> Metric:
 def cost_metrics(graded: SystemOutcomes, variant: str) -> Metrics:
     notes = {
         name: average(note(graded.outcomes[variant], name))
-        for name in ("option_slots", "candidates", "cap_binds")
+        for name in ("option_slots", "candidates", "cap_binds", "sent_on")
     }
     return {**notes, "latency_ms": milliseconds(graded, variant)}
 

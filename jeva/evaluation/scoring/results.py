@@ -58,6 +58,8 @@ class SystemResult(BaseModel):
     at_chance: bool = False
     """Whether the interval of its accuracy reaches down to that of a guess."""
     on_training_rows: bool = False
+    deferral: list[tuple[float, float]] = Field(default_factory=list)
+    """The fraction sent on and the accuracy, if the first system passed its least sure answers here."""
 
     @property
     def answered(self) -> int:

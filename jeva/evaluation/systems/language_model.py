@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
-from jeva.decisions import Noul, render_content
-from jeva.decisions.templates import shown_option
+from jeva.decisions import render_content
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import Failed, Prediction, Reply, Request, System, Unsupported
 from jeva.evaluation.systems.pretrained import (
+    clipped,
     context_length,
     length_sorted_chunks,
     load_pretrained,
@@ -25,13 +25,11 @@ from jeva.evaluation.systems.pretrained import (
     plain,
     refuse_if_huge,
 )
+from jeva.evaluation.systems.prompts import NO_AND_YES, VERSION, message_for
 from jeva.model.backbone import code_policy, load_tokenizer, loading_model
 from jeva.model.hardware import describe_hardware
 from jeva.model.kernels import check_kernels
 from jeva.model.random_models import RANDOM_PREFIX, random_model
-
-PROMPT_VERSION = 1
-NO_AND_YES = ["No", "Yes"]
 
 
 class Prompt(NamedTuple):
@@ -43,9 +41,9 @@ class Prompt(NamedTuple):
 class LanguageModel(System):
     """Takes `model` over: its output layer is cut down to the tokens that are read."""
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        self.model, self.tokenizer = model, tokenizer
-        self.fingerprint = model_fingerprint(model, tokenizer, "lm", PROMPT_VERSION)
+    def __init__(self, model: Any, tokenizer: Any, truncates: bool = False) -> None:
+        self.model, self.tokenizer, self.truncates, self._truncated = model, tokenizer, truncates, 0
+        self.fingerprint = model_fingerprint(model, tokenizer, "lm", VERSION, truncates)
         self.hardware = describe_hardware(model.device, model.dtype)
         self._context = context_length(model, tokenizer)
         self.spellings = {word: self._spellings(word) for word in [*ascii_uppercase, *NO_AND_YES]}
@@ -79,32 +77,36 @@ class LanguageModel(System):
         return [replies[position] for position in range(len(requests))]
 
     def prompt(self, request: Request) -> Prompt:
-        """The state comes first, so that all requests about it share a prefix."""
-        state, question = request
-        lines = [render_content(state), "", render_content(question.instructions or "")]
-        words: Sequence[str]
-        if isinstance(question, Noul):
-            words, task = NO_AND_YES, "Answer Yes or No."
-            sides = zip(words, question.options.values(), strict=True)
-            lines += [f"{word}: {render_content(side)}" for word, side in sides if side]
-        else:
-            if len(question.options) > len(ascii_uppercase):
-                raise Unsupported(f"{len(question.options)} options, and only {len(ascii_uppercase)} letters")
-            words, task = ascii_uppercase[: len(question.options)], "Answer with the best option's letter."
-            options = zip(words, question.options.items(), strict=True)
-            lines += [f"{word}. {shown_option(*option)}" for word, option in options]
-        tokens = self._tokenise(
-            "\n".join([task, "", *lines]), "" if isinstance(question, Noul) else "Answer:"
+        message = message_for(request)
+        tokens = (
+            self._tokenise(message.text, message.answer_start)
+            if not self.truncates
+            else self._cut_to_fit(request)
         )
         if len(tokens) > self._context:
             raise Unsupported(f"a prompt of {len(tokens):,} tokens, and a context of {self._context:,}")
-        read = [token for word in words for token in self.spellings[word]]
+        read = [token for word in message.words for token in self.spellings[word]]
         if len(set(read)) < len(read):
             raise Unsupported("the tokenizer does not tell the answers' first tokens apart")
-        return Prompt(tokens, words)
+        return Prompt(tokens, message.words)
 
-    def _tokenise(self, message: str, answer_start: str) -> list[int]:
-        refuse_if_huge(self.tokenizer, message, self._context)
+    def _cut_to_fit(self, request: Request) -> list[int]:
+        """The state loses its end, and the question and the options never do."""
+        text = clipped(self.tokenizer, whole := render_content(request.state), self._context)
+        while True:
+            message = message_for(request if text == whole else request._replace(state=text))
+            tokens = self._tokenise(message.text, message.answer_start, may_be_long=True)
+            if len(tokens) <= self._context or not text:
+                self._truncated += text != whole
+                return tokens
+            text = text[: int(0.97 * len(text) * self._context / len(tokens))]
+
+    def counters(self) -> dict[str, int]:
+        return {"truncated": self._truncated}
+
+    def _tokenise(self, message: str, answer_start: str, *, may_be_long: bool = False) -> list[int]:
+        if not may_be_long:
+            refuse_if_huge(self.tokenizer, message, self._context)
         message = plain(self.tokenizer, message)
         if not self.tokenizer.chat_template:
             return self.tokenizer.encode(f"{message}\nAnswer:")
@@ -182,10 +184,14 @@ def load(name: str, settings: EvalSettings) -> LanguageModel:
     if name.startswith(RANDOM_PREFIX):
         device, dtype = placement(settings)
         model = random_model(name, causal_lm=True, dtype=dtype).to(device)
-        return LanguageModel(model, load_tokenizer(name))
+        return LanguageModel(model, load_tokenizer(name), settings.truncate)
     with loading_model(name) as location:
         config = AutoConfig.from_pretrained(location, **code_policy(name))
     check_kernels(config.get_text_config(), placement(settings)[0])
     if config.is_encoder_decoder:
-        return EncoderDecoder(load_pretrained(AutoModelForSeq2SeqLM, name, settings), load_tokenizer(name))
-    return LanguageModel(load_pretrained(AutoModelForCausalLM, name, settings), load_tokenizer(name))
+        return EncoderDecoder(
+            load_pretrained(AutoModelForSeq2SeqLM, name, settings), load_tokenizer(name), settings.truncate
+        )
+    return LanguageModel(
+        load_pretrained(AutoModelForCausalLM, name, settings), load_tokenizer(name), settings.truncate
+    )

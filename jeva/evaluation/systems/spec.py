@@ -9,9 +9,9 @@ from jeva.artifacts.opening import OpenedModel, open_model
 from jeva.errors import JevaError, excerpt, suggestion
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import System
-from jeva.evaluation.systems.wrappers import NOT_DECOUPLED, RULES, Memo, Shortlist, Wrapper
+from jeva.evaluation.systems.wrappers import NOT_DECOUPLED, RULES, Cascade, Memo, Shortlist, Wrapper
 
-WRAPPERS = [*RULES, "shortlist"]
+WRAPPERS = [*RULES, "shortlist", "cascade"]
 # Imported on use: an endpoint, or scoring saved predictions, needs no torch.
 LOADERS = {
     "jeva": "export:load",
@@ -20,8 +20,9 @@ LOADERS = {
     "embedding": "embedding:load",
     "cross-encoder": "cross_encoder:load",
     "entailment": "cross_encoder:load_entailment",
-    "http": "endpoint:load",
-    "https": "endpoint:load",
+    "openai": "remote.chat:load",
+    "http": "remote.endpoint:load",
+    "https": "remote.endpoint:load",
 }
 
 
@@ -40,8 +41,8 @@ class SystemSpec:
 
     def inspect(self, settings: EvalSettings) -> "OpenedModel | None":
         """Fail now if there is no such model. Return the Jeva model in it, if there is one."""
-        shortlister = _shortlister(settings).open() if "shortlist" in self.wrappers else None
-        if shortlister and shortlister.config.is_joint:
+        shortlister = _shortlister(settings).open() if {"shortlist", "cascade"} & {*self.wrappers} else None
+        if shortlister and shortlister.config.is_joint and "shortlist" in self.wrappers:
             raise JevaError(f"{NOT_DECOUPLED} Name a Jeva model first, or with --shortlister.")
         if self.kind == "jeva":
             return self.open()
@@ -64,9 +65,13 @@ class SystemSpec:
         if self.wrappers:
             system = Memo(system)
         for word in reversed(self.wrappers):
-            if word == "shortlist":
+            if word in ("shortlist", "cascade"):
                 first = shortlister or _shortlister(settings).load(settings)
-                system = Shortlist(system, first, settings.max_candidates)
+                system = (
+                    Shortlist(system, first, settings.max_candidates)
+                    if word == "shortlist"
+                    else Cascade(system, first, settings.defer_below)
+                )
             else:
                 system = Wrapper(system, word, settings.max_candidates)
         return system
@@ -74,7 +79,9 @@ class SystemSpec:
 
 def _shortlister(settings: EvalSettings) -> SystemSpec:
     if settings.shortlister is None:
-        raise JevaError("A shortlist: baseline needs a Jeva model. Give --model or --shortlister.")
+        raise JevaError(
+            "A shortlist: or cascade: baseline needs a Jeva model. Give --model or --shortlister."
+        )
     return parse_spec(f"jeva:{settings.shortlister}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from jeva.decisions import Choice, ChoiceAnswer, Content, Noul, Question, make_answer, render_content
-from jeva.decisions.questions import examples_of, option_text, with_options
+from jeva.decisions.questions import allows_none, examples_of, option_text, with_options
 from jeva.decisions.templates import extend_instructions, pointwise_question, shown_option
 from jeva.errors import JevaError
 from jeva.evaluation.systems.base import (
@@ -340,3 +340,25 @@ def _answer(question: Choice, prediction: Prediction) -> ChoiceAnswer:
     answer = make_answer(question, prediction.shares.tolist(), prediction.none or 0.0)
     assert isinstance(answer, ChoiceAnswer)
     return answer
+
+
+def sureness(question: Question, prediction: Prediction) -> float:
+    """The probability of the answer that it would give, which may be none."""
+    none = (prediction.none or 0.0) if allows_none(question) else 0.0
+    return max(none, (1 - none) * float(prediction.shares.max()))
+
+
+class Cascade(Wrapper):
+    """A student answers where it is sure, and the inner system elsewhere."""
+
+    def __init__(self, inner: System, student: System, below: float) -> None:
+        super().__init__(inner, "cascade")
+        self._student, self._below, self.trained_on = student, below, student.trained_on
+        self.fingerprint = digest([self.fingerprint, student.fingerprint, below])
+
+    def decide(self, request: Request) -> Prediction:
+        (own,) = self._student.answer([request])
+        if isinstance(own, Prediction) and sureness(request.question, own) >= self._below:
+            return replace(own, notes={"sent_on": 0.0, "option_slots": 0.0})
+        theirs = self.ask(*request)
+        return replace(theirs, notes={**theirs.notes, "sent_on": 1.0})

@@ -196,7 +196,10 @@ def load_curriculum(
     if recipe.data is not None:
         own = load_own_tasks(recipe.data, start, recipe, resumed)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
-        cards.append({"name": Path(recipe.data.file).name, "origin": "the user's own data"})
+        card = {"name": Path(recipe.data.file).name, "origin": "the user's own data"}
+        cards.append(
+            card | ({"labelled_by": "a model"} if any(one.gold.teacher for one in own.training) else {})
+        )
 
     held_out = [task for tasks in (*validation.values(), untrained) for task in tasks]
     for split, tasks in (("train", list(training.values())), ("validation", held_out)):

@@ -149,6 +149,14 @@ def _split(
             break
     else:
         raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")
+    # Only a person's labels can show how accurate a teacher and its student are.
+    checked = [
+        index
+        for index in seen
+        if any(gold.teacher and not gold.teacher.is_gold for gold in data.records[index].gold.values())
+    ]
+    texts = {text_key(data.records[index].state) for index in checked[::2]}
+    held_out |= {index for index in seen if texts and text_key(data.records[index].state) in texts}
     trainable = replace(data, records=options.removed_from(data.records))
     return (
         _task(OWN_SOURCE, trainable, [index for index in seen if index not in held_out]),

@@ -1,6 +1,7 @@
 """Any server that speaks `/v1/systemone`."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -24,6 +25,7 @@ from jeva.evaluation.systems.base import (
     from_wire,
     to_wire,
 )
+from jeva.evaluation.systems.remote.throttle import Throttle
 
 KEY_VARIABLE = "JEVA_ENDPOINT_KEY"
 TIMEOUT = 120.0
@@ -46,27 +48,34 @@ _PROBE_QUESTION = Choice(
 _PROBES = [Request(state, _PROBE_QUESTION) for state in ("The fare rose with the storm.", "It was high.")]
 
 
+def key_for(url: str) -> str:
+    """It comes from the environment alone, because a URL is saved with the results."""
+    if re.match(r"\w+://[^/]*@|.*\?", url):
+        raise JevaError(f"A system's URL is saved with the results, so put its key in {KEY_VARIABLE}.")
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise JevaError(f"{KEY_VARIABLE} holds characters that a header cannot carry.")
+    return key
+
+
 class Endpoint(System):
     """A remote model, asked over HTTP with retries."""
 
-    def __init__(self, address: str, concurrency: int) -> None:
+    def __init__(self, address: str, settings: EvalSettings) -> None:
         """`address` is the server's base URL, with `#MODEL` unless it is the first model that it lists."""
         url, _, model = address.partition("#")
-        key = os.environ.get(KEY_VARIABLE, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise JevaError(f"{KEY_VARIABLE} holds characters that a header cannot carry.")
+        key, self.throttle = key_for(url), Throttle(settings)
         try:
             self._client = httpx.Client(
                 base_url=url.rstrip("/").removesuffix("/v1/systemone").removesuffix("/v1"),
                 headers={"Authorization": f"Bearer {key}"} if key else {},
                 timeout=TIMEOUT,
+                event_hooks={"request": [self.throttle]},
             )
         except httpx.InvalidURL as error:
             raise JevaError(f"{url!r} is not a URL: {error}") from None
-        if self._client.base_url.userinfo:
-            raise JevaError(f"A baseline's URL is saved with the results, so put its key in {KEY_VARIABLE}.")
-        self._workers = ThreadPoolExecutor(concurrency)
-        self.batch_size = 4 * concurrency
+        self._workers = ThreadPoolExecutor(settings.concurrency)
+        self.batch_size = 4 * settings.concurrency
         self.hardware = "remote"
         try:
             self._model = model or self._first_model()
@@ -136,4 +145,4 @@ def _read(response: httpx.Response) -> Any:
 
 
 def load(address: str, settings: EvalSettings) -> Endpoint:
-    return Endpoint(address, settings.concurrency)
+    return Endpoint(address, settings)

@@ -1,0 +1,31 @@
+"""A limit on how fast, and how often, a system is asked."""
+
+import threading
+import time
+
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems.base import Failed
+
+SPENT = "--max-requests has been reached"
+
+
+class Throttle:
+    """Thread-safe. Call it before each request, and before each retry."""
+
+    def __init__(self, settings: EvalSettings) -> None:
+        self._gap, self._most = 60 / settings.rate if settings.rate else 0, settings.max_requests
+        self._lock, self._next = threading.Lock(), 0.0
+        self.requests = 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self._most is not None and self.requests >= self._most
+
+    def __call__(self, *_: object) -> None:
+        with self._lock:
+            if self.is_spent:
+                raise Failed(SPENT)
+            self.requests += 1
+            turn = max(now := time.monotonic(), self._next)
+            self._next = turn + self._gap
+        time.sleep(turn - now)

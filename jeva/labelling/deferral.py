@@ -1,0 +1,38 @@
+"""A served cascade's second step: the teacher answers what the student is not sure of."""
+
+import logging
+
+from jeva.decisions import Record, Response, make_answer
+from jeva.evaluation.systems.base import Unanswered, from_wire
+from jeva.evaluation.systems.wrappers import sureness
+from jeva.labelling.teacher import Teacher
+
+logger = logging.getLogger(__name__)
+
+
+class Deferral:
+    """It is thread-safe."""
+
+    def __init__(self, teacher: Teacher, below: float) -> None:
+        self._teacher, self._below = teacher, below
+
+    def doubted(self, record: Record, response: Response) -> list[str]:
+        """The names of the questions to send on."""
+        return [
+            name
+            for name, question in record.questions.items()
+            if sureness(question, from_wire(question, vars(response.answers[name]))) < self._below
+        ]
+
+    def improve(self, record: Record, response: Response) -> tuple[Response, int]:
+        """With the number of answers that are now the teacher's. Where it fails, the student's stands."""
+        answers = {}
+        for name in self.doubted(record, response):
+            lesson = self._teacher.ask(record.state, question := record.questions[name])
+            if isinstance(lesson, Unanswered):
+                logger.warning("The teacher did not answer, so the student's answer stands: %s", lesson)
+            else:
+                answers[name] = make_answer(
+                    question, lesson.prediction.shares.tolist(), lesson.prediction.none or 0.0
+                )
+        return response.model_copy(update={"answers": response.answers | answers}), len(answers)

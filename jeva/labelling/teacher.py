@@ -1,0 +1,190 @@
+"""A system as a teacher: it is asked so that the options' order cannot matter, and never twice."""
+
+import json
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from jeva.decisions import Choice, Content, Question
+from jeva.decisions.questions import allows_none, option_text, with_options
+from jeva.errors import JevaError
+from jeva.evaluation.settings import EvalSettings
+from jeva.evaluation.systems.base import (
+    Failed,
+    Prediction,
+    Reply,
+    Request,
+    System,
+    Unanswered,
+    Unsupported,
+    digest,
+)
+from jeva.evaluation.systems.remote.throttle import Throttle
+from jeva.evaluation.systems.spec import SystemSpec, parse_spec
+from jeva.files import check_format_version
+from jeva.model.config import DEFAULT_ENCODER
+from jeva.writing import write_text
+
+FORMAT_VERSION = 1
+MOST_ROTATED = 6  # options. More go through a shortlist of so many
+ORDERED_KINDS = ("lm", "pipeline", "openai", "http", "https")
+
+
+class Lesson(NamedTuple):
+    """The teacher's answer to one question."""
+
+    prediction: Prediction
+    seconds: float  # that its requests took when they were first made
+
+
+class SavedAnswers(System):
+    """Appends each of the inner system's answers to a file as it comes. It is thread-safe."""
+
+    def __init__(self, inner: System, settings: EvalSettings, path: Path | None) -> None:
+        self._inner, self._path = inner, path
+        self.fingerprint, self.floor, self.hardware = inner.fingerprint, inner.floor, inner.hardware
+        self.is_remote = hasattr(inner, "throttle")
+        self.throttle: Throttle = getattr(inner, "throttle", None) or Throttle(settings)
+        self._lock, self._clock = threading.Lock(), threading.local()
+        self._saved = _read(path) if path else {}
+
+    def take_seconds(self) -> float:
+        """Of the answers that this thread has had since it last asked."""
+        return self._clock.__dict__.pop("seconds", 0.0)
+
+    def answer(self, requests: Sequence[Request]) -> list[Reply]:
+        keys = [digest([self.fingerprint, request.key]) for request in requests]
+        found: dict[str, dict | Failed] = {key: self._saved[key] for key in keys if key in self._saved}
+        new = [
+            (key, request)
+            for key, request in dict(zip(keys, requests, strict=True)).items()
+            if key not in found
+        ]
+        for batch in ([one] for one in new) if self.is_remote else filter(None, [new]):
+            found |= self._ask(batch)
+        lines = [found[key] for key in keys]
+        self._clock.seconds = self.take_seconds() + sum(
+            line["seconds"] for line in lines if isinstance(line, dict)
+        )
+        return [line if isinstance(line, Failed) else _as_reply(line) for line in lines]
+
+    def _ask(self, batch: list[tuple[str, Request]]) -> dict[str, dict | Failed]:
+        began = time.perf_counter()
+        if self.is_remote:
+            replies = [self._inner.attempt(request) for _, request in batch]
+        else:
+            with self._lock:  # a local model serves one thread at a time
+                replies, began = [], time.perf_counter()
+                try:
+                    for _ in batch:
+                        self.throttle()
+                except Failed as spent:
+                    return dict.fromkeys(dict(batch), spent)
+                replies = self._inner.answer([request for _, request in batch])
+        seconds = (time.perf_counter() - began) / len(batch)
+        found = {key: _as_line(key, reply, seconds) for (key, _), reply in zip(batch, replies, strict=True)}
+        lines = {key: line for key, line in found.items() if isinstance(line, dict)}
+        if self._path and lines:
+            # Each begins a line, in case a kill has left the last one unfinished.
+            with self._lock, self._path.open("a", encoding="utf-8") as file:
+                file.write("".join(f"\n{json.dumps(line)}" for line in lines.values()))
+                self._saved |= lines
+        return found
+
+    def counters(self) -> dict[str, int]:
+        return self._inner.counters()
+
+    def close(self) -> None:
+        self._inner.close()
+
+
+def _read(path: Path) -> dict[str, dict]:
+    if not path.exists():
+        write_text(path, json.dumps({"format_version": FORMAT_VERSION, "holds": "a teacher's answers"}))
+    header, *rest = (_parsed(line) for line in path.read_bytes().split(b"\n"))
+    check_format_version(header.get("format_version") if "holds" in header else None, FORMAT_VERSION, path)
+    return {line["key"]: line for line in rest if "key" in line}
+
+
+def _parsed(line: bytes) -> dict:
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError):
+        return {}
+
+
+def _as_line(key: str, reply: Reply, seconds: float) -> dict | Failed:
+    """A refusal has been paid for too, so it is kept. A failure is not, and is tried again."""
+    if isinstance(reply, Unanswered):
+        return reply if isinstance(reply, Failed) else {"key": key, "seconds": seconds, "refusal": str(reply)}
+    if not np.isfinite([*reply.shares, reply.none or 0]).all():
+        return Failed("the answer is not a number; try --dtype float32")
+    return {"key": key, "seconds": seconds, "shares": reply.shares.tolist(), "none": reply.none}
+
+
+def _as_reply(line: dict) -> Reply:
+    return (
+        Unsupported(line["refusal"])
+        if "refusal" in line
+        else Prediction(np.array(line["shares"]), line["none"])
+    )
+
+
+class Teacher:
+    """A spec with wrappers is asked as it says. Without any, a language model gets every rotation."""
+
+    def __init__(
+        self, spec: str, settings: EvalSettings, answers: Path | None = None, stand_in: System | None = None
+    ) -> None:
+        """`answers` is the file that keeps them. A `stand_in` takes the system's place, to count costs."""
+        self.spec, self._settings = parse_spec(spec), settings
+        system = stand_in or replace(self.spec, wrappers=()).load(settings)
+        self.answers = SavedAnswers(system, settings, answers)
+        self._is_counting, self._lock = stand_in is not None, threading.Lock()
+
+    def ask(self, state: Content, question: Question) -> Lesson | Unanswered:
+        wrappers, labels = self.spec.wrappers, list(question.options)
+        shown = question
+        if not wrappers and isinstance(question, Choice) and self.spec.kind in ORDERED_KINDS:
+            wrappers = ("none-option",) * allows_none(question) + ("sorted", "cyclic")
+            if len(labels) > MOST_ROTATED:
+                shown = with_options(question, self._shortlist(state, question))
+        shortlister = self._shortlister if "shortlist" in wrappers else None
+        system = replace(self.spec, wrappers=wrappers).wrap(self.answers, self._settings, shortlister)
+        self.answers.take_seconds()
+        (reply,) = system.answer([Request(state, shown)])
+        if isinstance(reply, Unanswered):
+            return reply
+        shares = dict(zip(shown.options, reply.shares, strict=True))
+        whole = np.array([shares.get(label, 0.0) for label in labels])
+        return Lesson(replace(reply, shares=whole), self.answers.take_seconds())
+
+    def _shortlist(self, state: Content, question: Choice) -> list[str]:
+        if self._is_counting:
+            return list(question.criteria)[:MOST_ROTATED]
+        with self._lock:
+            (reply,) = self._shortlister.answer([Request(state, question)])
+        if isinstance(reply, Unanswered):
+            raise JevaError(f"The shortlister cannot answer: {reply}")
+        order = zip(
+            -reply.shares,
+            (option_text(*option) for option in question.criteria.items()),
+            question.criteria,
+            strict=True,
+        )
+        return [label for *_, label in sorted(order)[:MOST_ROTATED]]
+
+    @cached_property
+    def _shortlister(self) -> System:
+        own = self._settings.shortlister
+        spec: SystemSpec = parse_spec(f"jeva:{own}" if own else f"embedding:{DEFAULT_ENCODER}")
+        return SavedAnswers(spec.load(self._settings), EvalSettings(), None)
+
+    def close(self) -> None:
+        self.answers.close()
