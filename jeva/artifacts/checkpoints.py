@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 
 from jeva.artifacts.metadata import STORED_BY_ALIAS, ModelMetadata
-from jeva.artifacts.run_rows import run_around, run_id
+from jeva.artifacts.run_index import run_around, run_id
 from jeva.artifacts.saved import SavedModel, read_tensors, write_tensors
 from jeva.config import validate
 from jeva.errors import JevaError
@@ -60,6 +60,11 @@ class CheckpointState(BaseModel):
     truncated: int = 0
     metrics_bytes: int = 0
     sha256: dict[str, str] = {}
+
+    @property
+    def began_in_older_release(self) -> bool:
+        """Then it goes on drawing its rows as that release did."""
+        return self.draws_version < 2
 
     @property
     def is_at_stage_end(self) -> bool:
@@ -162,11 +167,12 @@ def best_step(validations: list[Validation]) -> int | None:
 
 def named_checkpoint(run: Path, which: str) -> Path:
     """The folder of a step, of a stage's end, or of the best."""
-    newest = newest_checkpoint(run)
-    validations = newest.state.validations if newest else []
+    if not (newest := newest_checkpoint(run)):
+        raise JevaError(f"{run} is not a run's folder: it has no checkpoints.")
+    validations = newest.state.validations
     ends = {validation.label: validation.step for validation in validations if validation.ends_stage}
     step = int(which) if which.isdecimal() else best_step(validations) if which == "best" else ends.get(which)
     if step is None or not checkpoint_folder(run, step).is_dir():
         known = [*ends, *(str(step_of(folder)) for folder in checkpoint_folders(run))]
-        raise JevaError(f"{run} has no checkpoint {which!r}. It has: {', '.join(known) or 'none'}.")
+        raise JevaError(f"{run} has no checkpoint {which!r}. It has: {', '.join(known)}.")
     return checkpoint_folder(run, step)

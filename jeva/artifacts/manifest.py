@@ -1,5 +1,6 @@
 """An export's folder: where it may go, its `jeva.json`, and its ONNX files. It needs no torch."""
 
+import os
 import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -35,6 +36,7 @@ _MODEL_FILES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH)
 _ENCODER_FILES = re.compile(
     r"(adapter_)?model.*\.(safetensors|onnx)(\.data|\.index\.json)?|vocab\.(txt|json)|merges\.txt"
     r"|((adapter_|generation_|tokenizer_)?config|tokenizer|special_tokens_map)\.json|chat_template\.jinja"
+    r"|(modules|config_sentence_transformers|added_tokens)\.json|(spiece|tokenizer|sentencepiece\.bpe)\.model"
 )
 
 CHECKSUMMED = (ENCODER_GRAPH, ENCODER_WEIGHTS, FEATURES_GRAPH, HEAD_GRAPH)
@@ -91,9 +93,9 @@ def update_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def model_files(folder: Path) -> list[Path]:
-    """Those of an export, without its card and its owner's other files."""
-    ledger = _ledger(folder)
-    return [folder / name for name in ledger.names if not _is_card(name) and (folder / name).is_file()]
+    """Those that an export answers with."""
+    inner = (path for part in ("encoder", "adapter") for path in folder.glob(f"{part}/**/*"))
+    return [path for path in (*(folder / name for name in _MODEL_FILES), *inner) if path.is_file()]
 
 
 def _is_card(name: str) -> bool:
@@ -103,9 +105,11 @@ def _is_card(name: str) -> bool:
 def _ledger(folder: Path) -> Ledger:
     ledger = Ledger(folder, "export")
     if not ledger.is_kept and (folder / MANIFEST).is_file():
-        inner = (path for part in ("encoder", "adapter") for path in folder.glob(f"{part}/*"))
-        ledger.adopt(path for path in inner if _ENCODER_FILES.fullmatch(path.name))
-        ledger.adopt(path for name in _MODEL_FILES if (path := folder / name).is_file())
+        ledger.adopt(
+            path
+            for path in model_files(folder)
+            if path.parent == folder or _ENCODER_FILES.fullmatch(path.name)
+        )
     return ledger
 
 
@@ -116,6 +120,11 @@ def read_manifest(folder: Path) -> Manifest:
 
 def check_destination(folder: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Before the work, so that none is lost."""
+    if os.path.ismount(folder) or Path.cwd().is_relative_to(folder.resolve()):
+        raise JevaError(
+            f"An export takes its folder's place whole, and {folder} is in use as the working directory or a "
+            "mount point. Name a folder inside it."
+        )
     clear_leftovers(folder.resolve())
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return

@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import logging
-import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,55 +10,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from platformdirs import user_state_path
 
 from jeva.artifacts.metadata import ModelMetadata
+from jeva.artifacts.run_index import find_run
 from jeva.decisions import Content, Question, Record, parse_question
 from jeva.decisions.content import text_hash, text_key
 from jeva.decisions.gold import parse_gold
-from jeva.errors import JevaError, damaged_file
-from jeva.files import check_format_version, read_versioned_json
-from jeva.writing import PRIVATE, Ledger, write_text
+from jeva.errors import damaged_file
+from jeva.files import check_format_version
+from jeva.writing import PRIVATE, Ledger
 
-logger = logging.getLogger(__name__)
-
-MARKER, MARKER_VERSION = "run.json", 1
 FOLDER, ROWS, HASHES, FORMAT_VERSION = "rows", "rows.json.gz", "hashes.npy", 1
 NOTABLE_OVERLAP = 0.2  # less may be honest repeats, as of "yes" and "thanks"
 SKETCH_SIZE = 512
 
 Rows = Mapping[str, Sequence[Record]]  # by split
-
-
-def run_id(run: Path) -> str | None:
-    with suppress(JevaError):
-        return read_versioned_json(run / MARKER, MARKER_VERSION).get("id")
-    return None
-
-
-def run_around(origin: Path) -> Path | None:
-    """The run that a checkpoint's folder is in."""
-    run = origin.resolve().parent.parent
-    return run if origin.resolve().parent.name == "checkpoints" and run_id(run) else None
-
-
-def _index_entry(identifier: str) -> Path:
-    return user_state_path("jeva") / "runs" / re.sub(r"\W", "", identifier)
-
-
-def register_run(run: Path) -> None:
-    """An export names its run only by a random id. This lets its owner's commands find the run by that."""
-    with suppress(JevaError):  # a cluster's home folder may be read-only
-        write_text(_index_entry(run_id(run) or ""), str(run), replace=True)
-
-
-def find_run(origin: Path, metadata: ModelMetadata) -> Path | None:
-    """The run that a model came from, if it is at hand."""
-    if (run := run_around(origin)) or not metadata.run_id:
-        return run
-    with suppress(OSError):
-        run = Path(_index_entry(metadata.run_id).read_text(encoding="utf-8"))
-    return run if run and run_id(run) == metadata.run_id else None
 
 
 def write_rows(run: Path, rows: Rows, hashes: np.ndarray) -> None:

@@ -52,9 +52,7 @@ def run(
         print(
             f"{report.by_model:,} of {report.rows:,} rows would take {report.requests:,} requests,", end=" "
         )
-        print(
-            f"with about {report.tokens:,} tokens of text. Retries and a few probes come on top."
-        )
+        print(f"with about {report.tokens:,} tokens of text. Retries and a few probes come on top.")
         return
     lines = [
         f"Of {report.rows:,} rows, {report.by_model:,} are model-labelled and {report.by_person:,} have "

@@ -128,6 +128,7 @@ class LoadedData:
     problems: list[str] = field(default_factory=list)
     table: Table | None = None  # if the records were made from one
     row_numbers: list[int] = field(default_factory=list)  # of each record
+    label_columns: Sequence[str] = ()
 
 
 def user_data_from(source: str | Path | Frame, flags: Mapping[str, Any]) -> UserData:
@@ -163,6 +164,7 @@ def inspect_user_data(
     rows = content if isinstance(content, list) else _json_cells(content)
 
     shared = table = None
+    label_columns: list[str] = []
     if are_records(rows):
         _refuse(settings, "holds records, which bring their own questions", *_TABLE_FLAGS, "question")
         numbered = parse_records(rows, log)
@@ -170,14 +172,23 @@ def inspect_user_data(
             raise JevaError(f'{log.name}: no record has gold. Add "gold": {{QUESTION: {{"label": ...}}}}.')
     else:
         table = content if isinstance(content, Table) else table_from_objects(content, log)
-        shared, numbered = _ask_table(table, settings, schema, gold, log) if table.rows else (None, [])
+        shared, numbered, label_columns = (
+            _ask_table(table, settings, schema, gold, log) if table.rows else (None, [], [])
+        )
     if settings.skip_bad_rows and numbered:
         log.forgive_problems()
     if not numbered and not log.problems:
         raise JevaError(f"{log.name} has no rows of data.")
     records, places = [record for _, record in numbered], [log.place(number) for number, _ in numbered]
     return LoadedData(
-        records, places, shared, log.notes, log.problems, table, [number for number, _ in numbered]
+        records,
+        places,
+        shared,
+        log.notes,
+        log.problems,
+        table,
+        [number for number, _ in numbered],
+        label_columns,
     )
 
 
@@ -283,7 +294,8 @@ def _read_options(file: str | None, encoding: str | None, log: ReadLog) -> Optio
 
 def _ask_table(
     table: Table, settings: UserData, schema: TableSchema, gold: GoldUse, log: ReadLog
-) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
+) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]], list[str]]:
+    """The questions, the records by row number, and the label columns."""
     is_given = settings.none_label is not None
     none_label = settings.none_label if is_given else schema.none_label
     asked = TableQuestions(
@@ -311,4 +323,6 @@ def _ask_table(
     columns = finder.find(text_columns, label_columns, guess_label=needs_labels or gold == "checked")
     if not columns.labels and needs_labels:
         raise finder.missing_label()
-    return records_from_table(table, columns, asked, log, check_labels=gold != "unused")
+    return *records_from_table(table, columns, asked, log, check_labels=gold != "unused"), list(
+        columns.labels
+    )

@@ -66,7 +66,14 @@ def _provenance(model: "OpenedModel", spec: SystemSpec) -> Provenance:
         return Provenance(texts)
     incidental = ("seed", "name", "stop", "parallel", "checkpoint", "tracking")
     recipe = {key: value for key, value in metadata.recipe.items() if key not in incidental}
-    same = [recipe, metadata.step, metadata.file_sizes, model.dtype, spec.wrappers]
+    same = [
+        recipe,
+        metadata.step,
+        metadata.file_sizes,
+        model.dtype,
+        spec.wrappers,
+        metadata.calibration and metadata.calibration.false_alarm,
+    ]
     return Provenance(texts, digest(same), metadata.recipe["seed"])
 
 

@@ -79,14 +79,14 @@ class OptionOffsets(nn.Module):
         super().__init__()
         self.row_of = {key: row for row, key in enumerate(keys)}
         self.table = nn.Parameter(torch.zeros(len(keys), width))
-        self.held: Collection[str] = ()  # these get no gradient
+        self.fixed: Collection[str] = ()  # these get no gradient
 
     def forward(self, options: Tensor, texts: Sequence[Sequence[int]]) -> Tensor:
         keys = list(map(option_key, texts))
         rows = options.new_tensor([self.row_of.get(key, -1) for key in keys], dtype=torch.long)
-        is_held = options.new_tensor([key in self.held for key in keys], dtype=torch.bool)
+        is_fixed = options.new_tensor([key in self.fixed for key in keys], dtype=torch.bool)
         offsets = self.table[rows]
-        moved = F.normalize(options + torch.where(is_held[:, None], offsets.detach(), offsets), dim=-1)
+        moved = F.normalize(options + torch.where(is_fixed[:, None], offsets.detach(), offsets), dim=-1)
         return torch.where(rows[:, None] >= 0, moved, options)
 
 

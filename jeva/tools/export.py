@@ -13,7 +13,8 @@ from jeva.artifacts import checkpoints
 from jeva.artifacts.exports import read_export, write_export
 from jeva.artifacts.manifest import check_destination, replacing
 from jeva.artifacts.opening import open_torch_model
-from jeva.artifacts.run_rows import find_run, read_rows, register_run, run_around
+from jeva.artifacts.run_index import find_run, register_run, run_around
+from jeva.artifacts.run_rows import read_rows
 from jeva.artifacts.saved import SavedModel
 from jeva.data.formats.contents import Frame
 from jeva.data.user_data import user_data_from

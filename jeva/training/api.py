@@ -170,7 +170,14 @@ def run_steps(
     with ExitStack() as cleanup:
         engine = cleanup.enter_context(
             closing(
-                Engine(module.train(), network, recipe, ranks, deepspeed, is_held=setup.curriculum.is_held)
+                Engine(
+                    module.train(),
+                    network,
+                    recipe,
+                    ranks,
+                    deepspeed,
+                    offsets_only=setup.curriculum.offsets_only,
+                )
             )
         )
         batcher = batcher_for(network, ranks.index, ranks.count)

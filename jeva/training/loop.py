@@ -174,7 +174,7 @@ class Trainer:
         recipe = self.setup.recipe
         if self.state.step < self.setup.plan.schedule.steps and len(self.state.skipped) < self.state.step:
             self._save(self.engine.weights())
-        advice = "Lower the learning rates, and branch from an earlier stage or use another --out."
+        advice = "Lower the learning rates, and use another --out."
         if recipe.train.extra_losses:
             advice += " An extra loss must allow for scores of -inf, outside a question's options."
         raise self.ranks.fail(f"The run stopped after step {self.state.step}. {fault} {advice}")
@@ -246,7 +246,7 @@ class Trainer:
 
     def _finish(self, scorer: Scorer, samples: Samples) -> None:
         state, weights = self.state, self.engine.weights()
-        if own := self.setup.curriculum.is_held and self.setup.curriculum.own:
+        if own := self.setup.curriculum.offsets_only and self.setup.curriculum.own:
             logger.info(
                 "Not measured: %d old options with no rows at hand. Their vectors have not changed, but "
                 "a new option can take their requests. `jeva eval` on rows of theirs shows how many.",

@@ -27,6 +27,7 @@ from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.recipe import TrainSettings
 
 FROZEN_CACHE_BYTES = 2**32
+SURELY_KEPT = 2  # times the root mean square of the texts' gradients
 
 
 class StepOutput(NamedTuple):
@@ -66,7 +67,7 @@ def _import_loss(path: str) -> Callable[[Decision, Targets], Tensor]:
 def thin_gradient(gradient: Tensor) -> Tensor:
     """[N, E]. A short gradient is kept only by chance, and then scaled up, so the mean is the same."""
     lengths = gradient.norm(dim=1, keepdim=True)
-    chance = (lengths / lengths.square().mean().sqrt()).nan_to_num(1).clamp(max=1)
+    chance = (lengths / (SURELY_KEPT * lengths.square().mean().sqrt())).nan_to_num(1).clamp(max=1)
     return torch.where(torch.rand_like(chance) < chance, gradient / chance, 0)
 
 

@@ -63,15 +63,13 @@ def server(teacher: str, weights: str) -> None:
         for a, b in zip(remote, local, strict=True)
         if isinstance(a, Prediction)
     ]
-    print(
-        f"{len(gaps)} of 50 answered. The largest difference: median {np.median(gaps):.3f}, most {max(gaps):.3f}."
-    )
+    print(f"{len(gaps)} of 50 answered. Difference: median {np.median(gaps):.3f}, most {max(gaps):.3f}.")
 
 
 def student(
     train: pandas.DataFrame, test: pandas.DataFrame, teacher: str, budget: int, out: Path, **settings: object
 ) -> None:
-    """The teacher sees only the texts. Its test accuracy is of the labels that it gives the test rows."""
+    """The teacher sees only texts. Its accuracy is that of its labels for the test rows."""
     out.mkdir(parents=True, exist_ok=True)
     (options := out / "options.json").write_text(json.dumps(sorted(set(train.label))))
     for name, rows, most in (("train", train, budget), ("test", test, None)):

@@ -34,7 +34,8 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
     monkeypatch.setattr(datasets, "load_dataset", load_dataset)
     monkeypatch.setattr(
-        "huggingface_hub.dataset_info", lambda _, revision: SimpleNamespace(sha=revision or state.sha)
+        "huggingface_hub.dataset_info",
+        lambda _, revision: SimpleNamespace(sha=SECOND if revision else state.sha),
     )
     return state
 
@@ -53,8 +54,9 @@ def test_a_fetch_keeps_to_one_commit_and_records_it(hub, tmp_path):
     assert source.card()["revision"] == FIRST
 
 
-def test_a_pinned_commit_is_not_served_from_another_ones_copy(hub):
-    newest, pinned = HubTable("org/name", None, "train"), HubTable("org/name", None, "train", SECOND)
+@pytest.mark.parametrize("revision", [SECOND, "refs/v2"])
+def test_a_pinned_revision_is_not_served_from_another_ones_copy(hub, revision):
+    newest, pinned = HubTable("org/name", None, "train"), HubTable("org/name", None, "train", revision)
     download(newest)
     download(pinned)
     assert [next(hub_rows(table))["commit"] for table in (newest, pinned)] == [FIRST, SECOND]

@@ -1,5 +1,6 @@
 """`--from` on a file of new classes gives a model of the old and the new."""
 
+import re
 import shutil
 
 import pytest
@@ -105,3 +106,46 @@ def test_a_new_column_joins_the_old_ones(router, go_on, tmp_path):
 def test_forgetting_must_be_asked_for(router, go_on):
     run, _ = go_on(router.run, "data.forget=true")
     assert sorted(Jeva.from_pretrained(run).questions["label"].criteria) == NEW
+
+
+@pytest.mark.parametrize(
+    ("column", "seed", "cause"), [("priority", 5, "is not the one"), ("label", 0, "gives new labels")]
+)
+def test_another_questions_labels_do_not_pass_for_new_classes(router, tmp_path, column, seed, cause):
+    rows = [
+        {"text": row["text"], column: NEW[number % 2]} for number, row in enumerate(toy_rows(OLD, 200, seed))
+    ]
+    with pytest.raises(jeva.JevaError, match=cause):
+        train_on(write_csv(tmp_path / "rows.csv", rows), tmp_path / "run", start_from=str(router.run))
+
+
+def test_an_offset_is_not_trained_for_a_text_that_an_old_question_needs(router, tmp_path):
+    def sheet(*names):
+        rows = toy_rows(OLD, 40, seed=0)
+        return [{"text": row["text"]} | dict.fromkeys(names, row["label"]) for row in rows], {
+            "data.label_column": names
+        }
+
+    rows, columns = sheet("first", "second")
+    run = train_on(
+        write_csv(tmp_path / "old.csv", rows),
+        tmp_path / "run",
+        **columns,
+        **{"model.encoder": str(router.encoder), "train.max_steps": 1},
+    )
+    shutil.rmtree(run / "rows")
+    rows, columns = sheet("third", "fourth")
+    with pytest.raises(jeva.JevaError, match="has the same text"):
+        train_on(write_csv(tmp_path / "new.csv", rows), tmp_path / "next", start_from=str(run), **columns)
+
+
+def test_a_grown_file_keeps_its_validation_rows_and_a_renamed_class_is_no_burden(router, go_on, tmp_path):
+    rows = [row | {"label": row["label"].replace("drum", "drums")} for row in toy_rows(OLD, 1200, seed=0)]
+    run, said = go_on(router.run, file=write_csv(tmp_path / "grown.csv", rows), out="grown")
+    assert int(re.search(r"old classes +(\d+)", said)[1]) > 70
+    assert "Replaying" in go_on(run)[1]
+
+
+def test_a_run_does_not_go_into_an_export(model, new_rows):
+    with pytest.raises(jeva.JevaError, match="is an export"):
+        train_on(new_rows, model, start_from=str(model))

@@ -200,3 +200,16 @@ def test_a_killed_export_leaves_nothing_and_loses_nothing(router, model, method,
     if sent == signal.SIGKILL:
         jeva.export(router.run, model, overwrite=True)
     assert list(model.parent.iterdir()) == [model] and (model / "notes.txt").read_text() == "mine"
+
+
+def test_the_working_directory_is_not_swapped_away(router, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(jeva.JevaError, match="Name a folder inside it"):
+        jeva.export(router.run, ".")
+
+
+def test_an_export_without_its_ledger_is_copied_and_replaced_whole(router, model, tmp_path):
+    (model / "jeva-files.json").unlink()
+    jeva.calibrate(model, router.later, false_alarm=0.1, out=tmp_path / "copy")
+    assert (tmp_path / "copy/encoder/1_Pooling/config.json").is_file()
+    jeva.export(router.run, model, overwrite=True)

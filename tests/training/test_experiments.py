@@ -170,3 +170,16 @@ def test_the_slurm_script_goes_on_only_after_a_finished_run(tmp_path, status, th
     script = Path(__file__).parents[2] / "train" / "slurm.sbatch"
     ended = subprocess.run(["bash", script, "jeva-4b"], env=environment, capture_output=True, text=True)
     assert (ended.returncode, ended.stderr.split()) == (status, then)
+
+
+def test_max_steps_bounds_a_branch_and_an_extension(unbroken, tmp_path):
+    branch = train(
+        tmp_path / "branch", [ONE, TWO], **{"branch_from": f"{unbroken}:one", "train.max_steps": 4}
+    )
+    assert len(losses(branch)) == 4
+    with pytest.raises(jeva.JevaError, match="three would get none"):
+        train(
+            branch,
+            [ONE, TWO, TWO | {"name": "three"}],
+            **{"branch_from": f"{unbroken}:one", "train.max_steps": 4},
+        )

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
 
 from jeva.config import data_dir
 from jeva.data.formats.files import ReadLog, Rows
@@ -39,15 +40,15 @@ class HubTable(NamedTuple):
         return f"{self.hub}{f' ({self.config})' if self.config else ''}, split {self.split}"
 
     def copy_under(self, folder: Path) -> Path:
-        """The usual path is a link to a fetched commit's copy, or a copy that was put there by hand."""
+        """A fetched copy lies under its commit, and other names link to it. One made by hand has none."""
         usual = self.path_under(folder, None)
-        if not _COMMIT.fullmatch(self.revision or ""):
+        if self.revision is None:
             return usual
         own = self.path_under(folder, self.revision)
         return usual if usual.is_file() and not (own.is_file() or _commit_in(usual)) else own
 
-    def path_under(self, folder: Path, commit: str | None) -> Path:
-        name = f"{self.hub}@{commit}" if commit else self.hub
+    def path_under(self, folder: Path, revision: str | None) -> Path:
+        name = f"{self.hub}@{quote(revision, safe='')}" if revision else self.hub
         return folder / "hub" / name / (self.config or "default") / f"{self.split}.parquet"
 
     def commit(self) -> str | None:
@@ -118,7 +119,7 @@ def download(table: HubTable) -> None:
             with atomic_path(own) as scratch, _no_progress_bars():
                 dataset.to_parquet(scratch)
         if commit != table.revision:
-            (usual := table.path_under(folder, None)).parent.mkdir(parents=True, exist_ok=True)
+            (usual := table.path_under(folder, table.revision)).parent.mkdir(parents=True, exist_ok=True)
             usual.unlink(missing_ok=True)  # a link whose copy has gone
             usual.symlink_to(os.path.relpath(own, usual.parent))
 

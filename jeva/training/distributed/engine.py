@@ -35,7 +35,7 @@ class Engine:
         ranks: Ranks,
         deepspeed: dict[str, Any] | None,
         *,
-        is_held: bool = False,
+        offsets_only: bool = False,
     ) -> None:
         self._ranks, self._clip_norm = ranks, recipe.optimizer.clip_norm
         self._parameters = network.trainable()
@@ -43,7 +43,7 @@ class Engine:
         self._stage = deepspeed["zero_optimization"]["stage"] if deepspeed else 0
         self._moments = MOMENTS if recipe.optimizer.name == "adamw" else ()
         self._floor = network.settings.head.min_temperature
-        self._optimizer = build_optimizer(network, recipe.optimizer, is_held=is_held)
+        self._optimizer = build_optimizer(network, recipe.optimizer, offsets_only=offsets_only)
         self._skips = False
         self._optimizer.register_step_pre_hook(self._drop_gradients_if_skipping)
         self._learning_rates = [group["lr"] for group in self._optimizer.param_groups]
@@ -174,9 +174,9 @@ class Engine:
 
 
 def build_optimizer(
-    network: Network, settings: OptimizerSettings, *, is_held: bool = False
+    network: Network, settings: OptimizerSettings, *, offsets_only: bool = False
 ) -> torch.optim.Optimizer:
-    """In a network that `is_held`, only the options' offsets move."""
+    """With `offsets_only`, every other weight stays as it is."""
     encoder_default = 5e-5 if network.settings.tuning == "full" else 1e-3
     learning_rates = {
         "encoder": encoder_default if settings.encoder_rate is None else settings.encoder_rate,
@@ -188,9 +188,9 @@ def build_optimizer(
         else settings.down_rate,
         "scalars": settings.scalar_rate,
     }
-    if is_held:
+    if offsets_only:
         learning_rates = dict.fromkeys(learning_rates, 0.0)
-    learning_rates["offsets"] = settings.scalar_rate if is_held else settings.head_rate
+    learning_rates["offsets"] = settings.scalar_rate if offsets_only else settings.head_rate
     members = defaultdict(list)
     for name, parameter in network.trainable().items():
         members[_kind(name, parameter)].append(parameter)

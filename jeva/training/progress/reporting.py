@@ -111,7 +111,13 @@ def print_stage_table(history: Sequence[Validation]) -> None:
                 rows.append([f"  {question}", own["rows"], "", *cells])
     few = any(metrics["rows"] < FEWEST_TO_JUDGE for metrics in history[-1].tasks.values())
     baseline = "majority or chance" if few else "majority"
-    header = ["task", "rows", baseline, *(validation.label for validation in shown)]
+    labels = [validation.label for validation in shown]  # an extended stage ends more than once
+    header = [
+        "task",
+        "rows",
+        baseline,
+        *(one.label + f" to {one.step}" * (labels.count(one.label) > 1) for one in shown),
+    ]
     print_table("Top-1 accuracy on validation rows after each stage, %", header, rows, stderr=True)
 
 

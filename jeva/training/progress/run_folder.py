@@ -16,7 +16,8 @@ from torch import Tensor
 
 from jeva.artifacts import checkpoints, run_rows
 from jeva.artifacts.checkpoints import Checkpoint, CheckpointState, Validation
-from jeva.artifacts.run_rows import MARKER, MARKER_VERSION, run_id
+from jeva.artifacts.manifest import MANIFEST
+from jeva.artifacts.run_index import MARKER, MARKER_VERSION, run_id
 from jeva.errors import JevaError
 from jeva.files import read_versioned_json, to_json
 from jeva.training.progress.curves import render_curves
@@ -38,6 +39,10 @@ class RunFolder:
 
     def claim(self) -> Checkpoint | None:
         """Lock the folder, and return the checkpoint to resume from. The lock ends with the process."""
+        if os.path.lexists(self.path / MANIFEST):  # it would go on answering, and be published with the rows
+            raise JevaError(
+                f"{self.path} is an export, and a run needs a folder of its own. Choose another --out."
+            )
         taken = [name for name in OVERWRITTEN if os.path.lexists(self.path / name)]
         taken += [LOCK] if os.path.isfile(self.path / LOCK) and (self.path / LOCK).read_bytes() else []  # noqa: PTH113
         if taken and not run_id(self.path) and not any(self.path.glob(f"checkpoints/*/{checkpoints.STATE}")):
@@ -58,7 +63,7 @@ class RunFolder:
     def inspect(self) -> Checkpoint | None:
         """What `claim` would find or refuse. It adds nothing to a folder that no run has used."""
         self._probe()
-        is_used = any((self.path / name).exists() for name in (LOCK, *OVERWRITTEN))
+        is_used = any((self.path / name).exists() for name in (LOCK, MANIFEST, *OVERWRITTEN))
         try:
             return self.claim() if is_used else None
         finally:
@@ -92,9 +97,10 @@ class RunFolder:
 
     def copy_log(self, branch: Checkpoint) -> None:
         """A branch's curves begin with those of the run that it came from."""
-        with self._writing(), (branch.folder.parents[1] / METRICS).open("rb") as theirs:
-            self._mark()
-            (self.path / METRICS).write_bytes(theirs.read(branch.state.metrics_bytes))
+        self._mark()
+        if (theirs := branch.folder.parents[1] / METRICS).is_file():
+            with self._writing():
+                (self.path / METRICS).write_bytes(theirs.read_bytes()[: branch.state.metrics_bytes])
 
     def _mark(self) -> None:
         if not (self.path / MARKER).exists():

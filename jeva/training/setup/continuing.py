@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from jeva.artifacts.run_rows import Rows
+from jeva.data.formats.grid import LABEL_NAMES, column_key
 from jeva.data.tables.options import OptionList
 from jeva.data.tables.questions import labelled_question
+from jeva.data.user_data import LoadedData
 from jeva.decisions import Choice, Gold, Question, Record, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import option_text
@@ -29,16 +31,17 @@ STAND_INS_AN_OPTION, MOST_STAND_INS, STAND_IN_WORDS = 30, 5000, 16
 
 
 def join_questions(
-    before: Questions, records: Sequence[Record], *, is_worded: bool, reads_question: bool
+    before: Questions, records: Sequence[Record], *, is_named: bool, is_worded: bool, reads_question: bool
 ) -> tuple[Questions, list[Record]]:
     """The model's questions with the file's added, and the file's rows as they are then asked.
 
-    The rows must share their questions. `is_worded` is whether the user has named or worded those.
+    The rows must share their questions. `is_named` is whether those are a sheet's columns, and `is_worded`
+    whether the user has worded them.
     """
     joined, names = dict(before), {}
     for name, now in (own := records[0].questions).items():
         known = name if name in before and (is_worded or len(before) == 1) else None
-        if known is None and len(own) == 1 and (lone := labelled_question(before)):
+        if known is None and len(own) == 1 and not is_named and (lone := labelled_question(before)):
             is_same = not (is_worded and reads_question) or before[lone].instructions == now.instructions
             known = lone if is_same and before[lone].type == now.type else None
         names[name] = known or name
@@ -53,6 +56,29 @@ def join_questions(
         replace(record, questions=asked, gold={names[name]: gold for name, gold in record.gold.items()})
         for record in records
     ]
+
+
+def refuse_another_question(
+    before: Questions, data: LoadedData, known_column: str | None, earlier: Iterable[Record]
+) -> None:
+    """Labels that answer another question must not pass for new classes, which would undo the old ones."""
+    known = {label for question in before.values() for label in question.options}
+    if not known.isdisjoint(label for _, label in taught_options(data.records)):
+        return
+    way_out = "For a question of its own, name its column in --kind COLUMN=TYPE."
+    column = column_key(data.label_columns[0]) if data.label_columns else None
+    if column and column not in LABEL_NAMES and column not in map(column_key, [known_column or "", *before]):
+        raise JevaError(
+            f"The column {excerpt(data.label_columns[0])} is not the one that the model was trained on, "
+            "and has none of its labels. For more classes of its question, rename the column to label. "
+            f"{way_out} {FORGETTING}"
+        )
+    answered = {text_key(row.state) for row in earlier if any(gold.labels for gold in row.gold.values())}
+    if 2 * sum(text_key(record.state) in answered for record in data.records) > len(data.records):
+        raise JevaError(
+            "This file gives new labels to texts that the model was trained on with others. "
+            f"To rename a class, give all the rows. {way_out} {FORGETTING}"
+        )
 
 
 def _joined(name: str, before: Question, now: Question, is_worded: bool) -> Question:

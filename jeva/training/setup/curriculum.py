@@ -49,7 +49,7 @@ class Curriculum:
     own: OwnTasks | None = None
 
     @property
-    def is_held(self) -> bool:
+    def offsets_only(self) -> bool:
         """Whether the starting model must stay as it is, apart from the options of the user's file."""
         return bool(self.own and self.own.without_rows)
 
@@ -178,7 +178,7 @@ def load_curriculum(
     older_keys = resumed.state.source_keys if resumed else {}
     keys = {name: older_keys.get(source_key(name), source_key(name)) for name in recipe.sources}
     stages = [_under_keys(stage, keys) for stage in recipe.stages]
-    if resumed and resumed.state.draws_version < 2:
+    if resumed and resumed.state.began_in_older_release:
         stages = [stage.model_copy(update={"given_negatives": 0}) for stage in stages]
     training, validation = {}, {}
     for name in recipe.sources:

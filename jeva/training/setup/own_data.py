@@ -4,10 +4,11 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jeva.artifacts.checkpoints import Checkpoint
-from jeva.artifacts.run_rows import Rows, file_size, find_run, read_rows, run_around
+from jeva.artifacts.run_index import find_run, run_around
+from jeva.artifacts.run_rows import Rows, file_size, read_rows
 from jeva.artifacts.saved import SavedModel
 from jeva.data.formats.grid import column_key
 from jeva.data.schedule import generator
@@ -17,7 +18,7 @@ from jeva.data.user_data import LoadedData, load_user_data
 from jeva.decisions import Record
 from jeva.decisions.content import text_key
 from jeva.decisions.templates import OptionSet
-from jeva.errors import JevaError
+from jeva.errors import JevaError, excerpt
 from jeva.tools.check import weaknesses
 from jeva.training.setup import continuing
 from jeva.training.setup.continuing import Option, Questions
@@ -33,7 +34,7 @@ NEW_TASK, OLD_TASK = "new classes", "old classes"
 class OwnTasks(NamedTuple):
     training: Task
     validation: list[Task]
-    named_columns: bool  # whether its questions are a table's label columns
+    reading: dict[str, Any]  # its label column, or that its questions are named after several
     kept: Rows  # for the run's folder
     size: tuple[int, int]
     questions: Questions | None  # of a continued model: its own, and the file's
@@ -51,47 +52,37 @@ def load_own_tasks(
         logger.warning("%s", warning)
     named_columns = data.table is not None and list(data.questions or ()) != [QUESTION_NAME]
 
-    before, questions, earlier = schema.questions or {}, None, continuing.all_rows({})
-    if (
-        resumed and resumed.state.metadata.scripts is None
-    ):  # an earlier release began it, and replayed nothing
-        before, data = {}, _as_begun(data, resumed)
+    before, earlier, seed = schema.questions or {}, continuing.all_rows({}), settings.split_seed
+    if resumed and resumed.state.began_in_older_release:  # which replayed nothing
+        before, data, seed = {}, _as_begun(data, resumed), recipe.seed
     elif settings.forget or not recipe.start_from:
         before = {}
     else:
         earlier = _earlier_rows(start, resumed)
+        if not (before or earlier["train"]):
+            logger.info(
+                "The model remembers no classes. What else it has learnt is not replayed or measured."
+            )
+    questions = before
     if before and all(record.questions == data.records[0].questions for record in data.records):
-        questions, records = continuing.join_questions(
-            before,
-            data.records,
-            is_worded=bool(data.table is None or named_columns or settings.question),
-            reads_question=start.config.templates.reads_question,
-        )
-        data, named_columns = replace(data, records=records), named_columns or schema.named_columns
+        questions, data = _joined(data, settings, start, earlier, named_columns)
+        named_columns |= schema.named_columns
 
-    seed = recipe.seed if resumed and resumed.state.draws_version < 2 else settings.split_seed
-    known_texts = {text_key(record.state) for record in earlier["train"]}
-    training, validation, unseen = _split(data, settings, recipe, known_texts, seed)
+    training, validation, unseen = _split(data, settings, recipe, earlier, seed)
     kept = {"train": training.records, "validation": validation.records}
     kept |= {f"earlier {split}": rows for split, rows in earlier.items()}
-
-    asked = {**(questions or before), **(training.records[0].questions if questions else {})}
+    asked = {**questions, **(training.records[0].questions if questions is not before else {})}
     replayed, graded = (
         continuing.asked_again(continuing.not_answered_by(data.records, earlier[split]), asked)
         for split in ("train", "validation")
     )
-    learnt = start.metadata.learnt_checksums(start.config.templates) if before else set()
-    old = {
-        (name, label)
-        for name, one in before.items()
-        for label in OptionSet(one, start.config.templates).labels_among(learnt)
-    }
-    without_rows = sorted(old - continuing.taught_options([*data.records, *earlier["train"]]))
-    if without_rows:
+    old = _learnt_options(start) if before else set()
+    if without_rows := sorted(old - continuing.taught_options([*data.records, *earlier["train"]])):
         logger.info(
-            "No rows are at hand for %d of the model's options, so it is held as it is, and only this file's "
-            "options are trained. With --from RUN, the run's rows are replayed and all is trained.",
+            "No rows are at hand for %d of the model's options, such as %s. So it stays as it is, and only "
+            "this file's options are trained. With the run that has those rows, all would be trained.",
             len(without_rows),
+            excerpt(without_rows[0][1]),
         )
         replayed += continuing.stand_in_rows(
             without_rows, training.records, generator(recipe.seed, "stand-ins")
@@ -101,13 +92,45 @@ def load_own_tasks(
     return OwnTasks(
         training,
         [*_old_and_new(validation, graded, old), *unseen],
-        named_columns,
+        {"named_columns": named_columns}
+        | ({"label_column": data.label_columns[0]} if len(data.label_columns) == 1 else {}),
         kept,
         file_size([record.state for record in data.records]),
-        questions or before or None,
+        questions or None,
         Task(EARLIER_SOURCE, replayed) if replayed else None,
         without_rows,
     )
+
+
+def _joined(
+    data: LoadedData, settings: OwnData, start: SavedModel, earlier: Rows, is_named: bool
+) -> tuple[Questions, LoadedData]:
+    before = start.metadata.table_schema().questions or {}
+    questions, records = continuing.join_questions(
+        before,
+        data.records,
+        is_named=is_named,
+        is_worded=bool(data.table is None or is_named or settings.question),
+        reads_question=start.config.templates.reads_question,
+    )
+    if not is_named and len(questions) == len(before):
+        continuing.refuse_another_question(
+            before, data, start.metadata.reading.get("label_column"), earlier["train"]
+        )
+    return questions, replace(data, records=records)
+
+
+def _learnt_options(start: SavedModel) -> set[Option]:
+    templates = start.config.templates
+    learnt, questions = (
+        start.metadata.learnt_checksums(templates),
+        start.metadata.table_schema().questions or {},
+    )
+    return {
+        (name, label)
+        for name, one in questions.items()
+        for label in OptionSet(one, templates).labels_among(learnt)
+    }
 
 
 def _load(settings: OwnData, schema: TableSchema) -> LoadedData:
@@ -132,7 +155,7 @@ def _earlier_rows(start: SavedModel, resumed: Checkpoint | None) -> dict[str, li
 
 
 def _split(
-    data: LoadedData, settings: OwnData, recipe: Recipe, known_texts: set[str], seed: int
+    data: LoadedData, settings: OwnData, recipe: Recipe, earlier: Rows, seed: int
 ) -> tuple[Task, Task, list[Task]]:
     """Training rows, validation rows, and those of any held-out options."""
     rng = generator(seed, "unseen options")
@@ -141,13 +164,17 @@ def _split(
     seen = [index for index, record in enumerate(data.records) if not options.are_right_for(record)]
     unseen = [index for index, record in enumerate(data.records) if options.are_right_for(record)]
 
-    # A text that the model has been trained on would flatter it.
-    fresh = [index for index in seen if text_key(data.records[index].state) not in known_texts]
-    for candidates in (fresh, seen):
+    # A text keeps the side that it had in the earlier run, since one that was trained on would flatter.
+    side = {text_key(row.state): split for split in ("validation", "train") for row in earlier[split]}
+    sides = {index: side.get(text_key(data.records[index].state)) for index in seen}
+
+    def drawn_from(candidates: list[int]) -> set[int]:
         count = min(recipe.validation.rows, math.ceil(settings.validation_share * len(candidates)))
-        if held_out := hold_out_rows(data.records, candidates, count, generator(seed, "validation rows")):
-            break
-    else:
+        return hold_out_rows(data.records, candidates, count, generator(seed, "validation rows"))
+
+    held_out = {index for index in seen if sides[index] == "validation"}
+    held_out |= drawn_from([index for index in seen if sides[index] is None])
+    if not 0 < len(held_out) < len(seen) and not (held_out := drawn_from(seen)):
         raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")
     # Only a person's labels can show how accurate a teacher and its student are.
     checked = [

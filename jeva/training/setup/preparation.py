@@ -1,6 +1,8 @@
 """From a recipe to its data, its plan and its starting network."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,9 +20,9 @@ from jeva.artifacts.run_rows import TrainingTexts, hash_texts
 from jeva.artifacts.saved import SavedModel
 from jeva.data.sampling import BatchPlan
 from jeva.data.tasks import Task
-from jeva.decisions import Record
+from jeva.decisions import Question, Record
 from jeva.decisions.templates import OptionSet, Templates
-from jeva.errors import JevaError, raise_problems
+from jeva.errors import JevaError, excerpt, raise_problems
 from jeva.model.backbone import (
     empty_backbone,
     hash_backbone,
@@ -40,9 +42,10 @@ from jeva.model.legibility import (
 )
 from jeva.model.network import Network
 from jeva.model.tokenizer import TextTokenizer, option_key
-from jeva.training.setup.continuing import FORGETTING, taught_options
+from jeva.training.setup.continuing import FORGETTING, Option, taught_options
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
 from jeva.training.setup.encoder import settle_encoder
+from jeva.training.setup.own_data import OwnTasks
 from jeva.training.setup.recipe import OWN_SOURCE, Recipe, TrainSettings
 from jeva.training.setup.resuming import branch_point, stage_lengths
 
@@ -60,7 +63,7 @@ class Setup:
     curriculum: Curriculum
     plan: BatchPlan
     branch: Checkpoint | None = None  # another run's, which this one has yet to copy
-    held_options: frozenset[str] = frozenset()  # those with an offset that this run must leave alone
+    fixed_offsets: frozenset[str] = frozenset()  # of the options that this run must leave alone
     is_rehearsal: bool = False  # then its accuracies mean nothing, and are not shown
 
     @property
@@ -118,7 +121,7 @@ def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
     tokenize = start.text_tokenizer()
     state = resumed.state if resumed else None
     # A decoder reads a state once for the questions that share a batch.
-    groups_records = start.config.pooling == "last" and not (state and state.draws_version < 2)
+    groups_records = start.config.pooling == "last" and not (state and state.began_in_older_release)
     adjust = partial(stage_lengths, recipe, begun=state, is_branch=is_branch)
     plan = curriculum.plan(recipe, tokenize.templates, adjust, groups_records=groups_records)
     if start.config.is_joint:
@@ -129,7 +132,11 @@ def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
     if curriculum.own and not resumed:
         _check_legible(curriculum.own.training, tokenize)
     setup = Setup(recipe, start, curriculum, plan, branch=resumed if is_branch else None)
-    return _holding(setup, tokenize) if curriculum.is_held else setup
+    return (
+        _with_offsets(setup, curriculum.own, tokenize)
+        if curriculum.own and curriculum.offsets_only
+        else setup
+    )
 
 
 def _for_language(start: SavedModel, recipe: Recipe, task: Task, begun: ModelConfig | None) -> SavedModel:
@@ -137,7 +144,9 @@ def _for_language(start: SavedModel, recipe: Recipe, task: Task, begun: ModelCon
     texts = sampled_texts([record.state for record in task.records])
     if not (begun.encoder == MULTILINGUAL_ENCODER if begun else is_foreign(texts, start.text_tokenizer())):
         return start
-    logger.info("Many texts are not in English, so the encoder is %s.", MULTILINGUAL_ENCODER)
+    logger.info(
+        "The English encoder lacks many of these texts' words, so the encoder is %s.", MULTILINGUAL_ENCODER
+    )
     asked = recipe.model.model_copy(update={"encoder": MULTILINGUAL_ENCODER})
     metadata = start.metadata.model_copy(update={"base_model": MULTILINGUAL_ENCODER})
     return replace(start, config=settle_encoder(asked, begun, is_new=True), metadata=metadata)
@@ -178,28 +187,40 @@ def _check_legible(task: Task, tokenize: TextTokenizer) -> None:
         raise JevaError(f"The run cannot start: {error}") from None
 
 
-def _holding(setup: Setup, tokenize: TextTokenizer) -> Setup:
+def _with_offsets(setup: Setup, own: OwnTasks, tokenize: TextTokenizer) -> Setup:
     """Each option that the file teaches gets an offset, and nothing else is trained."""
-    start, task = setup.start, setup.curriculum.training[OWN_SOURCE]
+    start = setup.start
     if start.config.is_joint:
         raise JevaError(f"A joint model continues only from its run, which has its rows. {FORGETTING}")
-    texts = set()
-    for name, label in taught_options(task.records):
-        question = next(
-            record.questions[name]
-            for record in task.records
-            if label in getattr(record.questions.get(name), "options", ())
+
+    def keys_of(questions: Mapping[str, Question], options: Collection[Option]) -> dict[str, str]:
+        texts = {
+            part: label
+            for name, question in questions.items()
+            for label, text in zip(question.options, tokenize.templates.render_options(question), strict=True)
+            for part in text.parts
+            if (name, label) in options
+        }
+        tokens = tokenize(list(texts), "option", truncate=True)
+        return {option_key(text.ids): label for text, label in zip(tokens, texts.values(), strict=True)}
+
+    taught: dict[str, str] = {}
+    by_questions = defaultdict(list)
+    for record in own.training.records:
+        by_questions[tuple(map(id, record.questions.values()))].append(record)
+    for records in by_questions.values():
+        taught |= keys_of(records[0].questions, taught_options(records))
+    if shared := taught.keys() & keys_of(own.questions or {}, set(own.without_rows)).keys():
+        raise JevaError(
+            f"The option {excerpt(taught[min(shared)])} has the same text as one that no row at hand "
+            "teaches, so training it would change that one. Add that question's column, or continue from "
+            f"the run. {FORGETTING}"
         )
-        options = task.option_set(question, tokenize.templates)
-        texts.update(options.texts[options.slots[label]].parts)
-    taught = sorted({option_key(text.ids) for text in tokenize(sorted(texts), "option", truncate=True)})
-    keys = list(dict.fromkeys([*start.config.head.tuned_options, *taught]))
-    changes: dict[str, Any] = {"head": start.config.head.model_copy(update={"tuned_options": keys})}
-    if not any(name.startswith("encoder.") for name in start.weights):
-        changes["tuning"] = "frozen"
-    changes["encoder_dropout"] = False
-    start = replace(start, config=start.config.model_copy(update=changes))
-    return replace(setup, start=start, held_options=frozenset(keys) - set(taught))
+    keys = list(dict.fromkeys([*start.config.head.tuned_options, *sorted(taught)]))
+    head = start.config.head.model_copy(update={"tuned_options": keys})
+    tuning = start.config.tuning if any(name.startswith("encoder.") for name in start.weights) else "frozen"
+    config = start.config.model_copy(update={"head": head, "tuning": tuning, "encoder_dropout": False})
+    return replace(setup, start=replace(start, config=config), fixed_offsets=frozenset(keys - taught.keys()))
 
 
 def build_network(setup: Setup, device: torch.device, zero_stage: int | None) -> tuple[Network, str]:
@@ -220,7 +241,7 @@ def build_network(setup: Setup, device: torch.device, zero_stage: int | None) ->
         if offsets := network.head.offsets:  # those of new options start at zero
             known = weights.get("head.offsets.table", torch.zeros(0, network.head.width))
             weights["head.offsets.table"] = F.pad(known, (0, 0, 0, len(offsets.table) - len(known)))
-            offsets.held = setup.held_options
+            offsets.fixed = setup.fixed_offsets
         network.load_trainable(weights, start.origin)
     _set_up_for_training(network, settings, device)
     return network, base_hash
@@ -262,11 +283,12 @@ def _metadata(setup: Setup, recipe: dict[str, Any]) -> ModelMetadata:
 
     learnt = earlier.learnt_checksums(setup.plan.templates)
     taught = taught_options(record for task in tasks if questions for record in task.records)
+    taught.update(own.without_rows if own else ())
     learnt_options = set()
     for name, question in questions.items():
         options = OptionSet(question, setup.plan.templates)
         checksums = options.checksums()
-        learnt_options |= learnt.intersection(checksums)
+        learnt_options |= set() if is_continued else learnt.intersection(checksums)
         learnt_options |= {
             checksums[slot] for label, slot in options.slots.items() if (name, label) in taught
         }
@@ -277,7 +299,7 @@ def _metadata(setup: Setup, recipe: dict[str, Any]) -> ModelMetadata:
         base_model=earlier.base_model,
         questions=Record("", questions).to_dict()["questions"] or None,
         wordings=None if setup.plan.templates.reads_question else list(dict.fromkeys(wordings))[:100],
-        calibration=earlier.calibration if curriculum.is_held else None,
+        calibration=earlier.calibration if curriculum.offsets_only else None,
         trained_on=[
             *(UNKNOWN_DATA if earlier.trained_on is None else earlier.trained_on),
             *(curriculum.cards if learns else []),
@@ -286,7 +308,7 @@ def _metadata(setup: Setup, recipe: dict[str, Any]) -> ModelMetadata:
         scripts=sorted(set(earlier.scripts or ()).union(*scripts)),
         file_sizes=[*earlier.file_sizes, *([own.size] if own and learns else [])],
         reading=earlier.reading
-        | {"named_columns": bool(own and own.named_columns and questions)}
+        | (own.reading if own and questions else {"named_columns": False})
         | (data.model_dump(include={"text_column", "none_label"}, exclude_defaults=True) if data else {}),
         recipe=recipe,
     )

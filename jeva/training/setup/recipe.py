@@ -201,6 +201,8 @@ class Recipe(Settings):
             raise ValueError("stages: each needs a name of its own")
         if self.branch_from and ":" not in self.branch_from:
             raise ValueError("branch_from: write the run's folder, a colon, and a stage's name")
+        if self.stop.below_start and not self.validation.at_start:
+            raise ValueError("stop.below_start compares with step 0: set validation.at_start too")
         if self.stages[0].replay:
             raise ValueError("stages.0.replay: the first stage has nothing to replay")
         if self.data is None and OWN_SOURCE in self.sources:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jeva.artifacts.checkpoints import Checkpoint, CheckpointState, named_checkpoint, read_checkpoint
+from jeva.data.schedule import apportion
 from jeva.errors import JevaError, raise_problems
 from jeva.training.setup.recipe import Recipe, drop_removed_keys, source_key
 
@@ -15,7 +16,6 @@ Lengths = list[tuple[str, int]]  # each stage's name and steps
 # These change how a run is carried out, and not what it computes. Files are compared by content instead.
 MAY_CHANGE = (
     "name",
-    "branch_from",
     "stop",
     "parallel",
     "checkpoint",
@@ -51,13 +51,18 @@ def stage_lengths(
     if not done or not set(dict(done)) <= set(names):  # another recipe, which `check_same_run` refuses
         return planned
     last, rest = done[-1][0], planned[names.index(done[-1][0]) + 1 :]
-    if is_branch:
-        return done + rest
-    rest = [(name, length) for name, length in rest if name not in dict(begun.spans)]
-    if recipe.train.max_steps is None:
-        more = dict(planned)[last] - sum(length for name, length in done if name == last)
+    rest = [(name, length) for name, length in rest if is_branch or name not in dict(begun.spans)]
+    if (most := recipe.train.max_steps) is None:
+        more = 0 if is_branch else dict(planned)[last] - sum(length for name, length in done if name == last)
+    elif rest and most <= begun.step:
+        raise JevaError(
+            f"train.max_steps is {most}, and {begun.step} steps are done, so {rest[0][0]} would get none."
+        )
+    elif rest:
+        lengths = apportion(most - begun.step, [length or 1e-9 for _, length in rest])
+        more, rest = 0, list(zip(dict(rest), lengths, strict=True))
     else:
-        more = recipe.train.max_steps - begun.step - sum(length for _, length in rest)
+        more = 0 if is_branch else most - begun.step
     return done + [(last, more)] * (more > 0) + rest
 
 
@@ -124,6 +129,7 @@ def _comparable(state: CheckpointState) -> dict[str, Any]:
     for stage in recipe["stages"]:
         stage["sources"] = {source_key(name): weight for name, weight in stage["sources"].items()}
     recipe["validation"]["sources"] = list(map(source_key, recipe["validation"]["sources"]))
+    recipe["branch_from"] = recipe["branch_from"] and source_key(recipe["branch_from"])
     holdout = recipe["validation"]["holdout_options"]
     recipe["validation"]["holdout_options"] = {source_key(name): part for name, part in holdout.items()}
     if Path(state.model.encoder).is_absolute():  # its weights are compared instead
