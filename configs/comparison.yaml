@@ -1,5 +1,5 @@
 # One mixed stage, small enough that a CPU can also train it with model.architecture=joint, which reads
-# every option again for every row. The two models are the trained rows of scripts/compare.py.
+# every option again for every row. The two models are the trained rows of scripts/experiments/compare.py.
 model:
   encoder: sentence-transformers/all-MiniLM-L6-v2
   tuning: full

@@ -47,6 +47,8 @@ if __name__ == "__main__":
         csv.writer(file).writerows(table("test", 600))
     for name, rows in {"sheet.csv": sheet("train", 1000), "later-sheet.csv": sheet("test", 600)}.items():
         pandas.DataFrame(rows).to_csv(folder / name, index=False)
-    (folder / "log.txt").write_text("".join(f"{row.state}\n" for row in support_records("train", 1000)), encoding="utf-8")
+    (folder / "log.txt").write_text(
+        "".join(f"{row.state}\n" for row in support_records("train", 1000)), encoding="utf-8"
+    )
     teams = support_records("train", 1)[0].questions["team"].options
     (folder / "teams.json").write_text(json.dumps(teams, indent=2), encoding="utf-8")

@@ -5,7 +5,10 @@ The conditions follow Azizi, Baghaei Potraghloo and Pedram, arXiv 2610.02586.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from functools import partial
+from typing import ClassVar, Literal, get_args
+
+from pydantic import Field
 
 from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
 from jeva.decisions.questions import examples_of
@@ -23,10 +26,16 @@ from jeva.metrics.statistics import auroc
 ALIGNED, EMPTY, OTHER = "aligned", "empty state", "another state"
 RENAMINGS = ("arbitrary", "exchanged", "misleading")
 WITHOUT_DEFINITIONS = ("labels only", "neither")
+Condition = Literal[
+    "arbitrary", "exchanged", "misleading", "labels only", "neither", "empty state", "another state"
+]
 
 
 class Labels(Part):
     """Asks each question again with its labels, definitions or state changed."""
+
+    conditions: list[Condition] = Field(default_factory=lambda: list(get_args(Condition)))
+    """The changes to make. Each costs a request a row."""
 
     needs: ClassVar[str] = "a choice or a noul with two or more options, each with a definition"
     headline: ClassVar = ("aligned/accuracy", "misleading/changed")
@@ -39,7 +48,7 @@ class Labels(Part):
         )
 
     def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:
-        items = []
+        items, asked = [], [ALIGNED, *self.conditions]
         for number, row in enumerate(rows):
             cases = {
                 name: _relabelled(row.case, name) for name in (ALIGNED, *RENAMINGS, *WITHOUT_DEFINITIONS)
@@ -47,8 +56,8 @@ class Labels(Part):
             cases[EMPTY] = replace(cases[ALIGNED], state="")
             if (other := _another_state(rows, number)) is not None:
                 cases[OTHER] = replace(cases[ALIGNED], state=other)
-            items.append(row.item(cases))
-        return Design(items, _measure_labels, main=ALIGNED)
+            items.append(row.item({name: cases[name] for name in asked if name in cases}))
+        return Design(items, partial(_measure_labels, conditions=asked), main=ALIGNED)
 
 
 def _another_state(rows: Sequence[SampledQuestion], number: int) -> Content | None:
@@ -91,9 +100,9 @@ def _relabelled(case: Case, condition: str) -> Case:
     return Case(case.state, question, gold, original_labels=old)
 
 
-def _measure_labels(graded: SystemOutcomes) -> MetricGroups:
+def _measure_labels(graded: SystemOutcomes, conditions: Sequence[str]) -> MetricGroups:
     aligned, groups = graded.outcomes[ALIGNED], {}
-    for condition in (ALIGNED, *RENAMINGS, *WITHOUT_DEFINITIONS, EMPTY, OTHER):
+    for condition in conditions:
         outcomes = graded.outcomes[condition]
         groups[condition] = group = metrics.accuracy_metrics(outcomes)
         del group["top1_accuracy"]
@@ -103,15 +112,14 @@ def _measure_labels(graded: SystemOutcomes) -> MetricGroups:
             group["two_call_distance"] = metrics.average(
                 metrics.compare([aligned, outcomes], metrics.total_variation)
             )
-    groups[ALIGNED] |= {
-        "state_blindness": metrics.average(
+    if EMPTY in conditions:
+        groups[ALIGNED]["state_blindness"] = metrics.average(
             1 - metrics.compare([aligned, graded.outcomes[EMPTY]], metrics.changed)
-        ),
-        "confidence_auroc": metrics.measure(
-            auroc, metrics.column(aligned, "confidence"), metrics.column(aligned, "right")
-        ),
-    }
-    del groups[EMPTY]["changed"]  # it is state_blindness over again
+        )
+        del groups[EMPTY]["changed"]  # it is state_blindness over again
+    groups[ALIGNED]["confidence_auroc"] = metrics.measure(
+        auroc, metrics.column(aligned, "confidence"), metrics.column(aligned, "right")
+    )
     return groups
 
 
