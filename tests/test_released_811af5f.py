@@ -61,7 +61,7 @@ def test_the_results_rescore_to_the_same_figures():
     rescored = jeva.evaluate("fruit.jsonl", out="results", baselines=specs, rescore=True, **saved.settings)
     (now,), (before,) = rescored.experiments, saved.experiments
     for work in now.systems.values():
-        work.on_training_rows = False  # that release did not record it
+        work.on_training_rows, work.deferral = False, []  # that release did not record them
     assert (now.figures, now.systems) == (before.figures, before.systems)
 
 

@@ -96,20 +96,20 @@ def audit(
     ] = None,
     overwrite: flags.Overwrite = False,
     encoder: Annotated[
-        str | None, typer.Option(metavar="ID", help="The text encoder. Default: all-MiniLM-L6-v2.")
+        str | None,
+        typer.Option(metavar="ID", help="The text encoder. By default, one for the texts' language."),
     ] = None,
     device: flags.Device = None,
 ) -> None:
     """List the rows most likely to be mislabelled, and the options that are confused most."""
     from jeva.data.user_data import load_user_data
-    from jeva.model.config import DEFAULT_ENCODER
     from jeva.tools.audit import SHEET_HEADER, audit, confused_pairs, sheet_rows
     from jeva.tools.sheets import check_sheet_destination, write_sheet
 
     settings = flags.user_data(file, context)
     if out:
         check_sheet_destination(out, settings, overwrite=overwrite)
-    judged = audit(load_user_data(settings), encoder or DEFAULT_ENCODER, device)
+    judged = audit(load_user_data(settings), encoder, device)
     none_label = settings.none_label or "(none)"
     rows = sheet_rows(judged, none_label)
     if out:

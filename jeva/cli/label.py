@@ -60,7 +60,9 @@ def run(
     ]
     lines += [f"Wrote {out}."] * bool(report.by_model + report.by_person)
     if report.review:
-        lines.append(f"{report.review} has the rows most worth a check. Fill any in, and run this again.")
+        lines.append(
+            f"{report.review} has the rows most worth a check. Fill any blank cell in, and run this again."
+        )
     print(*map(printable, lines), sep="\n")
     faults = [f"failed: {failure}" for failure in report.failures[:SHOWN_FAILURES]]
     faults += [f"{len(report.failures):,} rows failed, and have no label from the teacher."] * bool(faults)

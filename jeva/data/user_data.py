@@ -27,7 +27,7 @@ from jeva.data.formats.grid import (
 from jeva.data.formats.hub import is_hub_id, read_hub
 from jeva.data.formats.json_rows import read_json_rows
 from jeva.data.formats.records import are_records, parse_records
-from jeva.data.tables.columns import ColumnFinder
+from jeva.data.tables.columns import ColumnFinder, Columns
 from jeva.data.tables.options import OptionList, read_options
 from jeva.data.tables.questions import ColumnTypes, TableQuestions, TableSchema
 from jeva.data.tables.records import records_from_table
@@ -35,7 +35,7 @@ from jeva.decisions import Question, Record
 from jeva.errors import JevaError, excerpt, raise_problems
 
 DEFAULT_SPLIT = "train"
-NO_SCHEMA = TableSchema()
+NO_SCHEMA, NO_COLUMNS = TableSchema(), Columns({}, {}, None)
 _TABLE_FLAGS = ("text_column", "label_column", "kind", "levels", "options", "add_options", "none_label")
 
 # Whether a file must have gold, may go without but must have it right, or is only being asked.
@@ -129,6 +129,7 @@ class LoadedData:
     table: Table | None = None  # if the records were made from one
     row_numbers: list[int] = field(default_factory=list)  # of each record
     label_columns: Sequence[str] = ()
+    text_columns: Sequence[str] = ()
 
 
 def user_data_from(source: str | Path | Frame, flags: Mapping[str, Any]) -> UserData:
@@ -164,7 +165,7 @@ def inspect_user_data(
     rows = content if isinstance(content, list) else _json_cells(content)
 
     shared = table = None
-    label_columns: list[str] = []
+    columns = NO_COLUMNS
     if are_records(rows):
         _refuse(settings, "holds records, which bring their own questions", *_TABLE_FLAGS, "question")
         numbered = parse_records(rows, log)
@@ -172,8 +173,8 @@ def inspect_user_data(
             raise JevaError(f'{log.name}: no record has gold. Add "gold": {{QUESTION: {{"label": ...}}}}.')
     else:
         table = content if isinstance(content, Table) else table_from_objects(content, log)
-        shared, numbered, label_columns = (
-            _ask_table(table, settings, schema, gold, log) if table.rows else (None, [], [])
+        shared, numbered, columns = (
+            _ask_table(table, settings, schema, gold, log) if table.rows else (None, [], columns)
         )
     if settings.skip_bad_rows and numbered:
         log.forgive_problems()
@@ -188,7 +189,8 @@ def inspect_user_data(
         log.problems,
         table,
         [number for number, _ in numbered],
-        label_columns,
+        list(columns.labels),
+        list(columns.text),
     )
 
 
@@ -294,8 +296,8 @@ def _read_options(file: str | None, encoding: str | None, log: ReadLog) -> Optio
 
 def _ask_table(
     table: Table, settings: UserData, schema: TableSchema, gold: GoldUse, log: ReadLog
-) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]], list[str]]:
-    """The questions, the records by row number, and the label columns."""
+) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]], Columns]:
+    """The questions, the records by row number, and the columns that were read."""
     is_given = settings.none_label is not None
     none_label = settings.none_label if is_given else schema.none_label
     asked = TableQuestions(
@@ -323,6 +325,4 @@ def _ask_table(
     columns = finder.find(text_columns, label_columns, guess_label=needs_labels or gold == "checked")
     if not columns.labels and needs_labels:
         raise finder.missing_label()
-    return *records_from_table(table, columns, asked, log, check_labels=gold != "unused"), list(
-        columns.labels
-    )
+    return *records_from_table(table, columns, asked, log, check_labels=gold != "unused"), columns

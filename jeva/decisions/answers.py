@@ -87,3 +87,12 @@ def _score_answer(question: Score, shares: Sequence[float]) -> ScoreAnswer:
         legend=dict(question.options),
         probabilities=dict(zip(question.options, shares, strict=True)),
     )
+
+
+def top_label(answer: Answer) -> str | None:
+    """The likeliest option's label, or None for none."""
+    if isinstance(answer, NoulAnswer):
+        return str(answer.noul > 0.5).lower()
+    if isinstance(answer, ChoiceAnswer):
+        return answer.choice
+    return max(answer.probabilities, key=answer.probabilities.__getitem__)

@@ -4,27 +4,29 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from jeva import markup
 from jeva.config import read_yaml
-from jeva.data.formats.grid import LABEL_NAMES, cell_text, column_key
+from jeva.data.formats.grid import LABEL_NAMES, Table, cell_text, column_key
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, load_user_data
 from jeva.decisions import Choice, Gold, Question, Record, Score, parse_question, render_content
-from jeva.decisions.content import text_key
 from jeva.errors import JevaError, excerpt, raise_problems
 from jeva.tools.sheets import sheet_text
 
-BY_MODEL, BY_PERSON = "model", "person"
+LABELLER_COLUMN, BY_MODEL, BY_PERSON = "labelled_by", "model", "person"
+
+Questions = Mapping[str, Any] | str | Path  # or a JSON file of them
 
 
-def read_questions(path: Path) -> dict[str, Question]:
+def read_questions(given: Questions) -> dict[str, Question]:
+    mapping, place = (given, "questions") if isinstance(given, Mapping) else (read_yaml(Path(given)), given)
     questions = {}
-    for name, values in read_yaml(path).items():  # JSON is YAML
+    for name, values in mapping.items():
         try:
             questions[str(name)] = parse_question(values)
         except JevaError as error:
-            raise JevaError(f"{path}: {name}: {error}") from None
+            raise JevaError(f"{place}: {name}: {error}") from None
     return questions
 
 
@@ -32,17 +34,14 @@ def read_rows(settings: UserData, questions: Mapping[str, Question] | None) -> L
     """Any gold that they have is a person's. A blank cell is a row to label."""
     schema = TableSchema(questions, named_columns=bool(questions))
     data = load_user_data(settings, schema, need_gold=False)
+    _refuse_model_labels(data, settings.file)
     if data.table is None or not data.questions:
         return data
-    keys = {column_key(name): name for name in data.table.columns}
-    columns = settings.label_column or [keys[key] for key in keys if key in map(column_key, data.questions)]
-    if not columns and len(data.questions) == 1:
-        columns = [keys[key] for key in keys if key in LABEL_NAMES][:1]
-    if columns:
+    if not (questions or settings.options):
+        raise JevaError("Say what the teacher is to answer, with --options or --questions.")
+    if columns := settings.label_column or _label_columns(data.table, data.questions, data.text_columns):
         data = load_user_data(settings.model_copy(update={"label_column": columns}), schema, need_gold=False)
-        _refuse_unknown_labels(
-            data, [data.table.columns.index(keys[column_key(name)]) for name in columns] if data.table else []
-        )
+        _refuse_unknown_labels(data)
     if questions or settings.none_label is not None:
         return data
     # Without a name for it, none is no answer that the teacher can give.
@@ -54,9 +53,45 @@ def read_rows(settings: UserData, questions: Mapping[str, Question] | None) -> L
     )
 
 
-def _refuse_unknown_labels(data: LoadedData, positions: Sequence[int]) -> None:
+def _refuse_model_labels(data: LoadedData, file: str) -> None:
+    """They would pass for a person's."""
+    marks = [row.get(LABELLER_COLUMN) for _, row in data.table.as_objects()] if data.table else []
+    golds = (gold for record in data.records for gold in record.gold.values())
+    if any(BY_MODEL in cell_text(mark) for mark in marks) or any(map(is_by_model, golds)):
+        raise JevaError(
+            f"{file} holds a model's labels. Give the file that it was made from, "
+            "and put corrections there or on the review sheet."
+        )
+
+
+def _label_columns(table: Table, questions: Mapping[str, Question], texts: Sequence[str]) -> list[str]:
+    """Those named after a question. For a lone question, the one with a label's name or mostly answers."""
+    filled = {
+        name: values
+        for position, name in enumerate(table.columns)
+        if name not in texts
+        and (values := [text for _, row in table.rows if (text := cell_text(row[position]))])
+    }
+    named = [name for name in filled if column_key(name) in map(column_key, questions)]
+    if named or len(questions) > 1:
+        return named
+    (question,) = questions.values()
+    answers = question.options if isinstance(question, Choice) else {}
+    found = [
+        name for name, values in filled.items() if 2 * sum(value in answers for value in values) > len(values)
+    ]
+    found = found or [name for name in filled if column_key(name) in LABEL_NAMES]
+    if len(found) > 1:
+        raise JevaError(
+            f"Several columns could hold the label: {', '.join(map(excerpt, found))}. Choose with --label-column."
+        )
+    return found
+
+
+def _refuse_unknown_labels(data: LoadedData) -> None:
     """Or the teacher would overrule a person who misspelt one."""
     cells = dict(data.table.rows if data.table else ())
+    positions = [data.table.columns.index(name) for name in data.label_columns] if data.table else []
     problems = []
     for record, number, place in zip(data.records, data.row_numbers, data.places, strict=True):
         if len(filled := [text for at in positions if (text := cell_text(cells[number][at]))]) > len(
@@ -66,23 +101,6 @@ def _refuse_unknown_labels(data: LoadedData, positions: Sequence[int]) -> None:
                 f"{place}: {excerpt(', '.join(filled))} is not among the answers. Correct it, or clear it."
             )
     raise_problems("A person's label cannot be read", problems)
-
-
-def with_reviews(records: Sequence[Record], sheets: Sequence[Path], none_label: str | None) -> list[Record]:
-    """With the labels that people have filled in on review sheets, which name each row by its text."""
-    given: dict[str, dict[str, Gold]] = {}
-    questions = records[0].questions
-    for sheet in sheets:
-        settings = UserData(
-            file=str(sheet), text_column=["text"], label_column=list(questions), none_label=none_label
-        )
-        for row in read_rows(settings, questions).records:
-            given.setdefault(text_key(row.state), {}).update(row.gold)
-    keys = (text_key(markup.spreadsheet(render_content(record.state))) for record in records)
-    return [
-        replace(record, gold={**record.gold, **given.get(key, {})})
-        for record, key in zip(records, keys, strict=True)
-    ]
 
 
 def cell_of(question: Question, gold: Gold | None, none_label: str | None) -> str:
@@ -98,7 +116,7 @@ def as_records(rows: Sequence[Record]) -> str:
         for row in rows:
             values = row.to_dict()
             for name, gold in row.gold.items():
-                values["gold"][name]["labelled_by"] = _labeller(gold)
+                values["gold"][name][LABELLER_COLUMN] = _labeller(gold)
             yield json.dumps(values, ensure_ascii=False) + "\n"
 
     return "".join(lines())
@@ -107,7 +125,7 @@ def as_records(rows: Sequence[Record]) -> str:
 def as_sheet(rows: Sequence[Record], none_label: str | None) -> str:
     questions = rows[0].questions
     return sheet_text(
-        ["id", "text", *questions, "labelled_by"],
+        ["id", "text", *questions, LABELLER_COLUMN],
         (
             [
                 row.id,
@@ -120,5 +138,9 @@ def as_sheet(rows: Sequence[Record], none_label: str | None) -> str:
     )
 
 
+def is_by_model(gold: Gold) -> bool:
+    return gold.teacher is not None and gold.teacher.is_gold
+
+
 def _labeller(gold: Gold) -> str:
-    return BY_MODEL if gold.teacher and gold.teacher.is_gold else BY_PERSON
+    return BY_MODEL if is_by_model(gold) else BY_PERSON

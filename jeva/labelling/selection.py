@@ -17,16 +17,18 @@ Labels = Mapping[str, Mapping[int, str | None]]
 
 
 def rounds(
-    vectors: np.ndarray, labels: Labels, candidates: Sequence[int], budget: int, seed: int = 0
+    vectors: np.ndarray, labels: Labels, candidates: Sequence[int], count: int, asked: int = 0, seed: int = 0
 ) -> Iterator[list[int]]:
-    """The caller adds each round's answers to `labels` before it takes the next."""
-    waiting, first = np.array(candidates), math.ceil(VARIED_FRACTION * budget)
-    sizes = [first, *(len(part) for part in np.array_split(range(budget - first), ROUNDS) if len(part))]
+    """`count` rows, after those already `asked`. The caller adds each round's answers to `labels`."""
+    waiting, first = np.array(candidates), max(math.ceil(VARIED_FRACTION * (asked + count)) - asked, 0)
+    sizes = [first, *map(len, np.array_split(range(count - first), ROUNDS))]
     for number, size in enumerate(sizes):
+        if not size:
+            continue
         pool = np.random.default_rng(seed).permutation(waiting)[:MOST_CLUSTERED]
         if number:
             pool = waiting[
-                np.argsort(_sureness(vectors, labels)[waiting], kind="stable")[: DOUBTED_POOL * size]
+                np.argsort(_margins(vectors, labels)[waiting], kind="stable")[: DOUBTED_POOL * size]
             ]
         chosen = pool[_varied(vectors[pool], size, seed)]
         waiting = np.setdiff1d(waiting, chosen)
@@ -40,7 +42,7 @@ def _varied(vectors: np.ndarray, count: int, seed: int) -> list[int]:
     return list(dict.fromkeys([*nearest, *range(len(vectors))]))[:count]
 
 
-def _sureness(vectors: np.ndarray, labels: Labels) -> np.ndarray:
+def _margins(vectors: np.ndarray, labels: Labels) -> np.ndarray:
     """The gap between a row's two likeliest answers, on the question where that is least."""
     gaps = [np.ones(len(vectors))]
     for known in labels.values():

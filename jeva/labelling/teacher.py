@@ -18,11 +18,11 @@ from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import (
     Failed,
     Prediction,
+    Refused,
     Reply,
     Request,
     System,
     Unanswered,
-    Unsupported,
     digest,
 )
 from jeva.evaluation.systems.remote.throttle import Throttle
@@ -34,6 +34,7 @@ from jeva.writing import write_text
 FORMAT_VERSION = 1
 MOST_ROTATED = 6  # options. More go through a shortlist of so many
 ORDERED_KINDS = ("lm", "pipeline", "openai", "http", "https")
+GIVE_NONE = {"none-option", "none-noul", "shortlist", "cascade"}  # wrappers
 
 
 class Lesson(NamedTuple):
@@ -53,6 +54,14 @@ class SavedAnswers(System):
         self.throttle: Throttle = getattr(inner, "throttle", None) or Throttle(settings)
         self._lock, self._clock = threading.Lock(), threading.local()
         self._saved = _read(path) if path else {}
+        self._begun = {line.get("row") for line in self._saved.values()}
+
+    def has_begun(self, state: Content) -> bool:
+        """Whether an earlier call has paid for anything about it."""
+        return self._row_key(state) in self._begun
+
+    def _row_key(self, state: Content) -> str:
+        return digest([self.fingerprint, state])
 
     def take_seconds(self) -> float:
         """Of the answers that this thread has had since it last asked."""
@@ -60,7 +69,7 @@ class SavedAnswers(System):
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         keys = [digest([self.fingerprint, request.key]) for request in requests]
-        found: dict[str, dict | Failed] = {key: self._saved[key] for key in keys if key in self._saved}
+        found: dict[str, dict | Unanswered] = {key: self._saved[key] for key in keys if key in self._saved}
         new = [
             (key, request)
             for key, request in dict(zip(keys, requests, strict=True)).items()
@@ -72,9 +81,9 @@ class SavedAnswers(System):
         self._clock.seconds = self.take_seconds() + sum(
             line["seconds"] for line in lines if isinstance(line, dict)
         )
-        return [line if isinstance(line, Failed) else _as_reply(line) for line in lines]
+        return [_as_reply(line) if isinstance(line, dict) else line for line in lines]
 
-    def _ask(self, batch: list[tuple[str, Request]]) -> dict[str, dict | Failed]:
+    def _ask(self, batch: list[tuple[str, Request]]) -> dict[str, dict | Unanswered]:
         began = time.perf_counter()
         if self.is_remote:
             replies = [self._inner.attempt(request) for _, request in batch]
@@ -88,8 +97,12 @@ class SavedAnswers(System):
                     return dict.fromkeys(dict(batch), spent)
                 replies = self._inner.answer([request for _, request in batch])
         seconds = (time.perf_counter() - began) / len(batch)
-        found = {key: _as_line(key, reply, seconds) for (key, _), reply in zip(batch, replies, strict=True)}
-        lines = {key: line for key, line in found.items() if isinstance(line, dict)}
+        found = {key: _as_line(reply, seconds) for (key, _), reply in zip(batch, replies, strict=True)}
+        lines = {
+            key: {"key": key, "row": self._row_key(request.state), **line}
+            for key, request in batch
+            if isinstance(line := found[key], dict)
+        }
         if self._path and lines:
             # Each begins a line, in case a kill has left the last one unfinished.
             with self._lock, self._path.open("a", encoding="utf-8") as file:
@@ -119,20 +132,18 @@ def _parsed(line: bytes) -> dict:
         return {}
 
 
-def _as_line(key: str, reply: Reply, seconds: float) -> dict | Failed:
-    """A refusal has been paid for too, so it is kept. A failure is not, and is tried again."""
+def _as_line(reply: Reply, seconds: float) -> dict | Unanswered:
+    """A refusal has been paid for too, so it is kept. Any other failure is tried again."""
     if isinstance(reply, Unanswered):
-        return reply if isinstance(reply, Failed) else {"key": key, "seconds": seconds, "refusal": str(reply)}
+        return {"seconds": seconds, "refusal": str(reply)} if isinstance(reply, Refused) else reply
     if not np.isfinite([*reply.shares, reply.none or 0]).all():
         return Failed("the answer is not a number; try --dtype float32")
-    return {"key": key, "seconds": seconds, "shares": reply.shares.tolist(), "none": reply.none}
+    return {"seconds": seconds, "shares": reply.shares.tolist(), "none": reply.none}
 
 
 def _as_reply(line: dict) -> Reply:
     return (
-        Unsupported(line["refusal"])
-        if "refusal" in line
-        else Prediction(np.array(line["shares"]), line["none"])
+        Refused(line["refusal"]) if "refusal" in line else Prediction(np.array(line["shares"]), line["none"])
     )
 
 
@@ -151,10 +162,12 @@ class Teacher:
     def ask(self, state: Content, question: Question) -> Lesson | Unanswered:
         wrappers, labels = self.spec.wrappers, list(question.options)
         shown = question
-        if not wrappers and isinstance(question, Choice) and self.spec.kind in ORDERED_KINDS:
-            wrappers = ("none-option",) * allows_none(question) + ("sorted", "cyclic")
-            if len(labels) > MOST_ROTATED:
+        if isinstance(question, Choice) and self.spec.kind in ORDERED_KINDS:
+            if not wrappers and len(labels) > MOST_ROTATED:
                 shown = with_options(question, self._shortlist(state, question))
+            wrappers = wrappers or ("sorted", "cyclic")
+            if allows_none(question) and GIVE_NONE.isdisjoint(wrappers):
+                wrappers = ("none-option", *wrappers)
         shortlister = self._shortlister if "shortlist" in wrappers else None
         system = replace(self.spec, wrappers=wrappers).wrap(self.answers, self._settings, shortlister)
         self.answers.take_seconds()

@@ -3,7 +3,6 @@
 import heapq
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 MASKED_WIDTH = 32  # wide enough to fill well, and narrow enough that attention stays cheap
@@ -25,9 +24,7 @@ class Chunk(NamedTuple):
     rows: list[list[int]]  # the texts in each row, by index; a row may be empty
     width: int
     joined: bool = False  # whether a row's texts are one sequence, and see each other
-    parents: Mapping[int, int] = MappingProxyType(
-        {}
-    )  # for a text that continues another of its row, that one
+    parents: Mapping[int, int] = {}  # for a text that continues another of its row, that one
 
     @property
     def tokens(self) -> int:

@@ -45,7 +45,7 @@ KEEP_ALIVE_SECONDS = 60  # longer than the official client keeps an idle connect
 HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-class Deferral(Protocol):
+class SecondStep(Protocol):
     """A cascade's second step."""
 
     def doubted(self, record: Record, response: Answers) -> list[str]: ...
@@ -64,7 +64,7 @@ class _Doubted(Response):
 class Routes:
     """The server's handlers, and the queue that they share."""
 
-    def __init__(self, model: Jeva, key: str | None, limits: Limits, deferral: Deferral | None) -> None:
+    def __init__(self, model: Jeva, key: str | None, limits: Limits, deferral: SecondStep | None) -> None:
         self._model, self._key, self._limits, self._deferral = model, key, limits, deferral
         self._askers = ThreadPoolExecutor(limits.queue, thread_name_prefix="jeva-teacher")
         self._started = date.today().isoformat()
@@ -204,7 +204,7 @@ async def _on_error(request: Request, error: Exception) -> Response:
 
 
 def build_server(
-    model: Jeva, key: str | None, limits: Limits, deferral: Deferral | None = None
+    model: Jeva, key: str | None, limits: Limits, deferral: SecondStep | None = None
 ) -> uvicorn.Server:
     """Start it with `.run([listener])`."""
     routes = Routes(model, key, limits, deferral)
@@ -248,7 +248,7 @@ def address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def serve(model: Jeva, listener: socket.socket, key: str | None, deferral: Deferral | None = None) -> None:
+def serve(model: Jeva, listener: socket.socket, key: str | None, deferral: SecondStep | None = None) -> None:
     if key is None and not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
         logger.warning("Anyone who can reach this port can use the model. Set %s.", KEY_VARIABLE)
     logger.info("Serving %s at %s", model.name, address_of(listener))

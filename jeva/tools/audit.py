@@ -21,9 +21,10 @@ from jeva.decisions.gold import right_outcomes
 from jeva.errors import JevaError
 from jeva.inference.embedder import Embedder
 from jeva.inference.torch_runtime import TorchRuntime
-from jeva.model.config import ModelConfig
+from jeva.model.config import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, ModelConfig
 from jeva.model.declaration import as_declared
 from jeva.model.hardware import pick_device, pick_dtype
+from jeva.model.legibility import is_foreign, sampled_texts
 from jeva.model.network import Network
 
 logger = logging.getLogger(__name__)
@@ -105,7 +106,7 @@ class Doubt(NamedTuple):
         return self.odds < 1
 
 
-def audit(data: LoadedData, encoder: str, device: str | None) -> list[Doubt]:
+def audit(data: LoadedData, encoder: str | None, device: str | None) -> list[Doubt]:
     """Every row that can be judged, the most doubtful first."""
     answers = _single_answers(data)
     if not answers:
@@ -181,8 +182,9 @@ def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
 
 
 @torch.inference_mode()
-def embed_states(states: list[Content], encoder: str, device: str | None) -> np.ndarray:
+def embed_states(states: list[Content], encoder: str | None, device: str | None) -> np.ndarray:
     """By an untrained encoder: one that had seen these labels would repeat their errors."""
+    encoder = encoder or encoder_for(states)
     place = pick_device(device)
     config = as_declared(ModelConfig(encoder=encoder, tuning="frozen"), None)
     start = SavedModel(Path(), config, {}, ModelMetadata())
@@ -195,3 +197,8 @@ def embed_states(states: list[Content], encoder: str, device: str | None) -> np.
     if embedder.truncated:
         logger.warning("%d texts are too long, so they were judged by their beginnings.", embedder.truncated)
     return F.normalize(torch.cat(parts), dim=-1).cpu().numpy()
+
+
+def encoder_for(states: Sequence[Content]) -> str:
+    english = SavedModel(Path(), ModelConfig(encoder=DEFAULT_ENCODER), {}, ModelMetadata()).text_tokenizer()
+    return MULTILINGUAL_ENCODER if is_foreign(sampled_texts(states), english) else DEFAULT_ENCODER

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from jeva.decisions import Answer, ChoiceAnswer, NoulAnswer, Record
+from jeva.decisions import Record
+from jeva.decisions.answers import top_label
 from jeva.inference.model import Jeva
 from jeva.terminal import print_table
 
@@ -22,7 +23,7 @@ def print_student_report(run: Path, validation: Sequence[Record], *, truncate: b
         taught = {name: (gold, gold.teacher) for name, gold in row.gold.items() if gold.teacher}
         seconds.append((time.perf_counter() - began, sum(teacher.seconds for _, teacher in taught.values())))
         for name, (gold, teacher) in taught.items():
-            agreed.append((own := _top(response.answers[name])) == teacher.label)
+            agreed.append((own := top_label(response.answers[name])) == teacher.label)
             if not teacher.is_gold and gold.labels is not None:
                 right.append([answer in (gold.labels or [None]) for answer in (own, teacher.label)])
     table = [["agrees with the teacher", len(agreed), f"{sum(agreed) / len(agreed):.1%}", ""]]
@@ -44,11 +45,3 @@ def print_student_report(run: Path, validation: Sequence[Record], *, truncate: b
     print_table(
         "Beside its teacher, on validation rows", ["", "rows", "student", "teacher"], table, stderr=True
     )
-
-
-def _top(answer: Answer) -> str | None:
-    if isinstance(answer, NoulAnswer):
-        return str(answer.noul > 0.5).lower()
-    if isinstance(answer, ChoiceAnswer):
-        return answer.choice
-    return max(answer.probabilities, key=answer.probabilities.__getitem__)

@@ -11,6 +11,7 @@ import json
 import time
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas
 from check_adding_classes import some_labels, table, trained
@@ -20,9 +21,9 @@ from jeva.config import data_dir
 from jeva.data.user_data import UserData, load_user_data
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import Prediction, Request
+from jeva.evaluation.systems.language_model import Prompt
 from jeva.evaluation.systems.spec import parse_spec
 from jeva.labelling import selection
-from jeva.model.config import DEFAULT_ENCODER
 from jeva.terminal import print_table
 from jeva.tools.audit import embed_states
 
@@ -44,7 +45,7 @@ def accuracy(model: Path, rows: pandas.DataFrame) -> tuple[float, float]:
 
 
 def server(teacher: str, weights: str) -> None:
-    """The same weights, on the server and here."""
+    """The same weights, on Ollama and here. Ollama splits the same prompt into other tokens."""
     rows, rng = twenty_intents()[1].sample(50, random_state=0), np.random.default_rng(0)
     requests = []
     for text, right in zip(rows.text, rows.label, strict=True):
@@ -55,15 +56,23 @@ def server(teacher: str, weights: str) -> None:
             )
         )
     remote, local = (
-        parse_spec(spec).load(EvalSettings(dtype="float32", concurrency=1)).answer(requests)
+        parse_spec(spec).load(EvalSettings(dtype="float32", concurrency=1))
         for spec in (teacher, f"lm:{weights}")
     )
-    gaps = [
-        np.abs(a.shares - b.shares).max()
-        for a, b in zip(remote, local, strict=True)
-        if isinstance(a, Prediction)
-    ]
-    print(f"{len(gaps)} of 50 answered. Difference: median {np.median(gaps):.3f}, most {max(gaps):.3f}.")
+    served, usual = remote.answer(requests), local.prompt
+
+    def with_ollamas_tokens(request: Request) -> Prompt:
+        prompt = usual(request)
+        model, url = teacher.removeprefix("openai:").split("@")
+        body = {"model": model, "prompt": local.tokenizer.decode(prompt.tokens), "template": "{{ .Prompt }}"}
+        body |= {"stream": False, "options": {"num_predict": 1}}
+        reply = httpx.post(f"{url}/api/generate", json=body, timeout=120).json()
+        return prompt._replace(tokens=reply["context"][: reply["prompt_eval_count"]])
+
+    for name, local.prompt in (("its own tokens", usual), ("Ollama's tokens", with_ollamas_tokens)):
+        pairs = zip(served, local.answer(requests), strict=True)
+        gaps = [np.abs(a.shares - b.shares).max() for a, b in pairs if isinstance(a, Prediction)]
+        print(f"lm: on {name}, {len(gaps)} questions: median {np.median(gaps):.3f}, most {max(gaps):.3f}.")
 
 
 def student(
@@ -105,10 +114,10 @@ def student(
 def choosing(out: Path) -> None:
     """The gold labels stand in for the teacher."""
     train, test = twenty_intents()
-    vectors, rows = embed_states(list(train.text), DEFAULT_ENCODER, None), []
+    vectors, rows = embed_states(list(train.text), None, None), []
     for seed in range(3):
         labels: dict[str, dict[int, str | None]] = {"label": {}}
-        for chosen in selection.rounds(vectors, labels, range(len(train)), 600, seed):
+        for chosen in selection.rounds(vectors, labels, range(len(train)), 600, seed=seed):
             labels["label"] |= {row: train.label.iloc[row] for row in chosen}
         sets = {"chosen": train.iloc[list(labels["label"])], "random": train.sample(1000, random_state=seed)}
         rows.append(

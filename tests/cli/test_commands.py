@@ -102,7 +102,7 @@ def test_an_over_long_row_is_found_before_training(jeva_command, tmp_path):
 
 
 def test_doctor(jeva_command, monkeypatch):
-    monkeypatch.setattr("jeva.model.hardware.installed", {"fla-core": "0.5.2", "triton": "3.6.0"}.get)
+    monkeypatch.setattr("jeva.model.kernels.installed", {"fla-core": "0.5.2", "triton": "3.6.0"}.get)
     shown = jeva_command("doctor").out
     assert all(word in shown for word in ("transformers", "flash-linear-attention", "3.7.1", "cpu"))
 

@@ -12,7 +12,7 @@ def plan(file, out, *baselines, model=None, **settings):
 
 @pytest.fixture
 def bytes_as_tokens(monkeypatch):
-    monkeypatch.setattr(dry_run, "_stand_in", lambda spec: dry_run.Tally(len))
+    monkeypatch.setattr(dry_run, "stand_in_for", lambda spec: dry_run.Tally(len))
 
 
 @pytest.mark.parametrize("wrapper", ["", "sorted:", "cyclic:", "pointwise:", "runoff:", "none-noul:"])

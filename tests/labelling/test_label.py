@@ -14,6 +14,7 @@ from toy_router import NEW, OLD, QUICK, accuracy, save_encoder, toy_rows, write_
 
 import jeva
 from jeva.data.user_data import UserData, load_user_data
+from jeva.decisions import Response, make_answer, parse_record
 from jeva.evaluation.settings import EvalSettings
 from jeva.labelling import selection
 from jeva.labelling.deferral import Deferral
@@ -40,6 +41,14 @@ def labelling(server, jeva_command, tmp_path, monkeypatch):
 
 def golds(file="labelled.jsonl", name="label"):
     return {row.state: row.gold[name] for row in load_user_data(UserData(file=file)).records}
+
+
+def review(folder, **cells):
+    """Edits the first row of the review sheet, and returns it as it was."""
+    with (sheet := folder / "labelled.review.csv").open(encoding="utf-8-sig") as file:
+        first, *rest = csv.DictReader(file)
+    write_csv(sheet, [first | cells, *rest])
+    return first
 
 
 def repeats(server):
@@ -138,13 +147,68 @@ def test_a_users_file_is_not_written_over(labelling, tmp_path, name):
     assert labelling().status == 2 and (tmp_path / name).read_text() == '{"mine": 1}'
 
 
+def test_a_review_counts_whatever_a_spreadsheet_does_to_its_text(labelling, tmp_path):
+    (tmp_path / "log.txt").write_text("- a cloud é")
+    labelling()
+    review(tmp_path, text="#NAME?", label="drum")
+    assert labelling().status == 0 and golds()["- a cloud é"].labels == ("drum",)
+    write_csv(tmp_path / "rows.csv", [{"text": "- a cloud é", "label": "apple"}])
+    assert "has labelled this row 'apple' elsewhere" in labelling(file="rows.csv").err
+    (tmp_path / "log.txt").write_text("Another cloud is here.")
+    assert "no longer in the file" in labelling().err
+
+
+@pytest.mark.parametrize(("column", "flags"), [("assigned", []), ("team", []), ("x", ["--label-column", 3])])
+def test_a_persons_label_is_found_and_reaches_the_rows_repeats(labelling, tmp_path, column, flags):
+    rows = [{"text": "my cloud", "category": "", column: label} for label in ("drum", "")]
+    assert "2 have a person's" in labelling(*flags, file=write_csv(tmp_path / "rows.csv", rows)).out
+
+
+@pytest.mark.parametrize("out", ["first.csv", "first.jsonl"])
+def test_a_models_labels_never_pass_for_a_persons(labelling, out):
+    labelling(out=out)
+    asked = ["--options", "options.json"] * out.endswith(".csv")
+    assert "holds a model's labels" in labelling(file=out, asked=asked).err
+    assert "must be a word" in labelling("--none-label", "").err
+
+
+def test_a_rejected_request_is_tried_again_and_a_respelt_url_pays_nothing(labelling, server):
+    server.faults = {20: 400}
+    assert labelling().status == 1
+    server.spec += "/v1/"
+    assert labelling().status == 0 and len(golds()) == 12 and not repeats(server)
+
+
+def test_a_wrapped_teacher_may_answer_none(labelling, server, tmp_path):
+    question = jeva.Choice(criteria=dict.fromkeys(OLD), allow_null=True)
+    (tmp_path / "log.txt").write_text("It is nothing at all.")
+    given = {"teacher": f"sorted:{server.spec}", "questions": {"label": question}, "out": "labelled.jsonl"}
+    jeva.label("log.txt", **given)
+    assert golds()["It is nothing at all."].labels == ()
+    with pytest.raises(jeva.JevaError, match="no keyword limit"):
+        jeva.label("log.txt", limit=1, **given)
+
+
+def test_the_students_answer_stands_when_the_teachers_key_expires(server):
+    record = parse_record({"state": "a", "questions": {"q": jeva.Choice(criteria=dict.fromkeys(OLD))}})
+    own = Response(model="m", answers={"q": make_answer(record.questions["q"], [0.25] * 4)})
+    deferral, server.faults = Deferral(Teacher(server.spec, EvalSettings()), 0.9), {PROBES + 1: 401}
+    assert deferral.improve(record, own) == (own, 0)
+
+
 def test_many_options_are_shortlisted_and_a_budget_is_kept(labelling, server, tmp_path, monkeypatch):
-    for module in ("api", "teacher"):
-        monkeypatch.setattr(f"jeva.labelling.{module}.DEFAULT_ENCODER", str(save_encoder(tmp_path / "bert")))
+    for module in ("tools.audit", "labelling.teacher"):
+        monkeypatch.setattr(f"jeva.{module}.DEFAULT_ENCODER", str(save_encoder(tmp_path / "bert")))
     (tmp_path / "options.json").write_text(json.dumps([*OLD, *NEW, "pin", "thing", "number"]))
     assert labelling("--budget", 5).status == 0 and len(server.requests) == PROBES + 5 * 6
     assert len(golds()) == 5 and all(len(gold.probabilities) == 6 for gold in golds().values())
+    paid = set(golds())
     assert labelling("--budget", 5).status == 0 and len(server.requests) == 2 * PROBES + 5 * 6
+    assert labelling("--budget", 8).status == 0 and len(server.requests) == 3 * PROBES + 8 * 6
+    assert paid < (paid := set(golds()))
+    review(tmp_path, label="drum")
+    assert labelling("--budget", 8).status == 0 and len(server.requests) == 4 * PROBES + 8 * 6
+    assert labelling("--budget", 11, "--max-requests", 2).status == 1 and set(golds()) == paid
 
 
 def test_selection_starts_varied_and_goes_on_at_the_border():

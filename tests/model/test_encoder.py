@@ -65,7 +65,7 @@ def test_a_few_texts_that_cannot_pair_up_in_a_narrow_row_are_not_padded():
 def test_a_shared_prefix_equals_separate_passes(kind, texts):
     encoder, prefix = TextEncoder(backbone(kind), "last", pad_id=1), tuple(range(5, 45))
     expected = torch.stack([alone(encoder.backbone, prefix + ids, "last") for ids in texts])
-    torch.testing.assert_close(encoder.encode_continuations(prefix, texts, 3), expected, atol=1e-5, rtol=1e-5)
+    torch.testing.assert_close(encoder.encode_continuations(prefix, texts), expected, atol=1e-5, rtol=1e-5)
 
 
 def test_recomputation_can_see_the_device_whose_dropout_it_must_replay(monkeypatch):
@@ -159,10 +159,10 @@ def test_lora_is_folded_only_where_that_is_exact_and_pays(rows, dtype, dropout, 
     assert spy.called == folds
 
 
-@pytest.mark.parametrize("layer", [AdaptedLinear, FoldedLinear])
-def test_lean_lora_refuses_a_second_derivative(layer):
+@pytest.mark.parametrize(("layer", "dropout"), [(AdaptedLinear, [0.0]), (FoldedLinear, [])])
+def test_lean_lora_refuses_a_second_derivative(layer, dropout):
     rows, down, up = (torch.ones(shape, requires_grad=True) for shape in [(3, 4), (2, 4), (4, 2)])
-    loss = layer.apply(rows, torch.eye(4), None, down, up).square().sum()
+    loss = layer.apply(rows, torch.eye(4), None, down, up, *dropout).square().sum()
     [gradient] = torch.autograd.grad(loss, up, create_graph=True)
     with pytest.raises(RuntimeError, match="differentiate twice"):
         gradient.sum().backward()

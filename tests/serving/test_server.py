@@ -429,7 +429,7 @@ def test_the_command_passes_on_its_flags_and_stays_on_loopback(
     calls = []
     monkeypatch.setattr(
         "jeva.serving.server.serve",
-        lambda model, listener, key: calls.append((len(model.memory), listener.getsockname()[0], key)),
+        lambda model, listener, key, _: calls.append((len(model.memory), listener.getsockname()[0], key)),
     )
     monkeypatch.setenv("JEVA_API_KEY", "secret")
     model.precompute(["one", "two"], path=tmp_path / "memory")

@@ -12,7 +12,6 @@ from rank_processes import require_earlier_shards_freed, run_on
 from run_logs import lines
 
 import jeva
-from jeva.model import hardware
 from jeva.training.costs import GPUS, Footprint
 from jeva.training.planning import rehearsal
 from jeva.training.planning.dry_run import _stand_in
@@ -87,10 +86,10 @@ def test_the_rehearsal_meets_the_one_row_that_is_allowed_but_too_long_for_the_de
     with_long_row(900)
     encode = StepModule._encode
 
-    def small_device(self, texts, *rest):
-        if self.training and max(map(len, texts)) > 900:
+    def small_device(self, shard):
+        if self.training and max(map(len, shard.texts)) > 900:
             raise torch.OutOfMemoryError
-        return encode(self, texts, *rest)
+        return encode(self, shard)
 
     monkeypatch.setattr(StepModule, "_encode", small_device)
     outcome = jeva_command("train", "recipe.yaml", "--rehearse", "--out", "run")
@@ -214,7 +213,7 @@ def test_a_frozen_encoder_with_room_for_any_chunks_is_planned_and_the_folder_is_
     ("setting", "packs"), [("seed=0", True), ("train.precision=float32", False), ("model.tuning=full", False)]
 )
 def test_the_dry_run_packs_only_where_a_run_could(project, jeva_command, monkeypatch, setting, packs):
-    monkeypatch.setattr(hardware, "installed", lambda _: "9.0")
+    monkeypatch.setattr("jeva.model.kernels.installed", lambda _: "9.0")
     outcome = jeva_command(
         "train", "recipe.yaml", "--dry-run", "--gpu", "h100", "train.precision=auto", setting
     )

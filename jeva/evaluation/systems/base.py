@@ -56,6 +56,10 @@ class Unsupported(Unanswered):
     status = "unsupported"
 
 
+class Refused(Unsupported):
+    """The system has worked on the request, and perhaps charged for it, but gave no answer."""
+
+
 class Failed(Unanswered):
     """The request may work another time, so a resumed evaluation asks it again."""
 

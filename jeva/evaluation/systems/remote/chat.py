@@ -21,6 +21,7 @@ from jeva.evaluation.systems import prompts
 from jeva.evaluation.systems.base import (
     Failed,
     Prediction,
+    Refused,
     Reply,
     Request,
     System,
@@ -31,12 +32,13 @@ from jeva.evaluation.systems.base import (
 )
 from jeva.evaluation.systems.prompts import Message, message_for
 from jeva.evaluation.systems.remote.endpoint import KEY_VARIABLE, REFUSALS, TIMEOUT, key_for
-from jeva.evaluation.systems.remote.throttle import SPENT, Throttle
+from jeva.evaluation.systems.remote.throttle import CapReached, Throttle
 
 logger = logging.getLogger(__name__)
 
 RETRIES = 3
 VOTE_FLOOR = 0.02  # so that, over rotations, one dissenting answer does not rule an option out
+SURELY_LISTED = 0.98
 FEWEST_LISTED = 0.1  # of the first token's probability must lie on the answers, or it is not an answer
 # The server's tokenizer is unknown, so these are the forms that chat templates use.
 CONTROL_TOKENS = re.compile(r"<(?=[|\uff5c]|/?(s|bos|eos|think|start_of_turn|end_of_turn)>)|\[(?=/?INST\])")
@@ -79,7 +81,8 @@ class ChatModel(System):
             raise JevaError(f"Cannot use {model} at {url}: {problem}") from None
         self.hardware = "remote, by log-probabilities" if self._fields else "remote, by constrained answers"
         self.floor = self.floor if self._fields else VOTE_FLOOR
-        self.fingerprint = digest([url, model, self._fields, prompts.VERSION])
+        way = self._fields and PREFILL_FIELDS.keys() <= self._fields.keys()
+        self.fingerprint = digest([str(self._client.base_url), model, way, prompts.VERSION])
         logger.info("%s is %s.", model, self.hardware)
 
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
@@ -91,7 +94,7 @@ class ChatModel(System):
             return Prediction(self._constrained(message))
         listed, ceiling = self._listed(message, self._fields)
         if not listed.any():
-            raise Unsupported("no answer is among the likeliest tokens that the server lists")
+            raise Refused("no answer is among the likeliest tokens that the server lists")
         # An answer that is not listed has at most the ceiling, so it gets half of that.
         return Prediction(normalised(np.where(listed > 0, listed, ceiling / 2)))
 
@@ -106,7 +109,7 @@ class ChatModel(System):
                 tried = [(self._listed(_PROBE, fields)[0].sum(), fields)]
             except Unsupported:
                 continue
-            if tried[0][0] < 0.5:  # a small model needs its answer begun for it
+            if tried[0][0] < SURELY_LISTED:  # a small model needs its answer begun for it, as `lm:` does
                 with suppress(Unsupported):
                     tried.append(
                         (self._listed(_PROBE, fields | PREFILL_FIELDS)[0].sum(), fields | PREFILL_FIELDS)
@@ -152,7 +155,7 @@ class ChatModel(System):
 
     def _complete(self, text: str, answer_start: str, fields: dict[str, Any]) -> Any:
         if self.throttle.is_spent:
-            raise Failed(SPENT)
+            raise CapReached
         messages: Any = [{"role": "user", "content": CONTROL_TOKENS.sub(r"\g<0> ", text)}]
         messages += [{"role": "assistant", "content": answer_start}] if answer_start else []
         try:
@@ -170,11 +173,11 @@ class ChatModel(System):
                 f"status {error.status_code}: {excerpt(body, 200)}"
             ) from None
         except openai.APIError as error:
-            raise Failed(SPENT if self.throttle.is_spent else error.message) from None
+            raise (CapReached() if self.throttle.is_spent else Failed(error.message)) from None
         except (AttributeError, LookupError, TypeError, ValueError):
             raise Failed("the reply is not a chat completion") from None
         if is_refused:
-            raise Unsupported("the model refused to answer")
+            raise Refused("the model refused to answer")
         return choice
 
 

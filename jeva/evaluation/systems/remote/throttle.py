@@ -6,7 +6,10 @@ import time
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import Failed
 
-SPENT = "--max-requests has been reached"
+
+class CapReached(Failed):
+    def __str__(self) -> str:
+        return "--max-requests has been reached"
 
 
 class Throttle:
@@ -24,7 +27,7 @@ class Throttle:
     def __call__(self, *_: object) -> None:
         with self._lock:
             if self.is_spent:
-                raise Failed(SPENT)
+                raise CapReached
             self.requests += 1
             turn = max(now := time.monotonic(), self._next)
             self._next = turn + self._gap
