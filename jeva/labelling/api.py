@@ -68,7 +68,7 @@ def label(
     Args:
         teacher: a system's spec, such as `openai:MODEL@URL` or `lm:ID`.
         questions: a mapping of names to questions, or a JSON file of one. Or give `options`.
-        budget: the most rows to ask the teacher about, in all calls together. They are chosen to teach the most.
+        budget: the most rows to ask about, in all calls together. They are chosen to teach the most.
         keywords: the flags that say how to read the file, and `rate`, `max_requests`, `concurrency`,
             `shortlister`, `max_candidates`, `truncate`, `device` and `dtype`.
     """

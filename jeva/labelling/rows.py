@@ -83,7 +83,7 @@ def _label_columns(table: Table, questions: Mapping[str, Question], texts: Seque
     found = found or [name for name in filled if column_key(name) in LABEL_NAMES]
     if len(found) > 1:
         raise JevaError(
-            f"Several columns could hold the label: {', '.join(map(excerpt, found))}. Choose with --label-column."
+            f"{' or '.join(map(excerpt, found))} could hold the label. Choose with --label-column."
         )
     return found
 

@@ -149,10 +149,10 @@ if __name__ == "__main__":
             pandas.read_csv(f"{data_dir()}/tables/bbc_news/{split}.csv.gz") for split in ("train", "test")
         )
         student(
-            train.sample(500, random_state=0),
-            test.sample(100, random_state=0),
-            given.teacher,
-            80,
+            train.sample(800, random_state=0),
+            test.sample(200, random_state=0),
+            f"sorted:{given.teacher}",  # one request an article, and not five
+            150,
             given.out,
             **SHORT,
         )
