@@ -21,6 +21,7 @@ _MODULES = {
     "Choice": "jeva.decisions",
     "Noul": "jeva.decisions",
     "Score": "jeva.decisions",
+    "Tags": "jeva.decisions",
     "JevaError": "jeva.errors",
     "Jeva": "jeva.inference.model",
     "export": "jeva.tools.export",

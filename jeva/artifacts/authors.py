@@ -90,7 +90,7 @@ def read_authors_model(folder: Path) -> SavedModel:
 def _with_default_limits(saved: SavedModel) -> SavedModel:
     """The authors' own, as far as the encoder reads."""
     absent = [role for role in _DEFAULT_LIMITS if getattr(saved.config, f"max_{role}_tokens") is None]
-    readable = saved.text_tokenizer().limits if absent else {}
+    readable = saved.text_tokenizer().widths if absent else {}
     limits = {f"max_{role}_tokens": min(_DEFAULT_LIMITS[role], readable[role]) for role in absent}
     return replace(saved, config=saved.config.model_copy(update=limits))
 

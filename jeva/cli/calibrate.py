@@ -15,16 +15,16 @@ def run(
     file: Annotated[
         str, typer.Argument(metavar="FILE", help="Labelled rows that the model was not trained on.")
     ],
-    false_alarm: Annotated[
-        float, typer.Option(metavar="RATE", help="The fraction of answerable requests to answer none.")
-    ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder for the calibrated copy.")],
+    false_alarm: Annotated[
+        float | None, typer.Option(metavar="RATE", help="The fraction of answerable requests to answer none.")
+    ] = None,
     overwrite: Overwrite = False,
     device: Device = None,
     dtype: Dtype = None,
     truncate: Truncate = False,
 ) -> None:
-    """Set the none threshold to a false-alarm rate that you choose."""
+    """Set the none threshold to a false-alarm rate that you choose, or the threshold of several labels."""
     from jeva.metrics.intervals import proportion_interval
     from jeva.tools.calibrate import calibrate
 
@@ -55,6 +55,12 @@ def run(
         }.items()
         if total
     ]
-    print_table(
-        f"Wrote {out}. On rows that were not fitted on:", ["", "rows", "answered none", "95% interval"], rows
-    )
+    title = f"Wrote {out}. On rows that were not fitted on:"
+    if rows:
+        print_table(title, ["", "rows", "answered none", "95% interval"], rows)
+    if report.tags:
+        tags = [
+            [name, f"{own.threshold:.2f}", own.rows, *(f"{value:.1%}" for value in own[2:])]
+            for name, own in report.tags.items()
+        ]
+        print_table(title, ["", "threshold", "rows", "precision", "recall", "micro F1"], tags)

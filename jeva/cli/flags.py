@@ -53,8 +53,9 @@ _FLAGS = [
     _flag(
         "label_column", "NAME", "The column with the answer. Repeat it for a question each.", list[str] | None
     ),
-    _flag("kind", "COLUMN=TYPE", "Make a label column a choice, a noul or a score.", list[str] | None),
+    _flag("kind", "COLUMN=TYPE", "Make a label column a choice, a noul, a score or tags.", list[str] | None),
     _flag("levels", "COLUMN=A,B,C", "A label column's levels, lowest first.", list[str] | None),
+    _flag("label_separator", "TEXT", "What joins several labels in a cell, or none."),
     _flag("options", "FILE", "The options and their definitions: a table, a mapping, a list or tool JSON."),
     _flag("add_options", "FILE", "More options, or examples for them, beside those that the model has."),
     _flag("none_label", "LABEL", "The label of rows that no option fits."),

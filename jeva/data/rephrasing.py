@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from jeva.config import Settings
-from jeva.decisions import Choice, Content, Gold, Noul, Question, Score, render_content
+from jeva.decisions import Choice, Content, Gold, Noul, Question, Score, Tags, render_content
 from jeva.decisions.gold import outcome_masses
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError, excerpt
@@ -47,7 +47,7 @@ class Rephrasing(Settings):
 
     def draw(self, question: Question, gold: Gold, rng: np.random.Generator) -> Rephrased | None:
         """Another question about the same state, or None to leave the row as it is."""
-        if rng.random() >= self.share:
+        if isinstance(question, Tags) or rng.random() >= self.share:
             return None
         forms = [(text, False) for text in self.affirmed] + [(text, True) for text in self.negated]
         if isinstance(question, Score) and self.scales and (not forms or rng.random() < 0.5):
@@ -80,7 +80,7 @@ class Rephrasing(Settings):
                 raise JevaError(f"{excerpt(form)} rephrases a {question.type}, so it must hold {wanted}.")
 
 
-def _claim(question: Question, gold: Gold, rng: np.random.Generator) -> tuple[str, bool] | None:
+def _claim(question: Choice | Noul | Score, gold: Gold, rng: np.random.Generator) -> tuple[str, bool] | None:
     """Any option that the claim is about, and whether it holds. None where the gold leaves that unclear."""
     if isinstance(question, Choice):
         return _option_claim(question, gold, rng)

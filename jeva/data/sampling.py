@@ -9,7 +9,7 @@ import numpy as np
 
 from jeva.data.schedule import Schedule, Stage, generator
 from jeva.data.tasks import Example, Task
-from jeva.decisions import Choice
+from jeva.decisions import Choice, Tags
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet, Templates, Text, pointwise_question
 
@@ -33,6 +33,7 @@ class Row:
     allow_none: bool
     weight: float = 1.0  # a question's draws sum to 1, and so do its pointwise rows
     example: int = 0  # in its task
+    is_tags: bool = False  # then each option's mass is the probability that it applies
 
 
 class Sampling(NamedTuple):
@@ -103,6 +104,7 @@ def draw_rows(
                     allow_none,
                     weight,
                     indices[position],
+                    isinstance(question, Tags),
                 )
                 for slots, mass, weight in draws
             ]
@@ -183,6 +185,10 @@ def _draw_options(
 ) -> tuple[np.ndarray, np.ndarray]:
     question, is_soft = example.question, example.gold.probabilities is not None
     right = np.array(sorted(target), dtype=np.int64)
+    if isinstance(question, Tags):
+        wrong = rng.permutation(pool[~np.isin(pool, right)])[: sampling.options[1]]
+        slots = np.sort(np.concatenate([right, wrong]))
+        return slots, np.array([min(target.get(slot, 0), 1) for slot in slots.tolist()], dtype=np.float32)
     if not isinstance(question, Choice):  # a scale is never thinned
         slots = np.arange(len(option_set))
     else:

@@ -29,14 +29,24 @@ from jeva.data.formats.json_rows import read_json_rows
 from jeva.data.formats.records import are_records, parse_records
 from jeva.data.tables.columns import ColumnFinder, Columns
 from jeva.data.tables.options import OptionList, read_options
-from jeva.data.tables.questions import ColumnTypes, TableQuestions, TableSchema
+from jeva.data.tables.questions import ColumnTypes, TableQuestions, TableSchema, labelled_question
 from jeva.data.tables.records import records_from_table
-from jeva.decisions import Question, Record
+from jeva.data.tables.tags import with_indicators_joined
+from jeva.decisions import Question, Record, Tags
 from jeva.errors import JevaError, excerpt, raise_problems
 
 DEFAULT_SPLIT = "train"
 NO_SCHEMA, NO_COLUMNS = TableSchema(), Columns({}, {}, None)
-_TABLE_FLAGS = ("text_column", "label_column", "kind", "levels", "options", "add_options", "none_label")
+_TABLE_FLAGS = (
+    "text_column",
+    "label_column",
+    "kind",
+    "levels",
+    "label_separator",
+    "options",
+    "add_options",
+    "none_label",
+)
 
 # Whether a file must have gold, may go without but must have it right, or is only being asked.
 GoldUse = Literal["required", "checked", "unused"]
@@ -52,9 +62,11 @@ class UserData(Settings):
     label_column: Texts = Field(default_factory=list)
     """The column with the label. Several make a question each."""
     kind: Texts = Field(default_factory=list)
-    """`COLUMN=choice`, `COLUMN=noul` or `COLUMN=score`."""
+    """`COLUMN=choice`, `COLUMN=noul`, `COLUMN=score` or `COLUMN=tags`."""
     levels: Texts = Field(default_factory=list)
     """`COLUMN=low,medium,high` makes that column a Score."""
+    label_separator: str | None = Field(default=None, min_length=1)
+    """What joins several labels in a cell, or `none`. By default it is found from the whole column."""
     options: Location | None = None
     """A file of options and their definitions."""
     add_options: Location | None = None
@@ -308,8 +320,16 @@ def _ask_table(
         ColumnTypes(settings.kind, settings.levels),
         none_label and cell_text(none_label),
         is_given,
+        settings.label_separator,
     )
-
+    known = schema.questions or {}
+    lone = known.get(labelled_question(known) or "")
+    if (
+        schema.inspects_labels
+        and not settings.label_column
+        and (not known or (isinstance(lone, Tags) and len(known) == 1))
+    ):
+        table = with_indicators_joined(table, asked.known_labels(lone), log)
     finder = ColumnFinder(table, log)
     needs_labels = gold == "required" or not asked.has_options
     if needs_labels and len(table.columns) == 1:

@@ -6,12 +6,13 @@ from jeva.decisions.answers import (
     NoulAnswer,
     Response,
     ScoreAnswer,
+    TagsAnswer,
     Usage,
     make_answer,
 )
 from jeva.decisions.content import Content, render_content
 from jeva.decisions.gold import Gold, parse_gold
-from jeva.decisions.questions import Choice, Noul, Question, Score, parse_question
+from jeva.decisions.questions import Choice, Noul, Question, Score, Tags, parse_question
 from jeva.decisions.records import Record, parse_record
 
 __all__ = [
@@ -27,6 +28,8 @@ __all__ = [
     "Response",
     "Score",
     "ScoreAnswer",
+    "Tags",
+    "TagsAnswer",
     "Usage",
     "make_answer",
     "parse_gold",

@@ -1,12 +1,12 @@
 """Answers in the System One wire format, and the rule that turns probabilities into one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from jeva.decisions.questions import Choice, Noul, Question, Score, option_text
+from jeva.decisions.questions import Choice, Noul, Question, Score, Tags, option_text
 
 
 class ChoiceAnswer(BaseModel):
@@ -32,7 +32,15 @@ class ScoreAnswer(BaseModel):
     probabilities: dict[str, float]
 
 
-Answer = Annotated[ChoiceAnswer | NoulAnswer | ScoreAnswer, Field(discriminator="type")]
+class TagsAnswer(BaseModel):
+    """`tags` are the labels that apply, the likeliest first. Each probability stands alone."""
+
+    type: Literal["tags"] = "tags"
+    tags: list[str]
+    probabilities: dict[str, float]
+
+
+Answer = Annotated[ChoiceAnswer | NoulAnswer | ScoreAnswer | TagsAnswer, Field(discriminator="type")]
 
 
 class Usage(BaseModel):
@@ -56,7 +64,24 @@ def make_answer(question: Question, shares: Sequence[float], null_probability: f
         return NoulAnswer(noul=shares[1])
     if isinstance(question, Score):
         return _score_answer(question, shares)
+    if isinstance(question, Tags):
+        chances = tag_probabilities(dict(zip(question.criteria, shares, strict=True)), null_probability)
+        return TagsAnswer(tags=tags_among(chances, question), probabilities=chances)
     return _choice_answer(question, shares, null_probability)
+
+
+def tag_probabilities(shares: Mapping[str, float], null_probability: float) -> dict[str, float]:
+    """The gate gives the best label's odds. Each other's are lower by the ratio of their shares."""
+    against = null_probability * max(shares.values())
+    odds = {label: (1 - null_probability) * share for label, share in shares.items()}
+    return {label: own and own / (own + against) for label, own in odds.items()}
+
+
+def tags_among(chances: Mapping[str, float], question: Tags) -> list[str]:
+    applying = (label for label, chance in chances.items() if chance >= question.threshold)
+    return sorted(
+        applying, key=lambda label: (-chances[label], option_text(label, question.criteria[label]), label)
+    )
 
 
 def _choice_answer(question: Choice, shares: Sequence[float], null_probability: float) -> ChoiceAnswer:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from jeva.decisions.questions import Question, Score, allows_none
+from jeva.decisions.questions import Question, Score, Tags, allows_none
 from jeva.errors import JevaError, excerpt, suggestion
 
 SUM_TOLERANCE = 0.02 + 1e-9  # published probabilities are often rounded to two decimals
@@ -30,7 +30,7 @@ class TeacherAnswer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Gold:
-    """At least one field is set. Any of `labels` is right, and an empty tuple means none."""
+    """At least one field is set. Any of `labels` is right, or for Tags all are. Empty means none."""
 
     labels: tuple[str, ...] | None = None
     probabilities: Mapping[str, float] | None = None
@@ -44,6 +44,8 @@ class Gold:
             assert isinstance(question, Score)
             return Target(_neighbouring_levels(self.score, question.level_values))
         assert self.labels is not None
+        if isinstance(question, Tags):
+            return Target(dict.fromkeys(self.labels, 1.0))
         return Target({label: 1 / len(self.labels) for label in self.labels}, any_of=len(self.labels) > 1)
 
     def to_dict(self) -> dict[str, Any]:
@@ -73,6 +75,8 @@ def right_outcomes(gold: Gold, question: Question) -> list[str | None]:
     """What accuracy counts as right: the gold's labels or, without any, its likeliest outcomes."""
     if gold.labels is not None:
         return list(gold.labels) or [None]
+    if isinstance(question, Tags):
+        return [label for label, mass in gold.target(question).mass.items() if mass >= 0.5] or [None]
     masses = outcome_masses(gold, question)
     return [label for label, mass in masses.items() if mass == max(masses.values())]
 
@@ -120,7 +124,7 @@ def _parse_teacher(values: Any) -> TeacherAnswer | None:
 def _parse_labels(labels: Any, question: Question, field: str) -> tuple[str, ...]:
     if not isinstance(labels, list | tuple):
         raise JevaError(f"{field}: expected an array")
-    if not labels and not allows_none(question):
+    if not (labels or allows_none(question) or isinstance(question, Tags)):
         raise JevaError(f"{field}: none is an answer only to a choice with allow_null set to true")
     return tuple(dict.fromkeys(_parse_label(label, question, field) for label in labels))
 
@@ -140,6 +144,8 @@ def _parse_probabilities(values: Any, question: Question) -> dict[str, float]:
     if not isinstance(values, Mapping) or not all(_is_number(p) and 0 <= p <= 2 for p in values.values()):
         raise JevaError("probabilities: expected an object that maps labels to numbers from 0 to 1")
     mass = {_parse_label(label, question, "probabilities"): float(p) for label, p in values.items()}
+    if isinstance(question, Tags):
+        return {label: min(p, 1.0) for label, p in mass.items()}
     total = math.fsum(mass.values())
     if abs(total - 1) <= SUM_TOLERANCE:
         return {label: p / total for label, p in mass.items()}

@@ -1,8 +1,8 @@
-"""The three question types. Each offers its options as a mapping from label to definition."""
+"""The question types. Each offers its options as a mapping from label to definition."""
 
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 
@@ -48,15 +48,8 @@ class _Question(BaseModel):
         __init__.__pydantic_base_init__ = True  # so that parsing goes on to bypass it
 
 
-class Choice(_Question):
-    """Pick one of `criteria`'s labels or, with `allow_null`, none of them.
-
-    `examples` has, for any of the labels, a few texts to which that is the answer.
-    """
-
-    type: Literal["choice"] = "choice"
+class _Labelled(_Question):
     criteria: Annotated[dict[str, Content | None], PlainValidator(_check_options)]
-    allow_null: bool = False
     examples: dict[str, list[CheckedContent]] | None = Field(default=None, exclude_if=lambda value: not value)
 
     @model_validator(mode="after")
@@ -73,6 +66,23 @@ class Choice(_Question):
     @property
     def options(self) -> Mapping[str, Content | None]:
         return self.criteria
+
+
+class Choice(_Labelled):
+    """Pick one of `criteria`'s labels or, with `allow_null`, none of them.
+
+    `examples` has, for any of the labels, a few texts to which that is the answer.
+    """
+
+    type: Literal["choice"] = "choice"
+    allow_null: bool = False
+
+
+class Tags(_Labelled):
+    """Any number of `criteria`'s labels may apply. Those with a probability of `threshold` or more do."""
+
+    type: Literal["tags"] = "tags"
+    threshold: float = Field(default=0.5, ge=0, le=1)
 
 
 class Noul(_Question):
@@ -117,9 +127,9 @@ class Score(_Question):
         return [float(level) for level in range(len(self.criteria))] if self.values is None else self.values
 
 
-Question = Choice | Noul | Score
-
-_TYPES: dict[str, type[Question]] = {"choice": Choice, "noul": Noul, "score": Score}
+Question = Choice | Noul | Score | Tags
+Labelled = TypeVar("Labelled", Choice, Tags)
+_TYPES: dict[str, type[Question]] = {"choice": Choice, "noul": Noul, "score": Score, "tags": Tags}
 
 
 def parse_question(values: Any) -> Question:
@@ -129,14 +139,14 @@ def parse_question(values: Any) -> Question:
         raise JevaError("expected an object with a type, instructions and criteria")
     kind = values.get("type")
     if not isinstance(kind, str) or kind not in _TYPES:
-        raise JevaError(f"type: expected choice, noul or score, not {excerpt(str(kind))}")
+        raise JevaError(f"type: expected choice, noul, score or tags, not {excerpt(str(kind))}")
     try:
         return _TYPES[kind].model_validate(values)
     except ValidationError as error:
         raise JevaError("; ".join(explain(error, _TYPES[kind]))) from None
 
 
-def with_options(question: Choice, labels: Iterable[str], **changes: Any) -> Choice:
+def with_options(question: Labelled, labels: Iterable[str], **changes: Any) -> Labelled:
     """The question with some of its options, in the given order."""
     criteria = {label: question.criteria[label] for label in labels}
     examples = {label: texts for label, texts in examples_of(question).items() if label in criteria}

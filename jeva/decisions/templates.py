@@ -13,6 +13,7 @@ from pydantic import model_validator
 
 from jeva.config import Settings
 from jeva.decisions.content import Content, render_content
+from jeva.decisions.courtesies import without_courtesies
 from jeva.decisions.questions import Choice, Noul, Question, Score, examples_of, option_text
 from jeva.errors import LimitError
 
@@ -72,6 +73,10 @@ class Templates(Settings):
     """If set, the false option of every Noul. A Noul's criteria then follow its question."""
     true_word: str = ""
     """Likewise, the true option. Quote it, or YAML reads `"Yes"` as a boolean."""
+    strip_courtesies: bool = False
+    """Leave out a state's greeting and signature. Training on your own file turns it on, unless they help to
+    tell its labels apart.
+    """
     control_tokens: str = ""
     """Tokens, separated by spaces, that are broken up where they occur in a user's text. The tokenizer's own
     control tokens always are.
@@ -114,7 +119,8 @@ class Templates(Settings):
             parts, template = [*parts, *self._criteria(question)], self.noul or template
         fields = {"type": question.type, "question": self._as_text(" ".join(parts))}
         before, after = _around(template, "{state}", fields)
-        return Text(before, self._as_text(state), after)
+        body = _bare(state) if self.strip_courtesies else state
+        return Text(before, self._as_text(body), after)
 
     def _criteria(self, question: Noul) -> list[str]:
         """As a remark after the question. Before it, they cost flan-t5 20 points of RTE."""
@@ -145,6 +151,14 @@ class Templates(Settings):
                 for text, (label, value) in zip(texts, question.options.items(), strict=True)
             ]
         return texts
+
+
+def _bare(state: Content) -> Content:
+    if isinstance(state, dict):  # such as a subject and a body
+        return {
+            key: without_courtesies(part) if isinstance(part, str) else part for key, part in state.items()
+        }
+    return without_courtesies(state) if isinstance(state, str) else state
 
 
 def as_plain_text(text: str, control_tokens: str) -> str:

@@ -17,14 +17,14 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import OpenedModel
 from jeva.artifacts.publishing import publishable
 from jeva.artifacts.run_rows import TrainingTexts
-from jeva.decisions import Choice
+from jeva.decisions import Choice, Tags
 from jeva.decisions.questions import with_options
 from jeva.evaluation.cache import PredictionCache, SystemCard
 from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.plan import EvalTarget
 from jeva.evaluation.scoring.experiment import PRIMING, Experiment
 from jeva.evaluation.settings import EvalSettings
-from jeva.evaluation.systems.base import Prediction, Request, System, digest
+from jeva.evaluation.systems.base import Prediction, Reply, Request, System, Unsupported, digest
 from jeva.evaluation.systems.spec import SystemSpec
 from jeva.terminal import console
 
@@ -206,7 +206,15 @@ def _ask_batch(batch: Sequence[Item], system: System, cache: PredictionCache) ->
 
 def _ask(cases: list[Case], system: System, cache: PredictionCache) -> None:
     if needed := list({case.key: case for case in cases if cache.needs(case)}.values()):
-        cache.add(needed, system.answer([case.request for case in needed]))
+        cache.add(needed, _answer(system, needed))
+
+
+def _answer(system: System, cases: Sequence[Case]) -> list[Reply]:
+    able = [system.answers_tags or not isinstance(case.question, Tags) for case in cases]
+    requests = [case.request for case, is_able in zip(cases, able, strict=True) if is_able]
+    replies = iter(system.answer(requests) if requests else ())
+    refusal = Unsupported("it picks one option, and not several labels. Ask it under pointwise:")
+    return [next(replies) if is_able else refusal for is_able in able]
 
 
 def _time(variant: str, case: Case, system: System, cache: PredictionCache) -> dict[str, float]:
@@ -223,7 +231,7 @@ def _time(variant: str, case: Case, system: System, cache: PredictionCache) -> d
     system.forget_answers()
     encodings_before = system.counters().get("encodings")
     start = perf_counter()
-    (reply,) = system.answer([case.request])
+    (reply,) = _answer(system, [case])
     seconds[variant] = perf_counter() - start
     if isinstance(reply, Prediction) and encodings_before is not None:
         encodings = system.counters()["encodings"] - encodings_before

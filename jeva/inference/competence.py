@@ -1,7 +1,7 @@
 """What a model is fit to answer. It refuses the rest, where it would otherwise give a confident guess."""
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.decisions import Content, Question, render_content
+from jeva.decisions import Content, Question, Tags, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet
@@ -14,6 +14,7 @@ class Competence:
     """It needs no weights, so a whole file can be checked before they load."""
 
     def __init__(self, tokenize: TextTokenizer, metadata: ModelMetadata) -> None:
+        self._has_gate = tokenize.config.head.gate
         self._tokenize, self._scripts, self._twins = tokenize, metadata.scripts, TwinFinder(tokenize)
         self._wordings = metadata.wordings
 
@@ -26,12 +27,14 @@ class Competence:
                 f"{excerpt(render_content(asked))}. {way_out} out the instructions. "
                 "The recipe `general` makes a model for any question."
             )
+        if isinstance(question, Tags) and not self._has_gate:
+            raise JevaError("this model has no coverage gate, so it cannot tell which labels apply.")
         self._twins.check(options.texts)
 
     def can_read(self, state: Content, question: Question) -> bool:
         """If not, the answer is none. Where the question does not allow that, this refuses."""
         text = render_content(state)
         script = unreadable_script(text, self._tokenize, self._scripts)
-        if script and not allows_none(question):
+        if script and not (allows_none(question) or isinstance(question, Tags)):
             raise script_refusal(text, script)
         return not script

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jeva.decisions.templates import Text
 from jeva.inference.runtime import Runtime, Vectors
-from jeva.model.tokenizer import Role, Tokens
+from jeva.model.tokenizer import Role, Tokens, average_windows
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,11 @@ class Embedder:
     def states(self, texts: Sequence[Text]) -> tuple[Vectors, list[int]]:
         """Vectors [N, D] and token counts."""
         tokens = self._tokenize(texts, "state")
-        return self.runtime.states(tokens), [len(text.ids) for text in tokens]
+        vectors = self.runtime.states([window for text in tokens for window in text.windows])
+        if len(vectors) > len(tokens):
+            counts = [text.window_count for text in tokens]
+            vectors = average_windows(vectors, counts, unit=self.runtime.config.head.unit_state)
+        return vectors, [len(text.ids) for text in tokens]
 
     def options(self, texts: Sequence[Text]) -> list[Vectors]:
         """The features of each."""

@@ -4,8 +4,11 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from jeva.artifacts.manifest import OnnxExport
 from jeva.artifacts.metadata import ModelMetadata
@@ -19,23 +22,26 @@ from jeva.decisions import (
     Question,
     Record,
     Response,
+    Tags,
     Usage,
     make_answer,
     parse_question,
     parse_record,
 )
+from jeva.decisions.content import check_content
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Text
 from jeva.errors import JevaError, raise_problems, require_packages
 from jeva.inference.competence import Competence
 from jeva.inference.memory import load_memory_file, write_memory_file
-from jeva.inference.predictor import Predictor
+from jeva.inference.predictor import BATCH_RECORDS, Predictor
 from jeva.inference.runtime import Runtime, Vectors
 from jeva.model.legibility import length_problems
 
 DEFAULT_MEMORY_BYTES = 2**30
+OPTIONS_AT_ONCE = 4096
 
-Options = Mapping[str, Content | None] | Sequence[str] | Choice
+Options = Mapping[str, Content | None] | Sequence[str] | Choice | Tags
 
 
 def load_runtime(saved: OpenedModel, device: str | None, dtype: str | None) -> Runtime:
@@ -143,6 +149,46 @@ class Jeva:
         )
         return [(label, shares[label]) for label in ranked[:top_k]]
 
+    def encode_states(self, states: Iterable[Content], *, instructions: Content | None = None) -> np.ndarray:
+        """[N, D] in float32, before the set block. Its products with options' vectors rank them."""
+        self._require_memory()
+        if isinstance(states, str | Mapping):
+            raise JevaError("encode_states takes a list of states.")
+        question, templates = self._choice(["any"], instructions), self._runtime.tokenize.templates
+        competence = Competence(self._runtime.tokenize, self._metadata)
+        competence.check_question(question, OptionSet(question, templates))
+        waiting, parts = map(check_content, states), [np.empty((0, self._runtime.width), np.float32)]
+        while batch := list(islice(waiting, BATCH_RECORDS)):
+            for state in batch:
+                competence.can_read(state, question)
+            vectors, _ = self._predictor.embedder.states(
+                [templates.render_state(state, question) for state in batch]
+            )
+            parts.append(self._runtime.to_numpy(vectors))
+        return np.concatenate(parts)
+
+    def encode_options(self, options: Options | None = None) -> np.ndarray:
+        """[K, D] in float32: unit vectors, in the options' order. A list's repeats each get a row."""
+        self._require_memory()
+        listed = (
+            [*options]
+            if isinstance(options, Iterable) and not isinstance(options, str | Mapping | Choice | Tags)
+            else None
+        )
+        question = self._choice(options if listed is None else listed, None)
+        text_of = dict(
+            zip(question.options, self._runtime.tokenize.templates.render_options(question), strict=True)
+        )
+        texts = [text_of[label] for label in listed or text_of]
+        vectors = np.empty((len(texts), self._runtime.width), np.float32)
+        for at in range(0, len(texts), OPTIONS_AT_ONCE):
+            batch, known = texts[at : at + OPTIONS_AT_ONCE], dict[Text, Vectors]()
+            self._predictor.encode_options(batch, known)
+            vectors[at : at + len(batch)] = self._runtime.to_numpy(
+                [known[text][: self._runtime.width] for text in batch]
+            )
+        return vectors
+
     def precompute(self, options: Options | None = None, *, path: str | Path | None = None) -> None:
         """Encode a Choice's options into memory now and, given a `path`, into a file for `load_memory`."""
         self._require_memory()
@@ -173,6 +219,7 @@ class Jeva:
         """Differs between any two models that could answer differently, and survives moving the folder."""
         templates = self._runtime.config.templates
         marks = ["" if templates.noul_criteria else "bare Nouls", templates.noul, *templates.answer_words]
+        marks += ["no courtesies"] * templates.strip_courtesies
         if (fitted := self._metadata.calibration) and fitted.shifts:
             marks.append(repr((fitted.shifts, fitted.allowance, self._metadata.learnt_options)))
         if not (marks := list(filter(None, [*marks, templates.control_tokens]))):
@@ -185,7 +232,7 @@ class Jeva:
         config = self._runtime.config
         settings = config.pooling, config.head.heads, config.head.unit_state, config.head.min_temperature
         texts = config.templates.state, config.templates.option, config.templates.option_style
-        limits = sorted(self._runtime.tokenize.limits.items())
+        limits = sorted(self._runtime.tokenize.widths.items())
         identity = repr((settings, texts, limits, self._runtime.hash_weights()))
         identity += " joint" * config.is_joint
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
@@ -197,10 +244,12 @@ class Jeva:
             )
 
     def _choice(self, options: Options | None, instructions: Content | None) -> Question:
-        remembered = next((one for one in (self.questions or {}).values() if isinstance(one, Choice)), None)
+        remembered = next(
+            (one for one in (self.questions or {}).values() if isinstance(one, Choice | Tags)), None
+        )
         options = remembered if options is None else options
-        if isinstance(options, Choice):
-            fields = dict(options)
+        if isinstance(options, Choice | Tags):
+            fields = {key: value for key, value in options if key != "threshold"}
         elif isinstance(options, Iterable) and not isinstance(options, str):
             fields = {"criteria": options if isinstance(options, Mapping) else dict.fromkeys(options)}
         else:

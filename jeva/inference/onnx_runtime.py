@@ -39,7 +39,7 @@ class OnnxRuntime(Runtime):
             _session(export.origin / graph, self._threads)
             for graph in (ENCODER_GRAPH, FEATURES_GRAPH, HEAD_GRAPH)
         )
-        self._width: int = self._features.get_inputs()[0].shape[1]
+        self.width = self._features.get_inputs()[0].shape[1]
 
     def states(self, tokens: Sequence[Tokens]) -> np.ndarray:
         return self._encode(tokens, "state")
@@ -51,7 +51,7 @@ class OnnxRuntime(Runtime):
         return self._features_of(vectors)
 
     def averaged(self, groups: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
-        return self._features_of(np.stack([np.stack(group)[:, : self._width].sum(0) for group in groups]))
+        return self._features_of(np.stack([np.stack(group)[:, : self.width].sum(0) for group in groups]))
 
     def decide(self, states: np.ndarray, features: Sequence[np.ndarray], counts: np.ndarray) -> HeadOutput:
         inputs = {"states": states, "features": np.array(features), "counts": counts.astype(np.float32)}
@@ -76,7 +76,7 @@ class OnnxRuntime(Runtime):
         lengths = [len(text.ids) for text in tokens]
         # In int8 a call's activations share one scale, so a text's neighbours would change its vector.
         budget = 1 if self.dtype == np.int8 else CHUNK_TOKENS
-        vectors = np.empty((len(tokens), self._width), np.float32)
+        vectors = np.empty((len(tokens), self.width), np.float32)
         for chunk in plan_chunks(lengths, budget, share_rows=False, max_width=1):
             indices = [index for (index,) in chunk.rows]
             inputs = {}

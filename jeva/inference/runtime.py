@@ -27,6 +27,7 @@ class Runtime(ABC):
     tokenize: TextTokenizer
     dtype: Any  # the encoder's
     device_type: str
+    width: int  # D
 
     @abstractmethod
     def states(self, tokens: Sequence[Tokens]) -> Vectors:

@@ -24,6 +24,7 @@ class TorchRuntime(Runtime):
     def __init__(self, network: Network) -> None:
         self.network, self.config, self.tokenize = network, network.settings, network.tokenize
         self.dtype, self.device_type = network.encoder.backbone.dtype, network.device.type
+        self.width = network.head.width
         self._budget = CHUNK_TOKENS.get(self.device_type, CHUNK_TOKENS["cpu"])
 
     @classmethod

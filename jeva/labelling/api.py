@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from jeva.config import validate
 from jeva.data.formats.contents import Frame
 from jeva.data.user_data import UserData, user_data_from
-from jeva.decisions import Content, Question, Record
+from jeva.decisions import Content, Question, Record, Tags
 from jeva.decisions.content import text_hash, text_key
 from jeva.decisions.questions import allows_none
 from jeva.errors import JevaError, suggestion
@@ -79,6 +79,8 @@ def label(
     file, settings = user_data_from(data, reading), validate(EvalSettings, keywords, "labelling")
     ledger = _claim(out, file, questions, budget)
     loaded = read_rows(file, read_questions(questions) if questions else None)
+    if any(isinstance(one, Tags) for record in loaded.records for one in record.questions.values()):
+        raise JevaError("A teacher cannot give several labels a row. Ask a Noul for each, with --questions.")
     if out.suffix == ".csv":
         _check_fits_a_sheet(loaded.questions, file.none_label)
     records = with_reviews(loaded.records, out, file.none_label) if loaded.questions else loaded.records

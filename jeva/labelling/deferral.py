@@ -3,7 +3,7 @@
 import logging
 import threading
 
-from jeva.decisions import Content, Question, Record, Response, make_answer
+from jeva.decisions import Content, Question, Record, Response, Tags, make_answer
 from jeva.errors import JevaError
 from jeva.evaluation.systems.base import from_wire
 from jeva.evaluation.systems.wrappers import sureness
@@ -26,7 +26,8 @@ class Deferral:
         return [
             name
             for name, question in record.questions.items()
-            if sureness(question, from_wire(question, vars(response.answers[name]))) < self._below
+            if not isinstance(question, Tags)
+            and sureness(question, from_wire(question, vars(response.answers[name]))) < self._below
         ]
 
     def improve(self, record: Record, response: Response) -> tuple[Response, int]:

@@ -50,8 +50,10 @@ def with_reviews(records: Sequence[Record], out: Path, none_label: str | None) -
     for key, record in zip(keys, records, strict=True):
         given[key] |= record.gold
     for sheet in sorted(out.parent.glob(f"{glob.escape(out.stem)}.review*.csv")):
-        columns = {"text_column": [KEY_COLUMN], "label_column": list(questions)}
-        reviewed = read_rows(UserData(file=str(sheet), none_label=none_label, **columns), questions)
+        settings = UserData(
+            file=str(sheet), text_column=[KEY_COLUMN], label_column=list(questions), none_label=none_label
+        )
+        reviewed = read_rows(settings, questions)
         for row, place in zip(reviewed.records, reviewed.places, strict=True):
             if row.gold and row.state not in given:
                 raise JevaError(f"{place}: this row is no longer in the file to label. Clear its label.")

@@ -93,3 +93,18 @@ def majority_is_right(questions: Sequence[Hashable], right: Sequence[Sequence[Ha
     return np.array(
         [commonest[question] in answers if answers else np.nan for question, answers in rows], float
     )
+
+
+def mean_f1(hits: csr_array, errors: csr_array) -> Statistic:
+    """[rows, labels] each. The mean over the labels that are ever right or answered."""
+
+    def statistic(weights: np.ndarray) -> np.ndarray:
+        doubled = 2 * (weights @ hits)
+        totals = doubled + weights @ errors
+        return _ratio((doubled / np.maximum(totals, 1e-12)).sum(axis=1), (totals > 0).sum(axis=1))
+
+    return statistic
+
+
+def ratio_of_sums(part: np.ndarray, whole: np.ndarray) -> Statistic:
+    return lambda weights: _ratio(weights @ part, weights @ whole)

@@ -69,13 +69,23 @@ class ModelConfig(Settings):
     head: HeadSettings = HeadSettings()
     templates: Templates = Templates()
     max_state_tokens: PositiveInt | None = None
-    """The longest state, with its question and template. By default, all that the encoder reads."""
+    """The longest state, with its question and template. By default, 65,536 where it is read in windows, and
+    otherwise all that the encoder reads.
+    """
+    window_tokens: int | None = Field(default=None, ge=16)
+    """With mean or cls pooling, a longer state is read in windows of this length, whose vectors are averaged.
+    By default, all that the encoder reads.
+    """
     max_option_tokens: PositiveInt | None = None
     """The longest option, with its template. By default, all that the encoder reads."""
 
     @property
     def is_joint(self) -> bool:
         return self.architecture == "joint"
+
+    @property
+    def reads_windows(self) -> bool:
+        return self.pooling in ("mean", "cls") and not self.is_joint
 
     @property
     def has_readout(self) -> bool:

@@ -202,7 +202,7 @@ def _attention(
 
         return sdpa_attention_forward(layer, query, key, value, mask, **options)
     query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
-    tensors: Any = query, key[packing.keys], value[packing.keys]
+    tensors: tuple[Tensor, Tensor, Tensor] = query, key[packing.keys], value[packing.keys]
     sizes = packing.bounds, packing.key_bounds, packing.longest, packing.most_keys
     if flash := FLASH_ATTENTION.function():
         return flash(*tensors, *sizes, softmax_scale=options["scaling"], causal=True)[None], None

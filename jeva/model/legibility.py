@@ -37,18 +37,19 @@ def length_problems(
 ) -> list[str]:
     """One line for each text that answering or training would refuse. `limits` tighten the model's."""
     limits, problems = limits or tokenize.limits, []
+    widths = {role: min(limit, tokenize.widths[role]) for role, limit in limits.items()}
     texts = _texts(rows, tokenize.templates)
     if truncate:  # then only the text around the body can fail to fit
         shortest = ((place, role, text._replace(body="a")) for place, role, text in texts)
         texts = iter({item[1:]: item for item in shortest}.values())
     # No token is shorter than a byte, so most texts need no tokenising.
-    suspects = (item for item in texts if len(str(item[2]).encode()) + _SPECIAL_TOKENS > limits[item[1]])
+    suspects = (item for item in texts if len(str(item[2]).encode()) + _SPECIAL_TOKENS > widths[item[1]])
     while batch := list(islice(suspects, 1024)):
         for (place, role, text), length in zip(
             batch, tokenize.count([item[2] for item in batch]), strict=True
         ):
             try:
-                if length > limits[role]:
+                if length > widths[role]:
                     tokenize([text], role, truncate=truncate, limit=limits[role])
             except LimitError as error:
                 problems.append(f"{place}: {error}")

@@ -16,6 +16,7 @@ class Targets(NamedTuple):
     mass: Tensor  # [B, P]; what a row lacks of 1 is none
     any_of: Tensor  # [B], true where any option with mass is fully right
     allow_none: Tensor  # [B]
+    is_tags: Tensor | None = None  # [B], true where each option's mass is the probability that it applies
 
 
 def decision_loss(decision: Decision, targets: Targets) -> Tensor:
@@ -30,4 +31,16 @@ def decision_loss(decision: Decision, targets: Targets) -> Tensor:
     coverage = F.binary_cross_entropy_with_logits(
         decision.coverage_logits, targets.mass.sum(-1), reduction="none"
     )
-    return loss + targets.allow_none * coverage
+    loss = loss + targets.allow_none * coverage
+    if targets.is_tags is None:
+        return loss
+    return torch.where(targets.is_tags, _tags_loss(decision, targets.mass), loss)
+
+
+def _tags_loss(decision: Decision, mass: Tensor) -> Tensor:
+    """The gate gives the best option's log odds, and the shares each other's distance from it."""
+    assert decision.coverage_logits is not None
+    is_asked = decision.scores.isfinite()
+    below_best = (decision.log_shares - decision.log_shares.amax(-1, keepdim=True)).masked_fill(~is_asked, 0)
+    logits = decision.coverage_logits[:, None] + below_best
+    return (F.binary_cross_entropy_with_logits(logits, mass, reduction="none") * is_asked).sum(-1)

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
@@ -16,7 +17,10 @@ from jeva.model.config import ModelConfig
 BATCH_CHARACTERS = 2**16  # tokenised at once, so that a refusal comes before the rest is read
 
 Role = Literal["state", "option"]
+OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")  # from after the pad's id
 
+LONGEST_STATE = 2**16  # tokens, or about a hundred pages
+FEWEST_BODY_TOKENS = 8  # in a window
 SLICE_CHARACTERS = 2**13
 EXACT_COUNT = 2**15  # tokens; a count that only informs is extrapolated beyond it
 SPARE_TOKENS = 256  # the word that is cut may be read differently, so it must lie well past the limit
@@ -29,6 +33,25 @@ class Tokens(NamedTuple):
     shared: int  # this many leading ids do not depend on the text after the body
     cut: bool  # whether the end of the body was removed
     body: tuple[int, ...] = ()  # an option's, without its template, where the model has a readout
+    window_count: int = 1  # the ids are so many equally long windows, each with the whole template
+
+    @property
+    def windows(self) -> list["Tokens"]:
+        if self.window_count == 1:
+            return [self]
+        width = len(self.ids) // self.window_count
+        return [Tokens(self.ids[at : at + width], 0, False) for at in range(0, len(self.ids), width)]
+
+
+def average_windows(vectors: Any, counts: Sequence[int], *, unit: bool) -> Any:
+    """From a vector for each window to one for each text, as tensors or as arrays."""
+    starts = [0, *accumulate(counts)]
+    texts = vectors[starts[:-1]]  # a copy
+    for row, (start, end) in enumerate(pairwise(starts)):
+        if end - start > 1:
+            mean = vectors[start:end].mean(0)
+            texts[row] = mean / (mean @ mean) ** 0.5 if unit else mean
+    return texts
 
 
 class TokenizerTraits(BaseModel):
@@ -49,6 +72,7 @@ class TextTokenizer:
     """The text after the body is tokenised apart, so a state has the same ids under every question."""
 
     def __init__(self, tokenizer_json: str, traits: TokenizerTraits, config: ModelConfig) -> None:
+        self.config = config
         self.traits, self.pad_id, self.unknown_id = traits, traits.pad_id, traits.unknown_id
         self._backend, self._has_readout = Tokenizer.from_str(tokenizer_json), config.has_readout
         self._backend.no_truncation()  # some tokenizer files ask for these, silently
@@ -69,10 +93,14 @@ class TextTokenizer:
         if config.is_joint:  # any state must fit beside any one option
             readable //= 2
         self.limits = {
-            "state": config.max_state_tokens or readable,
+            "state": config.max_state_tokens
+            or (max(LONGEST_STATE, readable) if config.reads_windows else readable),
             "option": config.max_option_tokens or readable,
         }
-        for role, limit in self.limits.items():
+        self.widths = dict(self.limits)  # the most that is read at once
+        if config.reads_windows:
+            self.widths["state"] = min(self.limits["state"], config.window_tokens or readable, readable)
+        for role, limit in self.widths.items():
             if limit > readable:
                 reader = "each side of a joint model" if config.is_joint else "the encoder"
                 raise JevaError(f"model.max_{role}_tokens is {limit}, but {reader} reads only {readable}.")
@@ -81,14 +109,15 @@ class TextTokenizer:
     @classmethod
     def from_transformers(cls, pretrained: Any, encoder_config: Any, config: ModelConfig) -> Self:
         pad_id = pretrained.pad_token_id or pretrained.eos_token_id or 0
+        positions = getattr(encoder_config, "max_position_embeddings", 2**20)
+        if encoder_config.model_type in OFFSET_POSITIONS:
+            positions -= encoder_config.pad_token_id + 1
         traits = TokenizerTraits(
             pad_id=pad_id,
             end_id=pretrained.eos_token_id or pad_id,
             # Byte-level tokenizers know every text, and lend this role to their end mark.
             unknown_id=None if pretrained.unk_token == pretrained.eos_token else pretrained.unk_token_id,
-            max_tokens=min(
-                pretrained.model_max_length, getattr(encoder_config, "max_position_embeddings", 2**20)
-            ),
+            max_tokens=min(pretrained.model_max_length, positions),
         )
         return cls(pretrained.backend_tokenizer.to_str(), traits, config)
 
@@ -112,7 +141,13 @@ class TextTokenizer:
                 if not (truncate and can_cut):
                     raise _too_long(text, role, limit, excess, beginning.unread + ending.unread, can_cut)
                 start = start[:-excess]
-            tokenized.append(Tokens(tuple(start + end) or (self.pad_id,), len(start), excess > 0))
+            if len(start) + len(end) <= self.widths[role]:
+                tokenized.append(Tokens(tuple(start + end) or (self.pad_id,), len(start), excess > 0))
+            else:
+                lead = len(self.opening) + len(encode_alone(text.before).ids)
+                tokenized.append(
+                    self._in_windows(text, start[:lead], start[lead:], end)._replace(cut=excess > 0)
+                )
         if role == "option" and self._has_readout:
             bodies = self.body_ids(texts, role)
             return [
@@ -120,9 +155,19 @@ class TextTokenizer:
             ]
         return tokenized
 
+    def _in_windows(self, text: Text, before: list[int], body: list[int], after: list[int]) -> Tokens:
+        width = self.widths["state"]
+        if (room := width - len(before) - len(after)) < FEWEST_BODY_TOKENS:
+            raise _too_long(text, "state", width, len(body) - room, 0, can_cut=False)
+        count = -(-len(body) // room)
+        size = -(-len(body) // count)
+        starts = (min(number * size, len(body) - size) for number in range(count))
+        ids = tuple(token for at in starts for token in (*before, *body[at : at + size], *after))
+        return Tokens(ids, 0, False, window_count=count)
+
     def fits(self, text: Text, role: Role, limit: int | None = None) -> bool:
         """Whether truncation can bring it within the limit."""
-        return self.count([text._replace(body="a")])[0] < min(limit or self.limits[role], self.limits[role])
+        return self.count([text._replace(body="a")])[0] < min(limit or self.widths[role], self.widths[role])
 
     def count(self, texts: Sequence[Text]) -> list[int]:
         """Lengths in tokens, before any truncation."""

@@ -16,7 +16,7 @@ from jeva.artifacts.opening import locate, open_model
 from jeva.data.formats.contents import Frame
 from jeva.data.tasks import Example, Task
 from jeva.data.user_data import user_data_from
-from jeva.decisions import Choice, Question, Record
+from jeva.decisions import Choice, Question, Record, Tags
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none, with_options
 from jeva.decisions.templates import OptionSet
@@ -26,6 +26,7 @@ from jeva.inference.predictor import Predictor
 from jeva.inference.runtime import Runtime
 from jeva.metrics.none_threshold import false_alarm_shift
 from jeva.tools.held_out import require_held_out_split, untrained_rows
+from jeva.tools.tag_calibration import TagReport, calibrate_tags
 
 EXPECTED_ALARMS = 8  # with fewer, the real rate is often off by half
 REMOVED_ROWS = 300
@@ -50,13 +51,14 @@ class CalibrationReport:
     catches: NoneCount  # rows whose gold is none
     catches_when_removed: NoneCount  # answerable rows, asked without their answer
     by_question: Mapping[str, "CalibrationReport"] = field(default_factory=dict)
+    tags: Mapping[str, TagReport] = field(default_factory=dict)  # by question
 
 
 def calibrate(
     model: str | Path,
     data: str | Path | Frame,
     *,
-    false_alarm: float,
+    false_alarm: float | None = None,
     out: str | Path,
     overwrite: bool = False,
     device: str | None = None,
@@ -70,7 +72,7 @@ def calibrate(
     """
     settings, out = user_data_from(data, reading), Path(out)
     require_held_out_split(settings)
-    if not 0 < false_alarm < 1:
+    if false_alarm is not None and not 0 < false_alarm < 1:
         raise JevaError(
             f"--false-alarm is a fraction between 0 and 1, such as 0.05, and not {false_alarm:g}."
         )
@@ -87,17 +89,34 @@ def calibrate(
     task = Task("", untrained_rows(saved, rows.records, settings.file))
     examples = [example for example in task if allows_none(example.question)]
     fitted, held_out, unanswerable = _split(examples)
-    if (answerable := len(fitted) + len(held_out)) < (needed := math.ceil(EXPECTED_ALARMS / false_alarm)):
+    tagged = [name for name, question in (rows.questions or {}).items() if isinstance(question, Tags)]
+    fits_none = bool(examples or not tagged)
+    if fits_none and false_alarm is None:
+        raise JevaError("Give --false-alarm RATE, the fraction of answerable requests to answer none.")
+    answerable, needed = len(fitted) + len(held_out), math.ceil(EXPECTED_ALARMS / (false_alarm or 1))
+    if fits_none and answerable < needed:
         raise JevaError(
             f"{settings.file}: {answerable:,} rows answer a Choice with allow_null, too few to "
             f"set a rate of {false_alarm:g}. Give {needed:,} or more, or choose a higher rate."
         )
 
     runtime = load_runtime(saved, device, dtype)
-    fitter = _Fitter(runtime, saved.metadata, false_alarm)
-    metadata = fitter.with_calibration(fitter.fit(fitted))
+    fitter = _Fitter(runtime, saved.metadata, false_alarm or 0)
+    calibration = (
+        fitter.fit(fitted) if fits_none else saved.metadata.calibration or Calibration(rows=len(task))
+    )
+    metadata = fitter.with_calibration(calibration)
+    predictor = Predictor(runtime, truncate=True, metadata=metadata)
+    tags = {
+        name: calibrate_tags(predictor, own, None if fits_none else false_alarm)
+        for name in tagged
+        if (own := [example for example in task if example.name == name])
+    }
     if rows.questions:
-        metadata.questions = Record("", rows.questions).to_dict()["questions"]
+        fresh = {
+            name: rows.questions[name].model_copy(update={"threshold": tags[name].threshold}) for name in tags
+        }
+        metadata.questions = Record("", {**rows.questions, **fresh}).to_dict()["questions"]
     manifest = manifests.read_manifest(folder).model_copy(update={"metadata": metadata})
     if is_in_place:
         manifests.update_manifest(folder, manifest)
@@ -117,7 +136,7 @@ def calibrate(
 
     names = [name for name in rows.questions or () if any(example.name == name for example in examples)]
     return CalibrationReport(
-        *counts(None), {name: CalibrationReport(*counts(name)) for name in names if len(names) > 1}
+        *counts(None), {name: CalibrationReport(*counts(name)) for name in names if len(names) > 1}, tags
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 import shutil
 import tempfile
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,10 +13,10 @@ from onnxruntime.quantization import quantize_dynamic
 
 from jeva.artifacts.manifest import ENCODER_GRAPH, ENCODER_WEIGHTS, checksums, read_manifest, write_manifest
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.decisions import Record
+from jeva.decisions import Question, Record, Tags, TagsAnswer, make_answer
 from jeva.decisions.questions import allows_none
 from jeva.errors import JevaError
-from jeva.inference.predictor import Predictor
+from jeva.inference.predictor import Predictor, QuestionOutput
 from jeva.metrics.none_threshold import matching_shift
 from jeva.tools.onnx import load_runtime, without_chatter
 
@@ -96,11 +97,20 @@ def quantize_export(folder: Path, rows: Sequence[Record]) -> None:
 
 
 def _answers(folder: Path, metadata: ModelMetadata, rows: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
-    """For each question, its likeliest option and its margin over none."""
+    """For each question, its likeliest option and its margin over none. For Tags, a hash of the labels."""
     found = [
-        (np.argmax(outputs[name].shares), outputs[name].margin if allows_none(question) else np.inf)
+        _summary(question, outputs[name])
         for record, outputs in Predictor(load_runtime(folder), truncate=True, metadata=metadata)(rows)
         for name, question in record.questions.items()
     ]
     tops, margins = np.array(found).T
     return tops, margins
+
+
+def _summary(question: Question, output: QuestionOutput) -> tuple[int, float]:
+    answer = (
+        make_answer(question, output.shares, output.null_probability) if isinstance(question, Tags) else None
+    )
+    if isinstance(answer, TagsAnswer):
+        return zlib.crc32(repr(sorted(answer.tags)).encode()), np.inf
+    return int(np.argmax(output.shares)), output.margin if allows_none(question) else np.inf

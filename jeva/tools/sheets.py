@@ -10,9 +10,11 @@ from jeva import markup
 from jeva.data.formats.grid import cell_text
 from jeva.data.tables.labels import as_number
 from jeva.data.user_data import LoadedData, UserData
-from jeva.decisions import Answer, ChoiceAnswer, NoulAnswer, Response, render_content
+from jeva.decisions import Answer, ChoiceAnswer, NoulAnswer, Response, TagsAnswer, render_content
 from jeva.errors import JevaError
 from jeva.writing import refuse_inputs, write_text
+
+MOST_TAG_COLUMNS = 200
 
 
 def check_sheet_destination(path: Path, settings: UserData, *, overwrite: bool) -> None:
@@ -83,6 +85,9 @@ def _cells(answer: Answer, none_label: str) -> dict[str, Any]:
             "answer": "yes" if answer.noul > 0.5 else "no",
             "probability": max(answer.noul, 1 - answer.noul),
         }
+    elif isinstance(answer, TagsAnswer):
+        chances = {f"probability_{label}": chance for label, chance in answer.probabilities.items()}
+        cells = {"answer": "; ".join(answer.tags), **(chances if len(chances) <= MOST_TAG_COLUMNS else {})}
     elif isinstance(answer, ChoiceAnswer) and answer.choice is None:
         cells = {"answer": none_label, "probability": answer.null_probability}
     elif isinstance(answer, ChoiceAnswer):

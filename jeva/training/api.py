@@ -29,6 +29,7 @@ from jeva.training.distributed.ranks import Ranks, world_size
 from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.loop import Trainer
 from jeva.training.mining import mined_from_tensors
+from jeva.training.option_start import start_offsets
 from jeva.training.progress.reporting import Reporter, check_tracker
 from jeva.training.progress.run_folder import RunFolder
 from jeva.training.setup.curriculum import load_hub_tables
@@ -162,6 +163,9 @@ def run_steps(
         raise ranks.fail("The ranks read different data or base weights. Give every machine the same copies.")
     if setup.fits_start and not checkpoint:
         network.head.load_state_dict(ranks.on_main(lambda: fit_start(module, setup.plan, recipe.train)))
+    if setup.coded_options and not checkpoint:
+        table = ranks.on_main(lambda: start_offsets(network, setup.plan, setup.coded_options))
+        network.head.load_state_dict({"offsets.table": table}, strict=False)
     if state.finished:
         ranks.on_main(lambda: _keep_rows(setup, folder, is_new=False))
         logger.info("%s has already finished its %d steps.", folder.path, state.step)

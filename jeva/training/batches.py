@@ -31,6 +31,7 @@ class RankShard(NamedTuple):
     averages: bool = False  # whether any rank has several texts for one column
     option_bodies: Sequence[TokenIds] = ()  # for the readout
     families: Sequence[tuple[int, list[int]]] = ()  # of `states`, where the encoder reads a state once
+    windows: Sequence[int] = ()  # how many of `states`, in turn, are windows of one text
 
     @property
     def texts(self) -> list[TokenIds]:
@@ -117,7 +118,7 @@ class Batcher:
         my_states = [index for index in range(len(states)) if owners[index] == self._rank]
         my_options = [index for index in range(len(parts)) if owners[len(states) + index] == self._rank]
         shard = RankShard(
-            [state_tokens[index].ids for index in my_states],
+            [window.ids for index in my_states for window in state_tokens[index].windows],
             [option_tokens[index].ids for index in my_options],
             [parts[index][0] for index in my_options],
             len(options),
@@ -126,6 +127,7 @@ class Batcher:
             families=find_families([state_tokens[index] for index in my_states])
             if self._shares_states
             else (),
+            windows=[state_tokens[index].window_count for index in my_states],
         )
         return shard, my_states, sum(text.cut for text in state_tokens + option_tokens)
 

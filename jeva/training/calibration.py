@@ -1,16 +1,18 @@
 """Fitting the decision temperature, the coverage temperature and the none threshold on held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from jeva.data.sampling import Row
 from jeva.metrics.none_threshold import false_alarm_shift, fit_gate, none_margins, prior_shift
+from jeva.metrics.tagging import best_threshold
 from jeva.model.head import raw_temperature
 from jeva.training.step import RowScores
 
@@ -40,7 +42,9 @@ def calibrated_weights(
     `none_fraction` is how often none will be right in use. A false-alarm `goal` takes its place.
     """
     weights, temperature = {}, None
-    answerable = [(row, result) for row, result in samples if row.mass.any() and len(row.slots) > 1]
+    answerable = [
+        (row, result) for row, result in samples if row.mass.any() and len(row.slots) > 1 and not row.is_tags
+    ]
     if len(answerable) >= FEWEST_ROWS:
         temperature = fit_decision_temperature(answerable, temperatures)
         weights["head.temperature.raw"] = raw_temperature(temperature, floor)
@@ -88,3 +92,21 @@ def fit_decision_temperature(samples: Samples, bounds: Bounds = TEMPERATURES) ->
         return float(losses.sum() - (log_shares.sum(1) / present.sum(1)).mean())
 
     return float(np.exp(minimize_scalar(loss, bounds=np.log(bounds), method="bounded").x))
+
+
+def tag_threshold(samples: Samples, weights: Mapping[str, Tensor], floor: float) -> float | None:
+    """For rows of Tags, under the head's final scalars."""
+    if (
+        len(samples) < FEWEST_ROWS
+        or not (applies := np.concatenate([row.mass >= 0.5 for row, _ in samples])).any()
+    ):
+        return None
+    decision, coverage = (
+        floor + float(softplus(weights[f"head.{part}temperature.raw"])) for part in ("", "coverage.")
+    )
+    threshold = float(weights["head.coverage.threshold"])
+    logits = [
+        (own.scores.max() - threshold) / coverage + (own.scores - own.scores.max()) / decision
+        for _, own in samples
+    ]
+    return best_threshold(expit(np.concatenate(logits)), applies)

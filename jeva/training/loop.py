@@ -20,7 +20,7 @@ from jeva.data.sampling import Mined, Row
 from jeva.data.schedule import Span, generator
 from jeva.errors import JevaError
 from jeva.training.batches import Batch, Batcher
-from jeva.training.calibration import FalseAlarmGoal, Samples, calibrated_weights
+from jeva.training.calibration import FalseAlarmGoal, Samples, calibrated_weights, tag_threshold
 from jeva.training.costs import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
@@ -256,6 +256,7 @@ class Trainer:
             fitted = self._calibrate(scorer, samples)
             state.uncalibrated = {name: float(weights[name]) for name in fitted if name in weights}
             weights |= fitted
+            self._set_tag_thresholds(samples, weights)
         if state.truncated:
             logger.warning("Texts were truncated %d times in training.", state.truncated)
         state.finished = True
@@ -274,6 +275,8 @@ class Trainer:
                 max(settings.none_share, fmean(latest[task.name]["none_share"] for task in tasks)), 0.9
             )
 
+        if samples and all(row.is_tags for row, _ in samples):
+            return {}
         if not (fitted := calibrated_weights(samples, head.min_temperature, none_fraction, goal)):
             logger.warning("%d validation rows are too few to calibrate on.", len(samples))
         elif goal and {"head.temperature.raw", "head.coverage.threshold"} <= fitted.keys():
@@ -282,6 +285,19 @@ class Trainer:
         else:
             state.metadata.calibration = Calibration(rows=len(samples))
         return fitted
+
+    def _set_tag_thresholds(self, samples: Samples, weights: dict[str, Tensor]) -> None:
+        metadata, held_out = self.state.metadata, self.setup.curriculum.validation.values()
+        tasks = {task.name: task for own in held_out for task in own}
+        for name, question in (metadata.questions or {}).items():
+            own = [
+                (row, scores)
+                for row, scores in samples
+                if row.is_tags and tasks[row.source][row.example].name == name
+            ]
+            if threshold := tag_threshold(own, weights, self.state.model.head.min_temperature):
+                question["threshold"] = threshold
+                metadata.calibration = metadata.calibration or Calibration(rows=len(own))
 
     def _save(self, weights: dict[str, Tensor]) -> None:
         state = self.state

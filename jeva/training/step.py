@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.special import expit
 from torch import Tensor, nn
 
 from jeva.config import import_object
@@ -22,6 +23,7 @@ from jeva.model.head import Decision
 from jeva.model.lora import LeanLoraLinear
 from jeva.model.losses import Targets, decision_loss
 from jeva.model.network import Network
+from jeva.model.tokenizer import average_windows
 from jeva.training.batches import Batch, Batcher, RankShard
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.setup.recipe import TrainSettings
@@ -34,6 +36,7 @@ class StepOutput(NamedTuple):
     losses: Tensor  # [B], each times its row's weight
     scores: Tensor  # [B, P]
     coverage_logits: Tensor | None
+    log_shares: Tensor  # [B, P]
 
 
 class Work(NamedTuple):
@@ -131,6 +134,7 @@ class StepModule(nn.Module):
             torch.from_numpy(batch.mass).to(device),
             torch.tensor([row.any_of for row in batch.rows], dtype=torch.bool, device=device),
             torch.tensor([row.allow_none for row in batch.rows], dtype=torch.bool, device=device),
+            torch.tensor([row.is_tags for row in batch.rows], dtype=torch.bool, device=device),
         )
         losses = decision_loss(decision, targets)
         for weight, function in self._extra_losses:
@@ -139,7 +143,7 @@ class StepModule(nn.Module):
                 raise JevaError(f"The extra loss {function!r} must return a tensor with one value a row.")
             losses = losses + weight * extra
         weights = losses.new_tensor([row.weight for row in batch.rows])
-        return StepOutput(losses * weights, decision.scores, decision.coverage_logits)
+        return StepOutput(losses * weights, decision.scores, decision.coverage_logits, decision.log_shares)
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
@@ -162,6 +166,8 @@ class StepModule(nn.Module):
             pooled.register_hook(thin_gradient)
         states, options = pooled.split([len(shard.states), len(shard.options)])
         states, embedded = head.project_states(states), self.network.encoder.embed(shard.option_bodies)
+        if len(shard.windows) < len(states) and shard.windows:
+            states = average_windows(states, shard.windows, unit=head.unit_state)
         mine = head.with_offsets(head.project_options(options, embedded), shard.options)
         # Each rank adds its texts to their rows of the pool, so the sum is a gather with gradients.
         columns = torch.tensor(shard.option_columns, dtype=torch.long, device=mine.device)
@@ -210,6 +216,12 @@ class RowScores(NamedTuple):
     scores: np.ndarray  # one for each of the row's slots
     coverage_logit: float | None
     loss: float
+    log_shares: np.ndarray | None = None
+
+    @property
+    def tag_probabilities(self) -> np.ndarray:
+        assert self.log_shares is not None and self.coverage_logit is not None
+        return expit(self.coverage_logit + self.log_shares - self.log_shares.max())
 
 
 class Scorer:
@@ -222,12 +234,14 @@ class Scorer:
         """Every rank gets every row's result."""
         batch = self._batcher(rows)
         with self._evaluating():
-            losses, scores, logits = self._module(batch)
-        scores = scores.cpu().numpy()
+            losses, scores, logits, log_shares = self._module(batch)
+        scores, log_shares = scores.cpu().numpy(), log_shares.cpu().numpy()
         coverage = [None] * len(scores) if logits is None else logits.tolist()
         mine = {
-            position: RowScores(scores[index, batch.row_columns[index]], coverage[index], loss)
-            for index, (position, loss) in enumerate(zip(batch.positions, losses.tolist(), strict=True))
+            position: RowScores(scores[index, own], coverage[index], loss, log_shares[index, own])
+            for index, (position, own, loss) in enumerate(
+                zip(batch.positions, batch.row_columns, losses.tolist(), strict=True)
+            )
         }
         everyone = {position: result for part in self.ranks.gather(mine) for position, result in part.items()}
         return [everyone[position] for position in range(len(rows))]

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.metrics import f1_score
 
 from jeva.data.sampling import Row, Sampling, draw_rows
 from jeva.data.schedule import Stage, generator
@@ -156,6 +157,10 @@ def validate_task(
             name: {"rows": len(marks), "accuracy": _mean(marks)}
             for name, marks in sorted(by_question.items())
         }
+    if tagged := [(row, result) for row, result in zip(whole, on_whole, strict=True) if row.is_tags]:
+        applies = np.concatenate([row.mass >= 0.5 for row, _ in tagged])
+        chances = np.concatenate([result.tag_probabilities for _, result in tagged])
+        metrics["micro_f1"] = float(f1_score(applies, chances >= 0.5, zero_division=0))
     return TaskResult(metrics, list(zip(drawn, on_drawn, strict=True)))
 
 

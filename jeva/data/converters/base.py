@@ -8,9 +8,12 @@ from typing import ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from jeva.config import Settings, data_dir
+from jeva.data.formats.contents import read_file
+from jeva.data.formats.delimited import TABLE_SUFFIXES
 from jeva.data.formats.files import ReadLog
+from jeva.data.formats.grid import Layout, table_from_grid
 from jeva.data.formats.hub import HubTable, hub_rows
-from jeva.data.formats.json_rows import read_json_file
+from jeva.data.formats.json_rows import JSON_SUFFIXES, read_json_file, read_json_rows
 from jeva.data.formats.parquet import RawRow, parquet_rows
 from jeva.decisions import Content, Question, Record, parse_question
 from jeva.errors import JevaError, excerpt
@@ -48,7 +51,7 @@ class SourceReader:
 
     def rows(self, table: HubTable | Path) -> Iterator[RawRow]:
         """Each row as a dict. A ClassLabel arrives as its name, or as None where it is -1."""
-        rows = parquet_rows(table, str(table)) if isinstance(table, Path) else hub_rows(table)
+        rows = _file_rows(table) if isinstance(table, Path) else hub_rows(table)
         return self.numbered(str(table), rows)
 
     def json_rows(self, name: str) -> Iterator[RawRow]:
@@ -63,6 +66,21 @@ class SourceReader:
             self.reading, self.row_number, self.row = name, number, row
             yield row
             self.reading = None
+
+
+def _file_rows(path: Path) -> Iterable[RawRow]:
+    """Parquet is streamed, with no limit on its size. Other tables are read as a user's file is."""
+    if path.suffix.lower() not in {*TABLE_SUFFIXES, *JSON_SUFFIXES, ".xlsx", ".gz"}:
+        return parquet_rows(path, str(path))
+    log, layout = ReadLog(str(path)), Layout()
+    form, content = read_file(str(path), log, layout, lambda _: False)
+    if form == "cells":
+        rows = table_from_grid(content, log, layout).as_objects()
+        content = [(number, {name: cell or None for name, cell in row.items()}) for number, row in rows]
+    elif form == "json":
+        content = read_json_rows(content, log)
+    log.raise_problems()
+    return (row for _, row in content)
 
 
 def absence(need: HubTable | Path, how_to_get: str = "") -> str | None:

@@ -54,11 +54,18 @@ def _read_sheets(data: bytes, name: str, wanted: str | None) -> dict[str, Grid]:
 def _grid(sheet: Any, name: str, packed_size: int) -> Grid:
     sheet.reset_dimensions()  # some writers declare a wrong extent, which would hide rows
     grid: Grid = []
-    size = 0
+    size, merges, running = 0, _merges(sheet), dict[int, tuple[int, str]]()
     for number, row in enumerate(sheet.iter_rows(), start=1):
         if number > _EXCEL_ROWS:
             raise LimitError(f"{name} has more rows than Excel's limit of {_EXCEL_ROWS:,}.")
         filled = {index: _text(cell) for index, cell in enumerate(row) if cell.value is not None}
+        if any(filled.values()):
+            filled |= {index: text for index, (last, text) in running.items() if number <= last}
+        running |= {
+            index: (merges[number, index], text)
+            for index, text in filled.items()
+            if (number, index) in merges
+        }
         size += len(row) + sum(map(len, filled.values()))  # many cells may share one stored string
         check_size(size, packed_size, name)
         if any(filled.values()):
@@ -67,6 +74,16 @@ def _grid(sheet: Any, name: str, packed_size: int) -> Grid:
     width = max((len(cells) for _, cells in grid), default=0)
     check_shape(name, len(grid), width)
     return [(number, cells + [""] * (width - len(cells))) for number, cells in grid]
+
+
+def _merges(sheet: Any) -> dict[tuple[int, int], int]:
+    """The last row of each merged range, by its first cell. openpyxl's streaming mode skips them."""
+    from openpyxl.utils.cell import range_boundaries
+
+    with sheet._get_source() as source:
+        ranges = re.findall(rb"<(?:\w+:)?mergeCell ref=.([A-Z]+\d+:[A-Z]+\d+)", source.read())
+    bounds = (range_boundaries(cells.decode()) for cells in ranges)
+    return {(top, left - 1): bottom for left, top, _, bottom in bounds}
 
 
 def _text(cell: Any) -> str:

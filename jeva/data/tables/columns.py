@@ -8,6 +8,16 @@ from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, TEXT_NAMES, Table, cel
 from jeva.errors import JevaError, excerpt, suggestion
 
 _SAMPLE_ROWS = 500
+_NOT_LABELS = {
+    "id",
+    "code",
+    "text",
+    "name",
+    "description",
+    "answer",
+    "probability",
+    "score",
+}  # as a last word
 _PROSE_WORDS = 3
 _PROSE_CHARACTERS = 12  # for scripts that put no spaces between words
 
@@ -85,9 +95,24 @@ class ColumnFinder:
         found = (
             self._named({"label text", "label name"}) or self._named({"label"}) or self._named(LABEL_NAMES)
         )
+        found += self._rivals(found[0]) if len(found) == 1 else []
         if not found or (len(found) > 1 and not must_choose):
             return None
         return self._only(found, "hold the label", "--label-column")
+
+    def _rivals(self, label: int) -> list[int]:
+        """Columns such as `correct team`, which name the label's kind and hold some of its values."""
+        own = self._values(label)
+        return [
+            index
+            for index in self._unused()
+            if index != label
+            and len(words := self.keys[index].split()) > 1
+            and not LABEL_NAMES.isdisjoint(words)
+            and words[-1] not in _NOT_LABELS
+            and (values := self._values(index)) != own
+            and (self.keys[label] != "label" or not set(values).isdisjoint(own))
+        ]
 
     def _text(self) -> int:
         found = self._named({"text"}) or self._named(TEXT_NAMES)

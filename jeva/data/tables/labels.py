@@ -1,18 +1,20 @@
 """A table's label cells, as the options of a question and as gold."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 from jeva.data.formats.grid import cell_text, folded
-from jeva.decisions import Choice, Gold, Noul, Question, Score, parse_gold
+from jeva.decisions import Choice, Gold, Noul, Question, Score, Tags, parse_gold
 from jeva.decisions.content import check_content
 from jeva.errors import JevaError, excerpt, suggestion
 
 SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
 
+MISSING = {"n/a", "na", "n.a.", "nan", "null", "none", "-", "--", "?", "unknown"}
 TRUTH = {
     **dict.fromkeys(["true", "yes", "y", "1", "1.0"], "true"),
     **dict.fromkeys(["false", "no", "n", "0", "0.0"], "false"),
@@ -31,12 +33,18 @@ def _spelling_key(label: str) -> str:
     return folded(label.removesuffix(".0") if as_number(label) is not None else label)
 
 
+def _label_text(cell: Any) -> str:
+    """Full-width digits are digits."""
+    plain = unicodedata.normalize("NFKC", text := cell_text(cell))
+    return plain if as_number(plain) is not None and not text.isascii() and text[-1].isdecimal() else text
+
+
 def labels_in(cell: Any, none_label: str | None) -> tuple[str, ...]:
     """The right answers that a cell names. No answer at all means none."""
     items = cell if isinstance(cell, list) else [cell]
     if any(isinstance(item, dict | list) for item in items):
         raise JevaError("expected a label or an array of labels")
-    labels = tuple(dict.fromkeys(map(cell_text, items))) or ("",)
+    labels = tuple(dict.fromkeys(map(_label_text, items))) or ("",)
     if labels == (none_label,):
         return ()
     for label in labels:
@@ -73,7 +81,7 @@ class GoldReader:
         return self._gold[labels]
 
     def _values(self, labels: tuple[str, ...]) -> dict[str, Any]:
-        if isinstance(self.question, Choice):
+        if isinstance(self.question, Choice | Tags):
             return {"labels": [self._option(label) for label in labels]}
         if isinstance(self.question, Noul):
             return {"labels": [TRUTH.get(label.lower(), label) for label in labels]}
@@ -91,7 +99,8 @@ class GoldReader:
             (score,) = map(float, labels)
         except ValueError:
             raise JevaError(
-                f"expected a number or a level's text, not {excerpt(', '.join(labels))}"
+                f"expected a number or a level's text, not {excerpt(', '.join(labels))}. "
+                "If that stands for no answer, name it with --none-label"
             ) from None
         return {"score": score}
 

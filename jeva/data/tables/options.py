@@ -23,7 +23,7 @@ from jeva.data.formats.grid import (
 )
 from jeva.data.formats.json_rows import read_json_rows
 from jeva.data.tables.columns import reads_as_prose
-from jeva.decisions import Choice, Content
+from jeva.decisions import Choice, Content, Tags
 from jeva.decisions.content import check_content, parse_json
 from jeva.decisions.questions import MAX_OPTIONS, examples_of
 from jeva.errors import JevaError, LimitError, excerpt
@@ -59,7 +59,7 @@ class OptionList(NamedTuple):
     examples: dict[str, list[Content]]
 
     @classmethod
-    def of(cls, question: Choice) -> "OptionList":
+    def of(cls, question: Choice | Tags) -> "OptionList":
         return cls(question.criteria, dict(examples_of(question)))
 
     def merged(self, added: "OptionList") -> "OptionList":

@@ -2,20 +2,23 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from jeva.data.formats.files import ReadLog
 from jeva.data.formats.grid import cell_text, column_key, folded, readable
-from jeva.data.tables.labels import TRUTH, as_number, usual_spellings
+from jeva.data.tables.labels import MISSING, TRUTH, as_number, usual_spellings
 from jeva.data.tables.options import OptionList
-from jeva.decisions import Choice, Question, Score, parse_question
+from jeva.data.tables.tags import Splitter, find_splitter
+from jeva.decisions import Choice, Question, Score, Tags, parse_question
 from jeva.errors import JevaError, excerpt, suggestion
 
-KINDS = ("choice", "noul", "score")
+KINDS = ("choice", "noul", "score", "tags")
 MOST_LEVELS = 20
 
 QUESTION_NAME = "label"
 DEFAULT_QUESTION = "Which option fits this request?"
+DEFAULT_TAGS_QUESTION = "Which labels apply?"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class TableSchema:
     text_column: Sequence[str] = ()
     none_label: str | None = None
     named_columns: bool = False  # whether the questions were made from label columns, and named after them
+    inspects_labels: bool = True  # for Tags and stray rows. An earlier release's run resumes without
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,14 @@ class ColumnTypes:
     def __bool__(self) -> bool:
         return bool(self.kinds or self.levels)
 
-    def questions(self, labels: Mapping[str, list[str]]) -> dict[str, Question]:
+    def kinds_of(self, columns: Collection[str]) -> dict[str, str]:
+        kinds = {name: folded(kind) for name, kind in _by_column(self.kinds, columns, "--kind").items()}
+        return dict.fromkeys(_by_column(self.levels, columns, "--levels"), "score") | kinds
+
+    def questions(self, labels: Mapping[str, list[str]], tagged: Collection[str]) -> dict[str, Question]:
         """`labels` has each column's values, without blanks and nones."""
-        kinds, levels = _by_column(self.kinds, labels, "--kind"), _by_column(self.levels, labels, "--levels")
+        kinds = dict.fromkeys(tagged, "tags") | self.kinds_of(labels)
+        levels = _by_column(self.levels, labels, "--levels")
         questions = {}
         for name, values in labels.items():
             try:
@@ -54,6 +63,8 @@ def describe(name: str, question: Question) -> str:
     if isinstance(question, Choice):
         ways = f"If they have an order, pass --levels {name}=LOWEST,...,HIGHEST."
         return f"{excerpt(name)} is a choice among {len(question.criteria):,} options. {ways}"
+    if isinstance(question, Tags):
+        return f"{excerpt(name)} has any number of {len(question.criteria):,} labels a row."
     levels = f" from {' to '.join(map(str, question.criteria))}" if isinstance(question, Score) else ""
     return f"{excerpt(name)} is a {question.type}{levels}. For a choice, pass --kind {name}=choice."
 
@@ -75,7 +86,7 @@ def _by_column(settings: Sequence[str], columns: Collection[str], flag: str) -> 
 def _question(name: str, values: list[str], kind: str | None, levels: str | None) -> Question:
     if not values:
         raise JevaError("it has no labels.")
-    kind = folded(kind) if kind else "score" if levels is not None else _usual_kind(values)
+    kind = kind or _usual_kind(name, values)
     if kind not in KINDS:
         raise JevaError(f"--kind: {excerpt(kind)} is not a type of question. {suggestion(kind, KINDS)}")
     if levels is not None and kind != "score":
@@ -87,17 +98,35 @@ def _question(name: str, values: list[str], kind: str | None, levels: str | None
     elif kind == "score":
         fields |= _scale(values, levels)
     else:
-        fields |= {"criteria": dict.fromkeys(sorted(usual_spellings(values))), "allow_null": True}
+        fields |= {"criteria": dict.fromkeys(sorted(usual_spellings(values)))}
+        fields |= {"allow_null": True} if kind == "choice" else {}
     return parse_question(fields)
 
 
-def _usual_kind(values: list[str]) -> str:
+def _usual_kind(name: str, values: list[str]) -> str:
     """A few stray cells do not make a column a choice: they are then reported, by line."""
+    values = [value for value in values if value.lower() not in MISSING] or values
     truths = [value for value in values if value.lower() in TRUTH]
     if len(truths) == len(values) or (len(truths) > 0.9 * len(values) and any(map(str.isalpha, truths))):
         return "noul"
     numbers = sum(as_number(value.replace(",", ".")) is not None for value in values)
-    return "score" if numbers > len(values) / 2 else "choice"
+    if numbers <= len(values) / 2:
+        return "choice"
+    scale = sorted({number for value in values if (number := as_number(value)) is not None})
+    if len(scale) <= MOST_LEVELS and _reads_as_codes(scale):
+        shown = ", ".join(map(cell_text, scale))
+        raise JevaError(
+            f"{shown} may be codes, or a scale. Pass --kind {name}=choice or --kind {name}=score. "
+            "If one stands for no answer, name it with --none-label."
+        )
+    return "score"
+
+
+def _reads_as_codes(scale: list[float]) -> bool:
+    """A scale begins near zero, and has no one gap as wide as all its others."""
+    *gaps, widest = sorted(high - low for low, high in pairwise(scale)) or [1]
+    is_far = scale[0] >= 100 and scale[0] > 10 * min([*gaps, widest])
+    return is_far or bool(gaps and widest >= sum(gaps) and widest > 3 * gaps[0])
 
 
 def _scale(values: list[str], levels: str | None) -> dict[str, Any]:
@@ -129,6 +158,7 @@ class TableQuestions:
     types: ColumnTypes
     none_label: str | None
     expects_none_rows: bool
+    separator: str | None = None
 
     @property
     def has_options(self) -> bool:
@@ -160,18 +190,46 @@ class TableQuestions:
     def answered_by(self, column: str, questions: Mapping[str, Question], *, by_name: bool) -> str | None:
         return _named_as(column, questions) if by_name else labelled_question(questions)
 
-    def questions(self, labels: Mapping[str, list[str]], log: ReadLog) -> Mapping[str, Question]:
-        """`labels` has each label column's values."""
+    def known_labels(self, question: Question | None) -> list[str]:
+        """Those that the user's files or the model's question list."""
+        own = self.options.definitions if self.options else question.options if question else {}
+        return [*own, *(self.added_options.definitions.keys() - own.keys() if self.added_options else ())]
+
+    def splitter(self, column: str, cells: Sequence[Any], columns: Collection[str]) -> Splitter | None:
+        """For a column with several labels a row."""
+        known = self.schema.questions or {}
+        question = known.get(self.answered_by(column, known, by_name=self.goes_by_name(columns)) or "")
+        kind = question.type if question else None if known else self.types.kinds_of(columns).get(column)
+        if kind not in (None, "tags") or not self.schema.inspects_labels:
+            return None
+        labels = self.known_labels(question) if question or len(columns) == 1 else []
+        is_joined = (
+            len(columns) == 1
+            or kind
+            or any(self.separator in cell_text(cell) for cell in cells if self.separator)
+        )
+        try:
+            return find_splitter(cells, labels, self.separator if is_joined else None, is_certain=bool(kind))
+        except JevaError as error:
+            raise JevaError(f"The column {excerpt(column)}: {error}") from None
+
+    def questions(
+        self, labels: Mapping[str, list[str]], tagged: Collection[str], log: ReadLog
+    ) -> Mapping[str, Question]:
+        """`labels` has each label column's values. The `tagged` columns have several a row."""
         if self.schema.questions:
             if self.types:
                 log.warn("The model already has its questions, so --kind and --levels are not used.")
             questions = self.schema.questions
         elif self.goes_by_name(labels):
-            questions = self.types.questions(labels)
+            questions = self.types.questions(labels, tagged)
             log.notes += [describe(name, question) for name, question in questions.items()]
         else:
             seen = usual_spellings(label for column in labels.values() for label in column)
             fields = {"type": "choice", "instructions": DEFAULT_QUESTION, "allow_null": True}
+            if tagged:
+                fields = {"type": "tags", "instructions": DEFAULT_TAGS_QUESTION}
+                log.notes.append("A row has any number of labels.")
             listed = self._changes(OptionList(dict.fromkeys(seen), {}))
             return {QUESTION_NAME: parse_question(fields | listed)}
 
@@ -179,7 +237,7 @@ class TableQuestions:
             return questions
         name = labelled_question(questions)
         question = questions.get(name or "")
-        if isinstance(question, Choice):
+        if isinstance(question, Choice | Tags):
             changes = self._changes(OptionList.of(question))
         elif question and not (self.options or self.added_options):
             changes = {"instructions": self.instructions}
@@ -205,8 +263,9 @@ class TableQuestions:
 
 
 def labelled_question(questions: Mapping[str, Question]) -> str | None:
-    """The question that a lone label column answers: the only one, or else the only Choice."""
+    """The question that a lone label column answers: the only one, or else the only Choice or Tags."""
     names = [name for name in questions if len(questions) == 1 or isinstance(questions[name], Choice)]
+    names = names or [name for name in questions if isinstance(questions[name], Tags)]
     return names[0] if len(names) == 1 else None
 
 

@@ -10,7 +10,9 @@ from jeva.data.formats.grid import Table, cell_text
 from jeva.data.tables.columns import Columns
 from jeva.data.tables.labels import SPREADSHEET_ERRORS, GoldReader, labels_in
 from jeva.data.tables.questions import TableQuestions, describe
-from jeva.decisions import Choice, Content, Gold, Question, Record
+from jeva.data.tables.stray_rows import stray_rows
+from jeva.data.tables.tags import Splitter
+from jeva.decisions import Choice, Content, Gold, Question, Record, Tags
 from jeva.decisions.content import check_content
 from jeva.decisions.questions import allows_none
 from jeva.errors import JevaError, suggestion
@@ -25,16 +27,22 @@ def records_from_table(
     """Without `check_labels`, a row whose label is blank or unknown is kept, and has no gold."""
     label_faults = log if check_labels else ReadLog(log.name)
     by_name = asked.goes_by_name(columns.labels)
-    labels = {
-        column: _read_labels(table, position, asked.none_label, label_faults, skip_blanks=by_name)
-        for column, position in columns.labels.items()
-    }
+    for number, reason in stray_rows(table, columns) if asked.schema.inspects_labels else ():
+        label_faults.reject(number, reason)
+    bad_rows = label_faults.bad_rows
+    sound = [(number, cells) for number, cells in table.rows if number not in bad_rows]
+    labels, tagged = {}, []
+    for column, position in columns.labels.items():
+        own = {number: cells[position] for number, cells in sound}
+        if split := asked.splitter(column, list(own.values()), columns.labels):
+            tagged.append(column)
+        labels[column] = _read_labels(own, column, split, asked.none_label, label_faults, skip_blanks=by_name)
     if not any(labels.values()) and not asked.has_options:
         if not label_faults.problems or not check_labels:
             raise JevaError(f"{log.name} has no labels to take the options from. Pass --options.")
         return None, []
     seen = {column: [label for row in rows.values() for label in row] for column, rows in labels.items()}
-    questions = asked.questions(seen, log)
+    questions = asked.questions(seen, tagged, log)
 
     gold: dict[int, dict[str, Gold]] = defaultdict(dict)
     for column, rows in labels.items():
@@ -43,7 +51,7 @@ def records_from_table(
             named_column = column if by_name else None
             for number, answer in _read_gold(rows, questions[name], asked, label_faults, named_column):
                 gold[number][name] = answer
-            is_guessed = not asked.schema.questions and not isinstance(questions[name], Choice)
+            is_guessed = not asked.schema.questions and not isinstance(questions[name], Choice | Tags)
             if is_guessed and len(label_faults.problems) > faults_before:
                 log.warn(describe(name, questions[name]))
         elif rows and check_labels:
@@ -75,7 +83,7 @@ def _read_gold(
     reader = GoldReader(question, named_levels=bool(named_column) and asked.is_of_columns)
     for number, labels in rows.items():
         with log.checking(number, named_column):
-            if labels or allows_none(question) or not named_column:
+            if labels or allows_none(question) or isinstance(question, Tags) or not named_column:
                 yield number, reader.read(labels)
             elif asked.none_label and asked.none_label in question.options.values():  # a level may be "none"
                 yield number, reader.read((asked.none_label,))
@@ -97,13 +105,22 @@ def _sound_records(
 
 
 def _read_labels(
-    table: Table, position: int, none_label: str | None, log: ReadLog, *, skip_blanks: bool
+    cells: Mapping[int, Any],
+    column: str,
+    split: Splitter | None,
+    none_label: str | None,
+    log: ReadLog,
+    *,
+    skip_blanks: bool,
 ) -> Labels:
+    """A blank cell of Tags has no label."""
     labels = {}
-    for number, cells in table.rows:
-        if not skip_blanks or none_label == "" or cell_text(cells[position]):
-            with log.checking(number, table.columns[position]):
-                labels[number] = labels_in(cells[position], none_label)
+    for number, cell in cells.items():
+        with log.checking(number, column):
+            if split:
+                labels[number] = labels_in(items, none_label) if (items := split(cell)) else ()
+            elif not skip_blanks or none_label == "" or cell_text(cell):
+                labels[number] = labels_in(cell, none_label)
     return labels
 
 

@@ -136,7 +136,7 @@ def deferral_points(student: Sequence[Outcome], teacher: Sequence[Outcome]) -> l
     own, theirs = column(student, "right"), column(teacher, "right")
     graded = np.flatnonzero(np.isfinite(own + theirs))
     order = graded[np.argsort(np.nan_to_num(column(student, "confidence"))[graded], kind="stable")]
-    counts = np.unique(np.linspace(0, len(order), 21).round().astype(int)) if len(order) else []
+    counts = np.unique(np.linspace(0, len(order), 21).round().astype(int)).tolist() if len(order) else []
     return [
         (sent / len(order), (theirs[order[:sent]].sum() + own[order[sent:]].sum()) / len(order))
         for sent in counts
@@ -212,7 +212,11 @@ def _is_at_chance(design: Design, outcomes: Sequence[Outcome]) -> bool:
     hits, chances = [], []
     for item, outcome in zip(design.items, outcomes, strict=True):
         case = item.cases[design.main]
-        if outcome.status == "answered" and 0 < len(right := right_labels(case)) < len(case.question.options):
+        if (
+            outcome.status == "answered"
+            and outcome.right_tags is None
+            and 0 < len(right := right_labels(case)) < len(case.question.options)
+        ):
             hits.append(outcome.right if math.isnan(outcome.top_right) else outcome.top_right)
             chances.append(len(right) / len(case.question.options))
     return len(hits) >= FEWEST_TO_JUDGE and proportion_interval(int(sum(hits)), len(hits))[0] <= fmean(
@@ -253,7 +257,7 @@ def _worst(design: Design, outcomes: Sequence[Outcome]) -> list[Mistake]:
         item = design.items[row]
         case = item.cases[design.main]
         *gold, choice = (
-            "(none)" if label is None else _cut(shown_option(label, case.question.options[label]))
+            "(none)" if label is None else _cut(shown_option(label, case.question.options.get(label)))
             for label in [*right_answers(case), outcomes[row].choice]
         )
         mistakes.append(

@@ -18,6 +18,13 @@ GLOSSARY = {
     "top1_accuracy": Term(
         "proportion", "Rows that have an answer and whose likeliest option is right, ignoring none."
     ),
+    "micro_f1": Term(
+        "percent", "F1 over all labels of all rows. For Tags, accuracy needs a whole row right."
+    ),
+    "macro_f1": Term("percent", "The mean of each label's F1."),
+    "f1": Term("percent", "The harmonic mean of one label's precision and recall."),
+    "precision": Term("percent", "Of the labels that were answered, those that are right."),
+    "recall": Term("percent", "Of the right labels, those that were answered."),
     "majority_class": Term(
         "proportion", "The accuracy of always giving each question's commonest right answer."
     ),

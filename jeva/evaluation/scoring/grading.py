@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import nan
 
-from jeva.decisions import Choice, Noul, Question, Score
+from jeva.decisions import Choice, Noul, Question, Score, Tags
+from jeva.decisions.answers import tag_probabilities, tags_among
 from jeva.decisions.gold import outcome_masses, right_outcomes
 from jeva.decisions.questions import allows_none, option_text
 from jeva.evaluation.cache import SavedPrediction, Status
@@ -36,6 +37,8 @@ class Outcome:
     nll: float = nan
     error: float = nan
     is_true: float = nan  # a Noul's gold
+    tags: frozenset[str] = frozenset()
+    right_tags: frozenset[str] | None = None
 
 
 def right_answers(case: Case) -> list[str | None]:
@@ -54,6 +57,8 @@ def grade(case: Case, saved: SavedPrediction) -> Outcome:
     if right and allows_none(question):
         outcome.unanswerable = right == [None]
         outcome.top_right = nan if outcome.unanswerable else 0.0
+    if isinstance(question, Tags):
+        return _with_tags(outcome, case, question, saved)
     if saved.top is None:
         return outcome
 
@@ -83,6 +88,18 @@ def grade(case: Case, saved: SavedPrediction) -> Outcome:
         outcome.error = _error(case, saved.shares)
         if isinstance(question, Noul) and len(right) == 1:
             outcome.is_true = right == ["true"]
+    return outcome
+
+
+def _with_tags(outcome: Outcome, case: Case, question: Tags, saved: SavedPrediction) -> Outcome:
+    """A row is right if all its labels are. Without an answer, it has no labels."""
+    chances = tag_probabilities(saved.shares, saved.none or 0.0) if saved.top is not None else {}
+    outcome.tags = frozenset(tags_among(chances, question))
+    outcome.right_tags = frozenset(right_labels(case)) if case.gold else None
+    if chances:
+        outcome.choice = "; ".join(sorted(outcome.tags)) or None
+        outcome.confidence = math.prod(p if label in outcome.tags else 1 - p for label, p in chances.items())
+        outcome.right = outcome.tags == outcome.right_tags if case.gold else nan
     return outcome
 
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from jeva.evaluation.scoring.grading import Outcome
 from jeva.metrics import statistics
@@ -151,3 +153,31 @@ def total_variation(first: Outcome, second: Outcome) -> float:
 def right_in_all(variants: Sequence[Outcomes]) -> Metric:
     right = np.min([column(outcomes, "right") for outcomes in variants], axis=0)
     return average(among(right, all((column(outcomes, "answered") == 1).any() for outcomes in variants)))
+
+
+def tag_metrics(outcomes: Outcomes, names: Sequence[str]) -> tuple[Metrics, MetricGroups]:
+    """Over all labels, and for each. `names` are the items' questions."""
+    given = [{(name, tag) for tag in one.tags} for name, one in zip(names, outcomes, strict=True)]
+    right = [{(name, tag) for tag in one.right_tags or ()} for name, one in zip(names, outcomes, strict=True)]
+    if not (column(outcomes, "answered") == 1).any() or not any(given + right):
+        return {}, {}
+    binarizer = MultiLabelBinarizer(sparse_output=True).fit(given + right)
+    answered, wanted = (csr_array(binarizer.transform(sets)) for sets in (given, right))
+    hits, rows = answered * wanted, sum(outcome.right_tags is not None for outcome in outcomes)
+    hit, both = hits.sum(axis=1), answered.sum(axis=1) + wanted.sum(axis=1)
+    overall = {
+        "micro_f1": Metric(statistics.ratio_of_sums(2 * hit, both), rows),
+        "macro_f1": Metric(statistics.mean_f1(hits, answered + wanted - 2 * hits), rows),
+        "precision": Metric(statistics.ratio_of_sums(hit, answered.sum(axis=1)), rows),
+        "recall": Metric(statistics.ratio_of_sums(hit, wanted.sum(axis=1)), rows),
+    }
+    counts = zip(binarizer.classes_, hits.sum(axis=0), answered.sum(axis=0), wanted.sum(axis=0), strict=True)
+    has_several = len({name for name, _ in binarizer.classes_}) > 1
+    return overall, {
+        f"{name if has_several else 'label'} {tag}": {
+            "f1": Metric(2 * own / (said + due), int(due)),
+            "precision": Metric(own / said if said else math.nan, int(said)),
+            "recall": Metric(own / due if due else math.nan, int(due)),
+        }
+        for (name, tag), own, said, due in counts
+    }

@@ -1,11 +1,11 @@
 """How good are the answers, for each type of question? This is also what a file or a source gets."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from jeva.decisions import Choice, Record
+from jeva.decisions import Choice, Record, Tags
 from jeva.evaluation.cases import Case
 from jeva.evaluation.scoring import metrics
 from jeva.evaluation.scoring.experiment import Design
@@ -31,7 +31,7 @@ class Answers(Part):
     """Report each named question apart, if there are at most 16."""
 
     needs: ClassVar[str] = "gold, and a right option where options are drawn"
-    headline: ClassVar = ("accuracy", "none_auroc", "latency_ms")
+    headline: ClassVar = ("accuracy", "micro_f1", "macro_f1", "none_auroc", "latency_ms")
 
     def accepts(self, name: str, record: Record) -> bool:
         draws = self.options and isinstance(record.questions[name], Choice)
@@ -48,7 +48,7 @@ class Answers(Part):
             items.append(row.item(in_orders(case, settings.orders if reorder else 1)))
         types = [item.first.question.type for item in items]
         majority = majority_is_right(
-            [item.name for item in items], [right_answers(item.first) for item in items]
+            [item.name for item in items], [_whole_answers(item.first) for item in items]
         )
 
         def of_rows(graded: SystemOutcomes, wanted: list[bool]) -> Metrics:
@@ -79,7 +79,9 @@ class Answers(Part):
         apart = names if self.by_question and 1 < len(names) <= MOST_QUESTIONS_APART else []
 
         def measure(graded: SystemOutcomes) -> MetricGroups:
-            return by_type(graded) | {f"question {name}": of_question(graded, name) for name in apart}
+            groups = by_type(graded) | {f"question {name}": of_question(graded, name) for name in apart}
+            overall, by_label = metrics.tag_metrics(graded.outcomes[GIVEN], [item.name for item in items])
+            return groups | {"": overall | groups[""]} | by_label
 
         def by_type(graded: SystemOutcomes) -> MetricGroups:
             cost = metrics.cost_metrics(graded, GIVEN)
@@ -96,3 +98,8 @@ class Answers(Part):
         if self.options and isinstance(question, Choice) and len(question.criteria) > self.options:
             return Draw(row, self.options).case(self.options, right_options=1)
         return row.case
+
+
+def _whole_answers(case: Case) -> Sequence[Hashable]:
+    right = right_answers(case)
+    return [frozenset(right)] if right and isinstance(case.question, Tags) else right

@@ -10,7 +10,7 @@ from typing import ClassVar, Literal, get_args
 
 from pydantic import Field
 
-from jeva.decisions import Choice, Content, Gold, Noul, Record, Score
+from jeva.decisions import Choice, Content, Gold, Noul, Record
 from jeva.decisions.questions import examples_of
 from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.scoring import metrics
@@ -44,7 +44,9 @@ class Labels(Part):
     def accepts(self, name: str, record: Record) -> bool:
         question = record.questions[name]
         return (
-            not isinstance(question, Score) and len(question.options) > 1 and all(question.options.values())
+            isinstance(question, Choice | Noul)
+            and len(question.options) > 1
+            and all(question.options.values())
         )
 
     def design(self, rows: Sequence[SampledQuestion], settings: EvalSettings) -> Design:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from jeva.decisions import Choice, Content, Noul, Question
+from jeva.decisions import Choice, Content, Noul, Question, Tags
 from jeva.decisions.questions import allows_none, examples_of, option_text
 from jeva.evaluation.systems.runoff import DEFAULT_FLOOR
 
@@ -76,6 +76,7 @@ class System:
     """Changes whenever the answers could."""
     hardware = ""
     batch_size = 1
+    answers_tags = False
     decoupled = False
     """Whether options are encoded apart from the state, and remembered."""
     floor = DEFAULT_FLOOR
@@ -136,7 +137,7 @@ def question_key(question: Question) -> str:
     return digest([*parts, examples] if (examples := examples_of(question)) else parts)
 
 
-def sorted_labels(question: Choice) -> list[str]:
+def sorted_labels(question: Choice | Tags) -> list[str]:
     return sorted(question.criteria, key=lambda label: (option_text(label, question.criteria[label]), label))
 
 
@@ -168,4 +169,10 @@ def from_wire(question: Question, answer: Mapping[str, Any]) -> Prediction:
         raise Failed("the answer lacks a probability for some option") from None
     if not in_range:
         raise Failed("the answer holds a probability that is not from 0 to 1")
-    return Prediction(normalised(weights), none)
+    return independent(weights) if isinstance(question, Tags) else Prediction(normalised(weights), none)
+
+
+def independent(chances: Sequence[float]) -> Prediction:
+    """The shares and the none from which `tag_probabilities` gives these back."""
+    clipped = np.clip(chances, DEFAULT_FLOOR, 1 - DEFAULT_FLOOR)
+    return Prediction(normalised(clipped / (1 - clipped)), 1 - float(clipped.max()))

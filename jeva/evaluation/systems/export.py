@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from jeva.artifacts.opening import open_model
-from jeva.decisions import Choice, Question, Record
+from jeva.decisions import Choice, Question, Record, Tags
 from jeva.errors import JevaError, is_out_of_memory, isolating_failures
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.systems.base import (
@@ -18,12 +18,13 @@ from jeva.evaluation.systems.base import (
     from_wire,
 )
 from jeva.inference.model import Jeva, load_runtime
+from jeva.inference.runtime import Runtime
 
 
 class Export(System):
     """A `Jeva` model as a system."""
 
-    batch_size = 256
+    batch_size, answers_tags = 256, True
 
     def __init__(self, model: Jeva, fingerprint: str, hardware: str) -> None:
         self.model, self.fingerprint, self.hardware = model, fingerprint, hardware
@@ -42,7 +43,7 @@ class Export(System):
 
     def _as_read(self, question: Question) -> Question:
         """A single-question model is graded on any Choice by its options alone, as an embedding is."""
-        is_unread = isinstance(question, Choice) and not self.model.reads_question
+        is_unread = isinstance(question, Choice | Tags) and not self.model.reads_question
         return question.model_copy(update={"instructions": None}) if is_unread else question
 
     def forget_options(self) -> None:
@@ -63,9 +64,15 @@ def _unanswered(error: Exception) -> Reply:
     raise error
 
 
+def _truncation(runtime: Runtime) -> int | bool:
+    """Predictions that were saved when a window was all that it read must not be reused."""
+    limit = runtime.tokenize.limits["state"]
+    return limit == runtime.tokenize.widths["state"] or limit
+
+
 def load(location: str, settings: EvalSettings) -> Export:
     saved = open_model(location)
     runtime = load_runtime(saved, settings.device, settings.dtype)
     model = Jeva(runtime, saved.metadata, truncate=settings.truncate)
-    fingerprint = digest([model.fingerprint, runtime.device_type, settings.truncate])
+    fingerprint = digest([model.fingerprint, runtime.device_type, settings.truncate and _truncation(runtime)])
     return Export(model, fingerprint, runtime.describe_hardware())

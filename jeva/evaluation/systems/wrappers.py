@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from cachetools import LRUCache
 
-from jeva.decisions import Choice, ChoiceAnswer, Content, Noul, Question, make_answer, render_content
+from jeva.decisions import Choice, ChoiceAnswer, Content, Noul, Question, Tags, make_answer, render_content
 from jeva.decisions.questions import allows_none, examples_of, option_text, with_options
 from jeva.decisions.templates import extend_instructions, pointwise_question, shown_option
 from jeva.errors import JevaError
@@ -22,6 +22,7 @@ from jeva.evaluation.systems.base import (
     Unanswered,
     digest,
     from_wire,
+    independent,
     normalised,
     sorted_labels,
 )
@@ -59,11 +60,14 @@ class Wrapper(System):
         if word == "runoff":
             self.fingerprint = digest([self.fingerprint, max_candidates])
         self.hardware, self.decoupled, self.floor = inner.hardware, inner.decoupled, inner.floor
-        self.trained_on = inner.trained_on
+        self.trained_on, self.answers_tags = inner.trained_on, inner.answers_tags or word == "pointwise"
         self.slots_read = 0.0
 
     def decide(self, request: Request) -> Prediction:
         self.slots_read = 0.0
+        if isinstance(question := request.question, Tags) and self.word == "pointwise":
+            asked = Choice(instructions=question.instructions, criteria=question.criteria)
+            return independent(self.judge_alone(request.state, asked, list(question.criteria)))
         applies = isinstance(request.question, Choice) or self.word in FOR_EVERY_TYPE
         prediction = self.apply_rule(*request) if applies else self.ask(*request)
         return replace(prediction, notes={**prediction.notes, "option_slots": self.slots_read})

@@ -105,6 +105,8 @@ def print_stage_table(history: Sequence[Validation]) -> None:
     for name, metrics in history[-1].tasks.items():
         columns = [validation.tasks.get(name, {}) for validation in shown]
         rows.append([name, metrics["rows"], _percent(metrics["majority"]), *map(_accuracy, columns)])
+        if "micro_f1" in metrics:
+            rows.append(["  micro F1", "", "", *(_percent(column.get("micro_f1")) for column in columns)])
         if len(questions := metrics.get("questions", {})) <= SHOWN_QUESTIONS:
             for question, own in questions.items():
                 cells = (_accuracy(column.get("questions", {}).get(question, {})) for column in columns)

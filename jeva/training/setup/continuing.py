@@ -16,9 +16,9 @@ from jeva.data.formats.grid import LABEL_NAMES, column_key
 from jeva.data.tables.options import OptionList
 from jeva.data.tables.questions import labelled_question
 from jeva.data.user_data import LoadedData
-from jeva.decisions import Choice, Gold, Question, Record, render_content
+from jeva.decisions import Choice, Gold, Question, Record, Tags, render_content
 from jeva.decisions.content import text_key
-from jeva.decisions.questions import option_text
+from jeva.decisions.questions import allows_none, option_text
 from jeva.errors import JevaError, excerpt
 
 logger = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def refuse_another_question(
 
 
 def _joined(name: str, before: Question, now: Question, is_worded: bool) -> Question:
-    if not (isinstance(before, Choice) and isinstance(now, Choice)):
+    if not (isinstance(before, Choice | Tags) and isinstance(now, Choice | Tags) and before.type == now.type):
         if (before.type, before.options) != (now.type, now.options):
             raise JevaError(f"The model's question {excerpt(name)} has another type or scale. {FORGETTING}")
         return now
@@ -96,8 +96,8 @@ def _joined(name: str, before: Question, now: Question, is_worded: bool) -> Ques
             label: list({repr(text): text for text in texts}.values()) for label, texts in examples.items()
         }
         or None,
-        "allow_null": before.allow_null or now.allow_null,
     }
+    changes |= {"allow_null": True} if allows_none(before) else {}
     return now.model_copy(update=changes if is_worded else changes | {"instructions": before.instructions})
 
 
@@ -124,14 +124,14 @@ def not_answered_by(newer: Iterable[Record], older: Iterable[Record]) -> list[Re
 
 
 def asked_again(rows: Iterable[Record], questions: Questions) -> list[Record]:
-    """Earlier rows with the present options. One with no answer keeps its own: a new one may fit it."""
+    """Earlier rows with the present options. Tags and unanswered rows keep theirs: a new one may fit."""
     again = []
     for row in rows:
         asked = {}
         for name, gold in row.gold.items():
             question, right = questions.get(name, row.questions[name]), gold.target(row.questions[name]).mass
             if right.keys() <= question.options.keys():
-                asked[name] = question if right else row.questions[name]
+                asked[name] = question if right and not isinstance(question, Tags) else row.questions[name]
         if asked:
             again.append(replace(row, questions=asked, gold={name: row.gold[name] for name in asked}))
     return again
@@ -144,7 +144,7 @@ def taught_options(rows: Iterable[Record]) -> set[Option]:
         for row in rows
         for name, gold in row.gold.items()
         for question in [row.questions[name]]
-        for label in (gold.target(question).mass if isinstance(question, Choice) else question.options)
+        for label in (gold.target(question).mass if isinstance(question, Choice | Tags) else question.options)
     }
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jeva.decisions import Choice, Record
+from jeva.decisions import Choice, Record, Tags
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import with_options
 from jeva.errors import JevaError
@@ -68,9 +68,13 @@ def hold_out_rows(
         if records[index].gold:
             by_text[text_key(records[index].state)].append(index)
     groups = list(by_text.values())
+    uses = Counter(label for index in indices for label in gold_labels(records[index]))
 
     def kind(index: int) -> tuple[str, ...]:
-        return gold_labels(records[index])
+        """Of several labels, the rarest."""
+        labels, questions = gold_labels(records[index]), records[index].questions.values()
+        is_tagged = any(isinstance(question, Tags) for question in questions)
+        return tuple(sorted(labels, key=lambda label: (uses[label], label))[:1]) if is_tagged else labels
 
     spare = Counter({key: rows // 2 for key, rows in Counter(map(kind, indices)).items()})
     held_out: set[int] = set()

@@ -45,7 +45,8 @@ class OwnTasks(NamedTuple):
 def load_own_tasks(
     settings: OwnData, start: SavedModel, recipe: Recipe, resumed: Checkpoint | None
 ) -> OwnTasks:
-    schema = start.metadata.table_schema()
+    is_older = bool(resumed and resumed.state.began_in_older_release)
+    schema = replace(start.metadata.table_schema(), inspects_labels=not is_older)
     data = _load(settings, schema)
     logger.info("Read %s rows. `jeva data check` shows how.", f"{len(data.records):,}")
     for warning in weaknesses(data):
@@ -53,7 +54,7 @@ def load_own_tasks(
     named_columns = data.table is not None and list(data.questions or ()) != [QUESTION_NAME]
 
     before, earlier, seed = schema.questions or {}, continuing.all_rows({}), settings.split_seed
-    if resumed and resumed.state.began_in_older_release:  # which replayed nothing
+    if resumed and is_older:  # which replayed nothing
         before, data, seed = {}, _as_begun(data, resumed), recipe.seed
     elif settings.forget or not recipe.start_from:
         before = {}

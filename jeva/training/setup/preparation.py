@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from jeva.artifacts.run_rows import TrainingTexts, hash_texts
 from jeva.artifacts.saved import SavedModel
 from jeva.data.sampling import BatchPlan
 from jeva.data.tasks import Task
-from jeva.decisions import Question, Record
+from jeva.decisions import Question, Record, Tags
 from jeva.decisions.templates import OptionSet, Templates
 from jeva.errors import JevaError, excerpt, raise_problems
 from jeva.model.backbone import (
@@ -42,6 +42,7 @@ from jeva.model.legibility import (
 )
 from jeva.model.network import Network
 from jeva.model.tokenizer import TextTokenizer, option_key
+from jeva.training.setup import adapting
 from jeva.training.setup.continuing import FORGETTING, Option, taught_options
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
 from jeva.training.setup.encoder import settle_encoder
@@ -64,6 +65,7 @@ class Setup:
     plan: BatchPlan
     branch: Checkpoint | None = None  # another run's, which this one has yet to copy
     fixed_offsets: frozenset[str] = frozenset()  # of the options that this run must leave alone
+    coded_options: Mapping[Option, str] = field(default_factory=dict)  # to start from rows, with their keys
     is_rehearsal: bool = False  # then its accuracies mean nothing, and are not shown
 
     @property
@@ -118,8 +120,16 @@ def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
         start,
         config=start.config.model_copy(update={"templates": _templates(start.config, recipe, curriculum)}),
     )
-    tokenize = start.text_tokenizer()
     state = resumed.state if resumed else None
+    started: dict[Option, str] = {}
+    if (own := curriculum.own) and not (state and state.began_in_older_release):
+        recipe, start, curriculum = _adapted(recipe, start, curriculum, own.training)
+        start, started = _with_coded_options(start, own.training)
+    if not start.config.head.gate and any(
+        isinstance(one, Tags) for task in curriculum.training.values() for one in task.questions()
+    ):
+        raise JevaError("Several labels a row need the coverage gate, and model.head.gate is off.")
+    tokenize = start.text_tokenizer()
     # A decoder reads a state once for the questions that share a batch.
     groups_records = start.config.pooling == "last" and not (state and state.began_in_older_release)
     adjust = partial(stage_lengths, recipe, begun=state, is_branch=is_branch)
@@ -131,12 +141,41 @@ def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
     check_lengths(curriculum, plan, tokenize, recipe.train.truncate)
     if curriculum.own and not resumed:
         _check_legible(curriculum.own.training, tokenize)
-    setup = Setup(recipe, start, curriculum, plan, branch=resumed if is_branch else None)
+    setup = Setup(
+        recipe, start, curriculum, plan, branch=resumed if is_branch else None, coded_options=started
+    )
     return (
         _with_offsets(setup, curriculum.own, tokenize)
         if curriculum.own and curriculum.offsets_only
         else setup
     )
+
+
+def _adapted(
+    recipe: Recipe, start: SavedModel, curriculum: Curriculum, task: Task
+) -> tuple[Recipe, SavedModel, Curriculum]:
+    if len(recipe.stages) > 1 or recipe.sources != [OWN_SOURCE]:
+        return recipe, start, curriculum
+    is_long = adapting.has_long_texts(task, start.text_tokenizer())
+    if not recipe.start_from:
+        start = replace(start, config=adapting.adapted_model(start.config, recipe, task, is_long=is_long))
+    recipe = adapting.adapted_recipe(recipe, task, is_long=is_long)
+    stages = [curriculum.stages[0].model_copy(update={"steps": recipe.stages[0].steps})]
+    return recipe, start, replace(curriculum, stages=stages)
+
+
+def _with_coded_options(start: SavedModel, task: Task) -> tuple[SavedModel, dict[Option, str]]:
+    """Each new one gets an offset."""
+    tokenize, known, keys = start.text_tokenizer(), start.metadata.table_schema().questions or {}, {}
+    for name, question in () if start.config.is_joint else task.records[0].questions.items():
+        texts = dict(zip(question.options, tokenize.templates.render_options(question), strict=True))
+        for label in set(adapting.coded_labels(question)) - set(known[name].options if name in known else ()):
+            keys[name, label] = option_key(tokenize([texts[label]], "option", truncate=True)[0].ids)
+    if keys:
+        logger.info("%d labels say nothing, so they start from their own rows.", len(keys))
+    tuned = list(dict.fromkeys([*start.config.head.tuned_options, *sorted(keys.values())]))
+    head = start.config.head.model_copy(update={"tuned_options": tuned})
+    return replace(start, config=start.config.model_copy(update={"head": head})), keys
 
 
 def _for_language(start: SavedModel, recipe: Recipe, task: Task, begun: ModelConfig | None) -> SavedModel:
@@ -258,7 +297,7 @@ def empty_network(start: SavedModel, settings: TrainSettings, device: torch.devi
 
 
 def _set_up_for_training(network: Network, settings: TrainSettings, device: torch.device) -> None:
-    backbone, longest = network.encoder.backbone, max(network.tokenize.limits.values())
+    backbone, longest = network.encoder.backbone, max(network.tokenize.widths.values())
     if device.type == "cpu" and trains_faster_eagerly(
         device, pick_dtype(settings.precision, device), longest
     ):

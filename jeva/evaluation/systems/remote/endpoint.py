@@ -91,6 +91,8 @@ class Endpoint(System):
     def answer(self, requests: Sequence[Request]) -> list[Reply]:
         return list(self._workers.map(self.attempt, requests))
 
+    answers_tags = True  # a jeva server does, and another refuses them
+
     def decide(self, request: Request) -> Prediction:
         return from_wire(request.question, self._post(request))
 
