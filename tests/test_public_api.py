@@ -20,6 +20,8 @@ from jeva.serving.server import build_server
                 "Choice",
                 "Noul",
                 "Score",
+                "Tags",
+                "label",
                 "train",
                 "export",
                 "calibrate",

@@ -1,6 +1,7 @@
 """An export for torch: `head.safetensors`, and either `encoder/` or a peft `adapter/`."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -22,12 +23,18 @@ _PEFT_PREFIX = re.compile(r"^base_model\.model\.(language_model\.)?")
 
 
 def write_export(
-    folder: Path, network: Network, metadata: ModelMetadata, *, adapter_base_hash: str | None = None
+    folder: Path,
+    network: Network,
+    metadata: ModelMetadata,
+    *,
+    adapter_base_hash: str | None = None,
+    base: str | None = None,
 ) -> None:
-    """Write a merged network or, given its base's hash, only its adapter."""
+    """Write a merged network or, given its base's hash, only its adapter, which then names it as `base`."""
     config, backbone = network.settings, network.encoder.backbone
     if adapter_base_hash:
-        write_adapter(folder / "adapter", network)
+        config = config.model_copy(update={"encoder": base or config.encoder})
+        write_adapter(folder / "adapter", network, config.encoder)
     else:
         config = merged_config(config)
         # Under its own class's names, and not those of the checkpoint that it was cut from.
@@ -40,12 +47,16 @@ def write_export(
     write_manifest(folder, manifest)
 
 
-def read_export(folder: Path) -> SavedModel:
+def read_export(folder: Path, destination: Path | None = None) -> SavedModel:
+    """`destination` is where it will be, if it is still being written."""
     manifest = read_manifest(folder)
     config, metadata = manifest.model, manifest.metadata
     weights = {f"head.{name}": weight for name, weight in read_tensors(folder / HEAD).items()}
     if manifest.base_hash:
         weights |= read_adapter(folder / "adapter")[1]
+        config = config.model_copy(
+            update={"encoder": _find_base(config.encoder, (destination or folder).resolve())}
+        )
         tokenizer = str((folder / "adapter").resolve())
         return SavedModel(folder, config, weights, metadata, tokenizer, manifest.base_hash, manifest.dtype)
     if not (folder / "encoder").is_dir():
@@ -54,9 +65,34 @@ def read_export(folder: Path) -> SavedModel:
     return SavedModel(folder, config, weights, metadata, dtype=manifest.dtype, owns_encoder=True)
 
 
-def write_adapter(folder: Path, network: Network) -> None:
+def base_from(out: Path, encoder: str) -> str:
+    """A hub id, or a folder as seen from the export, so that the two can be moved or published together."""
+    if not Path(encoder).is_dir():
+        return encoder
+    way = Path(os.path.relpath(Path(encoder).resolve(), out.resolve()))
+    if sum(part != os.pardir for part in way.parts) > 2:
+        raise JevaError(
+            f"An adapter-only export names its encoder's folder. Put it near {encoder}, or merge it."
+        )
+    return way.as_posix()
+
+
+def _find_base(encoder: str, export: Path) -> str:
+    """Earlier releases stored an absolute path. The base's hash shows whether the folder is the right one."""
+    if encoder.startswith(os.pardir):
+        return str((export / encoder).resolve())
+    if not (path := Path(encoder)).is_absolute() or path.is_dir():
+        return encoder
+    nearby = (parent.joinpath(*path.parts[-depth:]) for parent in export.parents[:3] for depth in (1, 2))
+    return str(next(filter(Path.is_dir, nearby), encoder))
+
+
+def write_adapter(folder: Path, network: Network, base: str | None = None) -> None:
     config = peft_config(network.encoder.backbone, network.settings.lora)
-    config.base_model_name_or_path, config.revision = network.settings.encoder, network.settings.revision
+    config.base_model_name_or_path, config.revision = (
+        base or network.settings.encoder,
+        network.settings.revision,
+    )
     config.save_pretrained(folder)
     weights = {
         "base_model.model." + name.removeprefix(_OUR_PREFIX).replace(f".{ADAPTER}.", "."): weight

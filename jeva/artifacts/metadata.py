@@ -32,6 +32,7 @@ class ModelMetadata(BaseModel):
 
     name: str = "jeva"
     base_model: str | None = None
+    licence: str | None = None  # the base model's
     step: int | None = None
     questions: dict[str, Any] | None = None  # asked when a request brings none
     reading: dict[str, Any] = {}  # the rest of its `TableSchema`

@@ -4,27 +4,33 @@ import re
 from collections.abc import Iterable, Sequence
 
 import yaml
+from huggingface_hub import EvalResult, ModelCardData
 
 from jeva import markup
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.publishing import is_hub_model
+from jeva.decisions import Choice, Tags
 from jeva.model.config import ModelConfig
+
+MOST_LABELS = 500
+LOADING = 'import jeva\n\nmodel = jeva.Jeva.from_pretrained("path/to/this/folder")'
+ASKING_ITS_OWN = 'print(model.system_one("Your text").answers)'
+ASKING = (
+    'question = jeva.Choice(instructions="Who handles this?", criteria={"billing": "Charges and refunds"}, '
+    'allow_null=True)\nprint(model.system_one("I was charged twice.", {"team": question}).answers)'
+)
+METRIC_TYPES = {"accuracy": "accuracy", "micro_f1": "f1", "none_auroc": "roc_auc"}  # as the hub names them
 
 
 def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str | None = None) -> str:
-    header: dict[str, object] = {"library_name": "jeva", "tags": ["decision-model", "system-one"]}
-    if is_hub_model(metadata.base_model):
-        header["base_model"] = metadata.base_model
     sections = [
-        f"---\n{yaml.safe_dump(header)}---",
+        f"---\n{_header(metadata).to_yaml()}\n---",
         f"# {markup.markdown(metadata.name)}",
         "A decision model that answers Choice, Noul and Score questions about a state, after Li and Wang "
         "(arXiv 2610.18773). It was made with jeva, an independent implementation, from "
         f"{markup.markdown(metadata.base_model or 'an unnamed encoder')}, "
         "whose licence applies to these weights too.",
-        '```python\nfrom jeva import Choice, Jeva\n\nmodel = Jeva.from_pretrained("path/to/this/folder")\n'
-        'question = Choice(instructions="Who handles this?", criteria={"billing": "Charges and refunds"}, '
-        'allow_null=True)\nprint(model.system_one("I was charged twice.", {"team": question}).answers)\n```',
+        f"```python\n{LOADING}\n{ASKING_ITS_OWN if metadata.questions else ASKING}\n```",
         _calibration(metadata),
     ]
     if onnx_dtype:
@@ -66,6 +72,39 @@ def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str 
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", recipe)))
         sections += ["## Recipe", f"{fence}yaml\n{recipe}{fence}"]
     return "\n\n".join(sections) + "\n"
+
+
+def _header(metadata: ModelMetadata) -> ModelCardData:
+    results = [
+        EvalResult(
+            "text-classification",
+            task,
+            task,
+            kind,
+            round(own[key], 4),
+            metric_name=key,
+            dataset_split="validation",
+        )
+        for task, own in metadata.validation.items()
+        for key, kind in METRIC_TYPES.items()
+        if own.get(key) is not None
+    ]
+    questions = (metadata.table_schema().questions or {}).items()
+    labels = {
+        name: list(one.options)
+        for name, one in questions
+        if isinstance(one, Choice | Tags) and len(one.options) <= MOST_LABELS
+    }
+    return ModelCardData(
+        library_name="jeva",
+        tags=["decision-model", "system-one"],
+        pipeline_tag="text-classification",
+        base_model=metadata.base_model if is_hub_model(metadata.base_model) else None,
+        license=metadata.licence,
+        model_name=metadata.name if results else None,
+        eval_results=results or None,
+        labels=labels or None,
+    )
 
 
 def _calibration(metadata: ModelMetadata) -> str:

@@ -23,7 +23,7 @@ from jeva.labelling.classroom import Classroom
 from jeva.labelling.review import review_sheet, with_reviews
 from jeva.labelling.rows import Questions, as_records, as_sheet, is_by_model, read_questions, read_rows
 from jeva.labelling.teacher import Teacher
-from jeva.tools.audit import embed_states
+from jeva.tools.vectors import embed_states
 from jeva.writing import Ledger, refuse_inputs
 
 SETTINGS = {

@@ -6,13 +6,14 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from accelerate import init_empty_weights
+from huggingface_hub import metadata_load
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from transformers import (
@@ -25,6 +26,7 @@ from transformers import (
 )
 from transformers.utils import logging as transformers_logging
 from transformers.utils.hub import cached_file, extract_commit_hash
+from yaml import YAMLError
 
 from jeva.config import fetched_model_folder
 from jeva.errors import JevaError, damaged_file
@@ -66,17 +68,28 @@ def _check_whole(files: Iterable[Path]) -> None:
 
 def read_json(name: str, revision: str | None, file: str) -> Any:
     """None if the model has no such file."""
+    return (path := _model_file(name, revision, file)) and json.loads(Path(path).read_bytes())
+
+
+def read_licence(name: str, revision: str | None) -> str | None:
+    """As the model's card states it."""
+    with suppress(ValueError, YAMLError):
+        if (path := _model_file(name, revision, "README.md")) and (card := metadata_load(path)):
+            return licence if isinstance(licence := card.get("license"), str) else None
+    return None
+
+
+def _model_file(name: str, revision: str | None, file: str) -> str | None:
     if name.startswith(RANDOM_PREFIX):
         return None
     with loading_model(name) as location:
-        path = cached_file(
+        return cached_file(
             location,
             file,
             revision=revision,
             _raise_exceptions_for_missing_entries=False,
             _raise_exceptions_for_connection_errors=False,
         )
-        return path and json.loads(Path(path).read_bytes())
 
 
 def code_policy(name: str, revision: str | None = None) -> dict[str, bool]:

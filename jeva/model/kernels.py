@@ -202,13 +202,13 @@ def _attention(
 
         return sdpa_attention_forward(layer, query, key, value, mask, **options)
     query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
-    tensors: tuple[Tensor, Tensor, Tensor] = query, key[packing.keys], value[packing.keys]
-    sizes = packing.bounds, packing.key_bounds, packing.longest, packing.most_keys
+    key, value = key[packing.keys], value[packing.keys]
+    sizes: tuple[Any, Any, int, int] = packing.bounds, packing.key_bounds, packing.longest, packing.most_keys
     if flash := FLASH_ATTENTION.function():
-        return flash(*tensors, *sizes, softmax_scale=options["scaling"], causal=True)[None], None
+        return flash(query, key, value, *sizes, softmax_scale=options["scaling"], causal=True)[None], None
     from torch.nn.attention import varlen
 
     output: Any = varlen.varlen_attn(
-        *tensors, *sizes, scale=options["scaling"], window_size=(-1, 0), enable_gqa=True
+        query, key, value, *sizes, scale=options["scaling"], window_size=(-1, 0), enable_gqa=True
     )
     return output[None], None

@@ -2,30 +2,19 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
-from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.saved import SavedModel
 from jeva.data.user_data import LoadedData
-from jeva.decisions import Content, Question, Score, render_content
+from jeva.decisions import Content, Question, Score, Tags, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.gold import right_outcomes
-from jeva.errors import JevaError
-from jeva.inference.embedder import Embedder
-from jeva.inference.torch_runtime import TorchRuntime
-from jeva.model.config import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, ModelConfig
-from jeva.model.declaration import as_declared
-from jeva.model.hardware import pick_device, pick_dtype
-from jeva.model.legibility import is_foreign, sampled_texts
-from jeva.model.network import Network
+from jeva.errors import JevaError, LimitError, excerpt
+from jeva.tools.vectors import embed_states
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +22,9 @@ FOLDS = 5
 CREDIBLE_ODDS = 0.1
 INVERSE_PENALTY = 10  # for unit vectors
 
-TEXTS_AT_ONCE = 4096
+TAG_INVERSE_PENALTY = 100  # or a rare label would never seem to apply
+MOST_CELLS = 10**8  # rows times labels
+
 SHEET_HEADER = [
     "id",
     "text",
@@ -59,12 +50,19 @@ class Verdicts(NamedTuple):
         return self.given / np.maximum(self.rival_probability, 1e-12)
 
 
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+def _folds(groups: Sequence[str]) -> Folds:
+    return list(GroupKFold(FOLDS, shuffle=True, random_state=0).split(groups, groups=groups))
+
+
 def out_of_fold(vectors: np.ndarray, labels: np.ndarray, groups: Sequence[str]) -> Verdicts:
     """`labels` count from 0, with no gaps. A group stays in one fold, or a row's twin would vouch for it.
 
     A second pass learns without the rows that the first found least credible.
     """
-    folds = list(GroupKFold(FOLDS, shuffle=True, random_state=0).split(vectors, groups=groups))
+    folds = _folds(groups)
     credible = _judge(vectors, labels, folds).odds > CREDIBLE_ODDS
     return _judge(
         vectors,
@@ -73,13 +71,15 @@ def out_of_fold(vectors: np.ndarray, labels: np.ndarray, groups: Sequence[str]) 
     )
 
 
-def _judge(vectors: np.ndarray, labels: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]) -> Verdicts:
+def _judge(
+    vectors: np.ndarray, labels: np.ndarray, folds: Folds, inverse_penalty: float = INVERSE_PENALTY
+) -> Verdicts:
     probabilities = np.zeros((len(labels), labels.max() + 1))
     for train, test in folds:
         if len(known := np.unique(labels[train])) == 1:
             probabilities[test, known[0]] = 1
         else:
-            classifier = LogisticRegression(C=INVERSE_PENALTY, max_iter=1000)
+            classifier = LogisticRegression(C=inverse_penalty, max_iter=1000)
             classifier.fit(vectors[train], labels[train])
             probabilities[np.ix_(test, known)] = classifier.predict_proba(vectors[test])
     own = np.arange(len(labels)), labels
@@ -108,16 +108,18 @@ class Doubt(NamedTuple):
 
 def audit(data: LoadedData, encoder: str | None, device: str | None) -> list[Doubt]:
     """Every row that can be judged, the most doubtful first."""
-    answers = _single_answers(data)
-    if not answers:
+    answers, tagged = _single_answers(data), _tagged_answers(data)
+    for name, own in answers.items():
+        _check_size(name, len(own), len(set(own.values())))
+    if not (answers or tagged):
         raise JevaError(
             f"Nothing can be audited: that needs {FOLDS} different texts and two labels for a question."
         )
-    rows = sorted({row for labels in answers.values() for row in labels})
+    rows = sorted({row for labels in (*answers.values(), *tagged.values()) for row in labels})
     vectors = dict(
         zip(rows, embed_states([data.records[row].state for row in rows], encoder, device), strict=True)
     )
-    doubts = []
+    doubts = [doubt for name, own in tagged.items() for doubt in _tag_doubts(data, name, own, vectors)]
     for name, labels in answers.items():
         classes = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
         verdicts = out_of_fold(
@@ -131,7 +133,50 @@ def audit(data: LoadedData, encoder: str | None, device: str | None) -> list[Dou
             doubts.append(
                 Doubt(data.places[row], record.id, record.state, name, label, names[rival], given, *rest)
             )
-    return sorted(doubts, key=lambda doubt: doubt.odds)
+    return sorted(doubts, key=lambda doubt: (doubt.odds, -doubt.suggested_probability))
+
+
+def _check_size(name: str, rows: int, labels: int) -> None:
+    if labels > FOLDS and 4 * labels > 3 * rows:
+        raise JevaError(
+            f"{excerpt(name)} has {labels:,} labels in {rows:,} rows. An audit needs labels that recur."
+        )
+    if rows * labels > MOST_CELLS:
+        raise LimitError(
+            f"{rows:,} rows times {labels:,} labels is over {MOST_CELLS:,}. Audit the file in parts."
+        )
+
+
+def _tagged_answers(data: LoadedData) -> dict[str, dict[int, set[str]]]:
+    """By question and row."""
+    answers = {}
+    for name, question in (data.questions or {}).items():
+        rows = {row: record for row, record in enumerate(data.records) if name in record.gold}
+        if isinstance(question, Tags) and len({text_key(record.state) for record in rows.values()}) >= FOLDS:
+            answers[name] = {row: set(record.gold[name].labels or ()) for row, record in rows.items()}
+            _check_size(name, max(len(rows), sum(map(len, answers[name].values()))), len(question.criteria))
+    return answers
+
+
+def _tag_doubts(
+    data: LoadedData, name: str, answers: dict[int, set[str]], vectors: dict[int, np.ndarray]
+) -> Iterator[Doubt]:
+    """Each label is judged alone. A suggestion of none removes it, and a row that lacks it has none."""
+    matrix = np.array([vectors[row] for row in answers])
+    folds = _folds([text_key(data.records[row].state) for row in answers])
+    for tag in sorted(set().union(*answers.values())):
+        applies = np.array([tag in own for own in answers.values()], dtype=int)
+        if applies.sum() < FOLDS:
+            continue
+        verdicts = _judge(matrix, applies, folds, TAG_INVERSE_PENALTY)
+        for row, has, given, rival, odds in zip(
+            answers, applies, verdicts.given, verdicts.rival_probability, verdicts.odds, strict=True
+        ):
+            if has or odds < 1:
+                record, (label, suggested) = data.records[row], (tag, None) if has else (None, tag)
+                yield Doubt(
+                    data.places[row], record.id, record.state, name, label, suggested, given, rival, odds
+                )
 
 
 def sheet_rows(doubts: list[Doubt], none_label: str) -> list[list[Any]]:
@@ -161,7 +206,8 @@ def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
     first: dict[str, Question] = {}
     for row, record in enumerate(data.records):
         for name, gold in record.gold.items():
-            question = record.questions[name]
+            if isinstance(question := record.questions[name], Tags):
+                continue
             is_shared = first.setdefault(name, question) is question or first[name] == question
             if is_shared and len(right := right_outcomes(gold, question)) == 1:
                 is_level = isinstance(question, Score)
@@ -179,26 +225,3 @@ def _single_answers(data: LoadedData) -> dict[str, dict[int, str | None]]:
             "%d labels are left out: they have several answers, options of their own or too few rows.", left
         )
     return usable
-
-
-@torch.inference_mode()
-def embed_states(states: list[Content], encoder: str | None, device: str | None) -> np.ndarray:
-    """By an untrained encoder: one that had seen these labels would repeat their errors."""
-    encoder = encoder or encoder_for(states)
-    place = pick_device(device)
-    config = as_declared(ModelConfig(encoder=encoder, tuning="frozen"), None)
-    start = SavedModel(Path(), config, {}, ModelMetadata())
-    network = Network(config, start.load_backbone(pick_dtype("auto", place), place), start.load_tokenizer())
-    embedder, texts = (
-        Embedder(TorchRuntime(network.eval()), truncate=True),
-        [network.tokenize.templates.render_as_option(state, "choice") for state in states],
-    )
-    parts = [embedder.states(texts[at : at + TEXTS_AT_ONCE])[0] for at in range(0, len(texts), TEXTS_AT_ONCE)]
-    if embedder.truncated:
-        logger.warning("%d texts are too long, so they were judged by their beginnings.", embedder.truncated)
-    return F.normalize(torch.cat(parts), dim=-1).cpu().numpy()
-
-
-def encoder_for(states: Sequence[Content]) -> str:
-    english = SavedModel(Path(), ModelConfig(encoder=DEFAULT_ENCODER), {}, ModelMetadata()).text_tokenizer()
-    return MULTILINGUAL_ENCODER if is_foreign(sampled_texts(states), english) else DEFAULT_ENCODER

@@ -13,7 +13,7 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import OpenedModel
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, has_splits, inspect_user_data, load_user_data
-from jeva.decisions import Content, Gold, Question, Record, Score, render_content
+from jeva.decisions import Content, Gold, Question, Record, Score, Tags, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.gold import right_outcomes
 from jeva.decisions.questions import option_text
@@ -151,7 +151,7 @@ def _distinct_questions(data: LoadedData) -> Iterator[tuple[str, str, Question]]
 def _main_labels(gold: Gold, question: Question) -> tuple[str, ...]:
     """The labels that a row counts towards. Soft gold counts towards its likeliest answer."""
     labels = tuple(label for label in right_outcomes(gold, question) if label is not None)
-    return labels if gold.labels is not None else labels[:1]
+    return labels if gold.labels is not None or isinstance(question, Tags) else labels[:1]
 
 
 def _summarise_questions(records: Sequence[Record]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from jeva.artifacts import checkpoints
-from jeva.artifacts.exports import read_export, write_export
+from jeva.artifacts.exports import base_from, read_export, write_export
 from jeva.artifacts.manifest import check_destination, replacing
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.run_index import find_run, register_run, run_around
@@ -98,8 +98,9 @@ def _check_format(format: str, dtype: str | None, adapter_only: bool, int8: bool
 
 
 def _export_torch(saved: SavedModel, out: Path, dtype: str | None, adapter_only: bool) -> float:
-    if adapter_only and (saved.config.tuning != "lora" or Path(saved.config.encoder).is_dir()):
-        raise JevaError("An adapter-only export needs a LoRA run whose base model has a hub id.")
+    if adapter_only and saved.config.tuning != "lora":
+        raise JevaError("An adapter-only export needs a LoRA run.")
+    base = base_from(out, saved.config.encoder) if adapter_only else None
     precision = pick_dtype(dtype or _default_dtype(saved), CPU)
 
     network = saved.build(precision, CPU)
@@ -113,11 +114,15 @@ def _export_torch(saved: SavedModel, out: Path, dtype: str | None, adapter_only:
         require_close(merged, expected, HALF_PRECISION_TOLERANCE, HALF_PRECISION_ADVICE)
     with replacing(out) as folder:
         write_export(
-            folder, network, saved.metadata, adapter_base_hash=_base_hash(saved) if adapter_only else None
+            folder,
+            network,
+            saved.metadata,
+            adapter_base_hash=_base_hash(saved) if adapter_only else None,
+            base=base,
         )
         del network
         gc.collect()  # two copies of a large encoder may not fit
-        written = _sample_probabilities(read_export(folder).build(precision, CPU))
+        written = _sample_probabilities(read_export(folder, out).build(precision, CPU))
         require_close(written, merged, FLOAT32_TOLERANCE)  # writing rounds nothing, in any dtype
 
     if (difference := largest_difference(written, expected)) > HALF_PRECISION_NOTICE:

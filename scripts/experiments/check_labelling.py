@@ -25,7 +25,7 @@ from jeva.evaluation.systems.language_model import Prompt
 from jeva.evaluation.systems.spec import parse_spec
 from jeva.labelling import selection
 from jeva.terminal import print_table
-from jeva.tools.audit import embed_states
+from jeva.tools.vectors import embed_states
 
 SHORT = {"train.truncate": True, "model.max_state_tokens": 128, "train.batch_size": 16}
 

@@ -197,7 +197,7 @@ def test_the_students_answer_stands_when_the_teachers_key_expires(server):
 
 
 def test_many_options_are_shortlisted_and_a_budget_is_kept(labelling, server, tmp_path, monkeypatch):
-    for module in ("tools.audit", "labelling.teacher"):
+    for module in ("tools.vectors", "labelling.teacher"):
         monkeypatch.setattr(f"jeva.{module}.DEFAULT_ENCODER", str(save_encoder(tmp_path / "bert")))
     (tmp_path / "options.json").write_text(json.dumps([*OLD, *NEW, "pin", "thing", "number"]))
     assert labelling("--budget", 5).status == 0 and len(server.requests) == PROBES + 5 * 6

@@ -30,7 +30,7 @@ def as_number(label: str) -> float | None:
 
 def _spelling_key(label: str) -> str:
     """A frame with a missing value writes 1 as 1.0. Versions such as 1.1 and 1.10 stay apart."""
-    return folded(label.removesuffix(".0") if as_number(label) is not None else label)
+    return folded(re.sub(r"\.0+$", "", label) if as_number(label) is not None else label)
 
 
 def _label_text(cell: Any) -> str:

@@ -28,6 +28,7 @@ from jeva.model.backbone import (
     hash_backbone,
     hash_weights,
     load_config,
+    read_licence,
 )
 from jeva.model.config import MULTILINGUAL_ENCODER, LoraSettings, ModelConfig
 from jeva.model.hardware import pick_dtype, trains_faster_eagerly
@@ -316,6 +317,7 @@ def training_hashes(setup: Setup) -> np.ndarray:
 
 def _metadata(setup: Setup, recipe: dict[str, Any]) -> ModelMetadata:
     curriculum, earlier, data = setup.curriculum, setup.start.metadata, setup.recipe.data
+    config = setup.start.config
     own, learns = curriculum.own, setup.plan.schedule.steps > 0
     questions, tasks = curriculum.questions or {}, list(curriculum.training.values()) if learns else []
     is_continued = bool(own and own.questions)
@@ -336,6 +338,7 @@ def _metadata(setup: Setup, recipe: dict[str, Any]) -> ModelMetadata:
     return ModelMetadata(
         name=setup.recipe.name,
         base_model=earlier.base_model,
+        licence=earlier.licence if setup.recipe.start_from else read_licence(config.encoder, config.revision),
         questions=Record("", questions).to_dict()["questions"] or None,
         wordings=None if setup.plan.templates.reads_question else list(dict.fromkeys(wordings))[:100],
         calibration=earlier.calibration if curriculum.offsets_only else None,
