@@ -6,7 +6,7 @@ validation: {omitted_files: warn, anchors: warn}
 nav:
   - index.md
   - Tutorials: [tutorial-spreadsheet.md, tutorial-logs.md, tutorial-4b.md]
-  - Data: [own-data.md, labelling.md, input.md, files.md, sources.md]
+  - Data: [own-data.md, real-tables.md, labelling.md, input.md, files.md, sources.md]
   - Training: [model.md, training.md, distributed.md]
   - Using a model: [inference.md, serving.md, deploying.md, evaluation.md]
   - Measurements: [results.md, speed.md]
