@@ -26,7 +26,7 @@ def model_card(config: ModelConfig, metadata: ModelMetadata, *, onnx_dtype: str 
     sections = [
         f"---\n{_header(metadata).to_yaml()}\n---",
         f"# {markup.markdown(metadata.name)}",
-        "A decision model that answers Choice, Noul and Score questions about a state, after Li and Wang "
+        "A decision model that answers typed questions about a state, after Li and Wang "
         "(arXiv 2610.18773). It was made with jeva, an independent implementation, from "
         f"{markup.markdown(metadata.base_model or 'an unnamed encoder')}, "
         "whose licence applies to these weights too.",
@@ -82,7 +82,7 @@ def _header(metadata: ModelMetadata) -> ModelCardData:
             task,
             kind,
             round(own[key], 4),
-            metric_name=key,
+            metric_name="top-1 accuracy" if key == "accuracy" else key,
             dataset_split="validation",
         )
         for task, own in metadata.validation.items()
@@ -112,7 +112,7 @@ def _calibration(metadata: ModelMetadata) -> str:
     if fitted is None:
         return "**Uncalibrated:** its temperatures and none threshold were not fitted on held-out rows."
     if fitted.false_alarm is None:
-        return f"Its temperatures and none threshold were fitted on {fitted.rows:,} held-out rows."
+        return f"It was calibrated on {fitted.rows:,} held-out rows."
     if fitted.option_count is None:
         return (
             f"Its none threshold was set for {fitted.false_alarm:.1%} false alarms, "

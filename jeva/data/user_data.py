@@ -329,7 +329,7 @@ def _ask_table(
         and not settings.label_column
         and (not known or (isinstance(lone, Tags) and len(known) == 1))
     ):
-        table = with_indicators_joined(table, asked.known_labels(lone), log)
+        table = with_indicators_joined(table, asked.known_labels(lone), log, is_gold=gold != "unused")
     finder = ColumnFinder(table, log)
     needs_labels = gold == "required" or not asked.has_options
     if needs_labels and len(table.columns) == 1:

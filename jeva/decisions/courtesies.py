@@ -3,7 +3,6 @@
 import re
 
 EDGE_CHARACTERS = 1000  # no greeting or signature is looked for further in
-MOST_SIGNATURE_WORDS = 12  # a line
 
 _HELLO = (
     "hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening|day)|to whom it may concern"
@@ -17,36 +16,48 @@ _GOODBYE = (
 )
 _ADDRESSEE = (
     "there|all|everyone|folks|guys|team|support|customer|service|care|help ?desk|sirs?|madam|or|and|/"
-    r"|mr\.?|mr?s\.?|dr\.?|damen|und|herren|zusammen|(?-i:[A-ZÀ-Þ][a-zß-ÿ'-]+)"
+    r"|mr\.?|mr?s\.?|dr\.?|damen|und|herren|zusammen"
 )
+_PLEASANTRY = (
+    r"(?:I )?hope (?:you(?: are|['\u2019]re)(?: doing| all)?|all is"
+    r"|this (?:e-?mail |message )?finds you) well"
+)
+_WORD = r"(?-i:[A-ZÀ-Þ](?:[a-zß-ÿ'\u2019]+(?:[A-Z-][A-Za-zß-ÿ]+)?\.?|\.))"  # Anna, McKay, Ltd. or J.
 _GREETING = re.compile(
-    rf"\s*(?:{_HELLO})\b(?: ?(?:{_ADDRESSEE})){{0,4}} ?(?:[,!.:]+\s|\r?\n|- )\s*"
-    r"(?:(?:I )?hope (?:you|this|all)[^.!\n]{0,40}(?:well|good|day|week)[.!]\s*)?",
+    rf"\s*(?:{_HELLO})\b(?:(?: ?(?:{_ADDRESSEE})){{0,4}} ?(?:[,!.:]+\s|\r?\n|- )"
+    rf"|(?: (?:{_ADDRESSEE}))?(?: {_WORD}){{1,2}}(?: (?:{_ADDRESSEE})){{0,2}}(?:,\s|!?\r?\n))"
+    rf"\s*(?:{_PLEASANTRY}[.!]\s*)?",
     re.IGNORECASE,
 )
 _SIGN_OFF = re.compile(
-    rf"(?:(?<=[.!?] )|(?<=\n))(?:(?:{_GOODBYE})(?:[,!.]+|(?=[ \t]*(?:\r?\n|$)))|--(?= ?\r?\n)"
-    r"|sent from my \w+)",
+    rf"(?:(?<=[.!?] )|(?<=\n))(?:(?:{_GOODBYE})(?:,|[!.]*(?=[ \t]*(?:\r?\n|$)))|--(?= ?\r?\n)"
+    r"|sent from my \w+$)",
     re.IGNORECASE,
 )
+_PHONE = r"(?:(?:tel|phone|mobile|fax|[tmp])\.?:? )?(?=\S*[+( -])\+?\(?\d[\d ()./-]{7,20}"
+_CONTACT = rf"{_PHONE}|(?:(?:e-?mail|e|web):? )?(?:\S+@\S+|(?:www\.|https?://)\S+)"
+_TITLE = rf"{_WORD}|(?-i:[A-Z]{{2,3}}|GmbH)|of|and|at|for|&"
+_NAME = re.compile(rf"{_WORD}(?: {_WORD}){{0,3}}")
+_DETAIL = re.compile(rf"(?:\d{{1,5}} )?(?:{_TITLE})(?: (?:{_TITLE})){{0,7}}|{_CONTACT}", re.IGNORECASE)
 
 
 def without_courtesies(text: str) -> str:
-    """A text that is nothing else stays whole, and so does any sentence after a signature."""
+    """In doubt, a line stays. So does a text that is nothing else."""
     greeting = _GREETING.match(text[:EDGE_CHARACTERS])
     body = text[greeting.end() :] if greeting else text
     for sign_off in reversed(list(_SIGN_OFF.finditer(body, max(0, len(body) - EDGE_CHARACTERS)))):
         lines = body[sign_off.end() :].splitlines(keepends=True)
-        count = next((number for number, line in enumerate(lines) if not _is_signature(line)), len(lines))
-        if count or not lines:
+        if (count := _signature_length(lines)) or not lines:
             body = f"{body[: sign_off.start()].rstrip()}\n{''.join(lines[count:])}".rstrip()
     return body if body.strip() else text
 
 
-def _is_signature(line: str) -> bool:
-    """Names, titles and ways to reach someone."""
-    words = [word for word in line.split() if any(map(str.isalnum, word))]
-    named = [word for word in words if not word.islower() or "@" in word or "www." in word]
-    is_shouted = len(words) > 2 and line.isupper()
-    is_short = len(words) <= MOST_SIGNATURE_WORDS and "?" not in line and "I" not in words
-    return is_short and not is_shouted and 5 * len(named) >= 3 * len(words)
+def _signature_length(lines: list[str]) -> int:
+    """A name, and then titles, addresses and ways to reach someone."""
+    has_name = False
+    for number, line in enumerate(lines):
+        for part in filter(None, map(str.strip, re.split(r"[,|]", line))):
+            if not (_DETAIL if has_name else _NAME).fullmatch(part):
+                return number
+            has_name = True
+    return len(lines)

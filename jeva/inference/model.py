@@ -1,7 +1,7 @@
 """The Jeva class: a loaded model that answers System One requests."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -248,6 +248,10 @@ class Jeva:
             (one for one in (self.questions or {}).values() if isinstance(one, Choice | Tags)), None
         )
         options = remembered if options is None else options
+        if isinstance(options, Sequence) and not all(isinstance(label, Hashable) for label in options):
+            raise JevaError(
+                "A list of options holds labels. For definitions, give a mapping from label to definition."
+            )
         if isinstance(options, Choice | Tags):
             fields = {key: value for key, value in options if key != "threshold"}
         elif isinstance(options, Iterable) and not isinstance(options, str):

@@ -60,15 +60,6 @@ def behind_filler() -> list[Frame]:
 
 
 def coded(split: str = "test") -> list[Frame]:
-    """Twenty intents."""
-    train, test = table("banking77", "train"), table("banking77", split)
-    chosen = np.random.default_rng(0).permutation(sorted(set(train.label)))[:20]
-    codes = {label: f"c{number:02}" for number, label in enumerate(chosen, 1)}
-    train, test = (rows.assign(label=rows.label.map(codes)).dropna() for rows in (train, test))
-    return [train.sample(1100, random_state=0), test]
-
-
-def all_coded(split: str = "test") -> list[Frame]:
     train, test = table("banking77", "train"), table("banking77", split)
     codes = {label: f"c{number:02}" for number, label in enumerate(sorted(set(train.label)), 1)}
     return [rows.assign(label=rows.label.map(codes)) for rows in (train.sample(1100, random_state=0), test)]
@@ -84,8 +75,7 @@ SETS: dict[str, tuple[Callable[[], list[Frame]], int]] = {
         f"xsid-{language}": (partial(read, "xsid", f"{language}_valid.csv", f"{language}_test.csv"), 60)
         for language in ("de", "zh", "ar")
     },
-    "coded-20": (coded, 150),
-    "coded-77": (all_coded, 150),
+    "coded": (coded, 150),
 }
 
 

@@ -1,5 +1,7 @@
 """Tables as people keep them."""
 
+import json
+
 import openpyxl
 import pytest
 
@@ -64,20 +66,50 @@ def test_an_indicator_vector_needs_its_names(read, tmp_path, vectors):
 
 @pytest.mark.parametrize(
     "cells",
-    [["Shipping, returns", "Billing", "Other"], ["C#", "F#", "C"], ["card|lost", "card|new", "pin|lost"]],
+    [["Shipping, returns", "Billing", "Other"], ["C#", "F#", "C"], ["card|lost", "card|new", "pin|blocked"]],
 )
 def test_a_separator_inside_a_name_stays(read, cells):
     assert labels(read(rows_of(cells))) == [(cell,) for cell in cells]
 
 
 @pytest.mark.parametrize(
-    "cells", [["Shipping, returns", "Shipping", "Billing"], ["card|lost", "card", "pin"], ["1,5", "1", "5"]]
+    "cells",
+    [
+        ["Shipping, returns", "Shipping", "Billing"],
+        ["card|lost", "card", "pin"],
+        ["1,5", "1", "5"],
+        ["[0, 10]", "[10, 20]"],
+        ["a|x", "a|y", "b|x", "b|y"],
+    ],
 )
 def test_or_is_asked_about(read, cells):
     with pytest.raises(JevaError, match="--label-separator"):
         read(rows_of(cells))
     assert labels(read(rows_of(cells), label_separator="none"))[0] == (cells[0],)
     assert len(labels(read(rows_of(cells), label_separator="|" if "|" in cells[0] else ","))[0]) == 2
+
+
+def test_a_stray_joined_cell_does_not_turn_blanks_into_answers(read):
+    with pytest.raises(JevaError, match="one label or several"):
+        read(rows_of([*"ab" * 15, "a, b", "", ""]))
+
+
+def test_json_in_a_cell_is_json(read):
+    assert labels(read(rows_of([json.dumps(["café", 'a "b"']), "[]"])))[0] == ("café", 'a "b"')
+
+
+def test_marks_never_displace_a_label_column(read):
+    with pytest.raises(JevaError, match="several columns could hold the label"):
+        read(sheet("text,mood,verified,mobile", "good,1,0", "bad,0,0", "good,0,1", "bad,1,1"))
+
+
+def test_ordinary_columns_and_rows_pass(read):
+    assert labels(read(sheet("text,team,team size", "1,7", "2,8", "1,7") + "\naverage,1,7")) == [
+        ("1",),
+        ("2",),
+        ("1",),
+        ("1",),
+    ]
 
 
 def test_listed_options_keep_their_separators(read, tmp_path):
@@ -160,7 +192,7 @@ def test_a_second_header_or_notes_are_bad(read, second):
     text = sheet(f"text,label\n{second}", *"ababababab")
     with pytest.raises(JevaError, match="line 2: this looks like a second header"):
         read(text)
-    assert len(read(sheet("text,label", "rare", *"ababababab")).records) == 11
+    assert len(read(sheet("text,label", "lost or stolen card", *"ababababab")).records) == 11
 
 
 @pytest.mark.parametrize("header", ["text,category,correct team", "text,label,label (reviewed)"])

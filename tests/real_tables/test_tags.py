@@ -138,6 +138,17 @@ def test_the_audit_finds_a_missing_label_and_a_stray_one(encoder, tmp_path):
     assert {("apples apple my", None, "apple"), ("apples apple pin", "drum", None)} <= top
 
 
+def test_a_vector_is_never_read_in_the_models_own_order(export, tmp_path):
+    with pytest.raises(jeva.JevaError, match="in order, with --options"):
+        jeva.evaluate([{"text": "my drum", "label": [1, 0, 0, 0]}], model=export, out=tmp_path / "out")
+
+
+def test_a_continued_model_keeps_its_type(export, tmp_path):
+    rows = write_csv(tmp_path / "new.csv", [row for row in tagged_rows(30, 3, NEW) if row["label"] in NEW])
+    run = train_on(rows, tmp_path / "run", start_from=str(export), **{"train.max_steps": 1})
+    assert jeva.Jeva.from_pretrained(run).questions["label"].type == "tags"
+
+
 def test_labels_can_be_added_by_continuing(export, tmp_path):
     rows = write_csv(tmp_path / "new.csv", tagged_rows(300, 3, NEW))
     model = jeva.Jeva.from_pretrained(train_on(rows, tmp_path / "run", start_from=str(export)))

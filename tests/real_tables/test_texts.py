@@ -88,11 +88,22 @@ def test_courtesies_change_no_answer(run, form):
         "Hello Kitty cards are late",
         "It works. Thanks, but my card is still lost",
         "Hi my card broke, help",
+        "Hello Kitty Backpack Broken. Please help",
+        "Got it. Thanks! Refund ASAP",
+        "It came. Thanks, 但是我想退款",
     ],
 )
 def test_a_request_is_never_taken_for_one(text):
     assert without_courtesies(text) == text
     assert without_courtesies(f"{REQUEST}\nThanks,\nAnna\nP.S. my card is lost").endswith("my card is lost")
+
+
+@pytest.mark.parametrize(
+    "kept",
+    ["I hope you can refund me this week.", "Error 0x8007: DENIED", "Order 12345678", "Subject: Lost Card"],
+)
+def test_nor_is_a_line_beside_one(kept):
+    assert without_courtesies(f"Hi team, {kept} Why?\nThanks,\nAnna\n{kept}").count(kept) == 2
 
 
 def test_they_stay_where_a_label_depends_on_them(encoder, tmp_path):

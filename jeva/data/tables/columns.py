@@ -1,5 +1,6 @@
 """Which columns of a table hold the text, the label and the id."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, TEXT_NAMES, Table, cel
 from jeva.errors import JevaError, excerpt, suggestion
 
 _SAMPLE_ROWS = 500
+_VERDICTS = {"correct", "corrected", "right", "true", "actual", "real", "final", "reviewed", "expected"}
 _NOT_LABELS = {
     "id",
     "code",
@@ -101,17 +103,17 @@ class ColumnFinder:
         return self._only(found, "hold the label", "--label-column")
 
     def _rivals(self, label: int) -> list[int]:
-        """Columns such as `correct team`, which name the label's kind and hold some of its values."""
+        """Columns such as `correct team`, which call a label right, or hold some of its values."""
         own = self._values(label)
         return [
             index
             for index in self._unused()
             if index != label
-            and len(words := self.keys[index].split()) > 1
+            and len(words := re.findall(r"\w+", self.keys[index])) > 1
             and not LABEL_NAMES.isdisjoint(words)
             and words[-1] not in _NOT_LABELS
             and (values := self._values(index)) != own
-            and (self.keys[label] != "label" or not set(values).isdisjoint(own))
+            and not (_VERDICTS.isdisjoint(words) and set(values).isdisjoint(own))
         ]
 
     def _text(self) -> int:

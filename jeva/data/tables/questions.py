@@ -1,7 +1,7 @@
 """What a table's rows are asked, and which question each label column answers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -29,6 +29,7 @@ class TableSchema:
     text_column: Sequence[str] = ()
     none_label: str | None = None
     named_columns: bool = False  # whether the questions were made from label columns, and named after them
+    lone_type: str | None = None  # that a lone label column keeps, when the model is continued
     inspects_labels: bool = True  # for Tags and stray rows. An earlier release's run resumes without
 
 
@@ -200,6 +201,7 @@ class TableQuestions:
         known = self.schema.questions or {}
         question = known.get(self.answered_by(column, known, by_name=self.goes_by_name(columns)) or "")
         kind = question.type if question else None if known else self.types.kinds_of(columns).get(column)
+        kind = kind or (None if self.goes_by_name(columns) else self.schema.lone_type)
         if kind not in (None, "tags") or not self.schema.inspects_labels:
             return None
         labels = self.known_labels(question) if question or len(columns) == 1 else []
@@ -209,9 +211,10 @@ class TableQuestions:
             or any(self.separator in cell_text(cell) for cell in cells if self.separator)
         )
         try:
-            return find_splitter(cells, labels, self.separator if is_joined else None, is_certain=bool(kind))
+            found = find_splitter(cells, labels, self.separator if is_joined else None, is_certain=bool(kind))
         except JevaError as error:
             raise JevaError(f"The column {excerpt(column)}: {error}") from None
+        return found and replace(found, is_listed=bool(self.options))
 
     def questions(
         self, labels: Mapping[str, list[str]], tagged: Collection[str], log: ReadLog
@@ -229,7 +232,6 @@ class TableQuestions:
             fields = {"type": "choice", "instructions": DEFAULT_QUESTION, "allow_null": True}
             if tagged:
                 fields = {"type": "tags", "instructions": DEFAULT_TAGS_QUESTION}
-                log.notes.append("A row has any number of labels.")
             listed = self._changes(OptionList(dict.fromkeys(seen), {}))
             return {QUESTION_NAME: parse_question(fields | listed)}
 

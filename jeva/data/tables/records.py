@@ -44,6 +44,10 @@ def records_from_table(
     seen = {column: [label for row in rows.values() for label in row] for column, rows in labels.items()}
     questions = asked.questions(seen, tagged, log)
 
+    for column in tagged if check_labels and not asked.schema.questions else ():
+        sizes = Counter(min(len(own), 2) for own in labels[column].values())
+        log.warn(f"Read {column!r} as Tags: {sizes[2]:,} rows have several labels, and {sizes[0]:,} none.")
+
     gold: dict[int, dict[str, Gold]] = defaultdict(dict)
     for column, rows in labels.items():
         if (name := asked.answered_by(column, questions, by_name=by_name)) is not None:

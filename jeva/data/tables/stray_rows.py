@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from jeva.data.formats.grid import LABEL_NAMES, TEXT_NAMES, Table, cell_text, column_key, folded
 from jeva.data.tables.columns import Columns, reads_as_prose
@@ -20,7 +21,7 @@ SUMMARIES = {
     "gesamt",
 }
 LAST_ROWS, FEWEST_ROWS = 3, 8
-WAY_OUT = "Delete it, or pass --skip-bad-rows"
+WAY_OUT = "Delete it, or pass --skip-bad-rows. If it is data, move it to the middle"
 
 
 def stray_rows(table: Table, columns: Columns) -> Iterator[tuple[int, str]]:
@@ -28,10 +29,21 @@ def stray_rows(table: Table, columns: Columns) -> Iterator[tuple[int, str]]:
     for number, cells in table.rows[1:][-LAST_ROWS:]:
         first, *others = [text for cell in cells if (text := cell_text(cell))] or [""]
         is_numbers = others and all(as_number(text.replace(",", "")) is not None for text in others)
-        if folded(first).rstrip(":") in SUMMARIES and is_numbers:
+        if (
+            folded(first).rstrip(":") in SUMMARIES
+            and is_numbers
+            and not _has_usual_labels(cells, table, columns)
+        ):
             yield number, f"this looks like a row of totals. {WAY_OUT}"
     if len(table.rows) >= FEWEST_ROWS and columns.labels and _begins_with_notes(table, columns):
         yield table.rows[0][0], f"this looks like a second header, or notes on the columns. {WAY_OUT}"
+
+
+def _has_usual_labels(row: list[Any], table: Table, columns: Columns) -> bool:
+    return all(
+        cell_text(row[position]) and sum(cells[position] == row[position] for _, cells in table.rows) > 1
+        for position in columns.labels.values()
+    )
 
 
 def _begins_with_notes(table: Table, columns: Columns) -> bool:
@@ -39,14 +51,14 @@ def _begins_with_notes(table: Table, columns: Columns) -> bool:
     (_, first), *rest = table.rows
     text, *_ = columns.text.values()
     is_unlike = column_key(cell_text(first[text])) in TEXT_NAMES or _is_bracketed(cell_text(first[text]))
-    if len(cell_text(first[text])) < 20 and not reads_as_prose(cell_text(first[text])):
+    if cell_text(first[text]).isalpha() and not reads_as_prose(cell_text(first[text])):
         is_unlike |= all(reads_as_prose(cell_text(cells[text])) for _, cells in rest[:200])
     for position in columns.labels.values():
         own, counts = cell_text(first[position]), Counter(cell_text(cells[position]) for _, cells in rest)
         is_list = isinstance(first[position], list) or own.startswith("[")
         if not own or is_list or own in counts or 4 * list(counts.values()).count(1) > len(counts):
             return False
-        is_wordy = len(own.split()) > 1 + max(len(label.split()) for label in counts)
+        is_wordy = len(own.split()) > 3 + max(len(label.split()) for label in counts)
         is_unlike |= is_wordy or _is_bracketed(own) or column_key(own) in LABEL_NAMES
     return is_unlike
 

@@ -1,14 +1,16 @@
 """Telling when a table has several labels a row: in lists, in joined cells or in indicator columns."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from jeva.data.formats.files import ReadLog
-from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, Table, cell_text, column_key
+from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, TEXT_NAMES, Table, cell_text, column_key
 from jeva.data.tables.labels import TRUTH, as_number
 from jeva.errors import JevaError, excerpt
 
@@ -18,6 +20,7 @@ MOSTLY = 2 / 3
 LONGEST_NAME = 8  # pieces
 
 MARKS = TRUTH | {"x": "true", "✓": "true", "": "false"}
+_RANGE = re.compile(r"\[-?[\d.]+, ?-?[\d.]+\]")
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 
 
@@ -27,6 +30,7 @@ class Splitter:
 
     separators: Sequence[str] = ()
     known: Collection[str] = ()
+    is_listed: bool = False  # whether `known` is in the user's own order, as a model's labels are not
 
     def __call__(self, cell: Any) -> list[Any]:
         if (items := _as_list(cell)) is not None and cell_text(cell) not in self.known:
@@ -43,7 +47,7 @@ class Splitter:
         return list(filter(None, labels))
 
     def _marked(self, marks: list[Any]) -> list[str]:
-        if len(marks) != len(self.known):
+        if len(marks) != len(self.known) or not self.is_listed:
             raise JevaError(f"these are {len(marks)} marks. Name their labels, in order, with --options")
         return [label for label, mark in zip(self.known, marks, strict=True) if _mark(mark) == "true"]
 
@@ -66,6 +70,8 @@ def _as_list(cell: Any) -> list[Any] | None:
         return cell
     if not (isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]")):
         return None
+    with suppress(ValueError, RecursionError):
+        return list(json.loads(text))
     if quoted := _QUOTED.findall(text) if text[1:].lstrip().startswith(("'", '"')) else []:
         return [single or double for single, double in quoted]
     inner = text[1:-1]
@@ -90,8 +96,26 @@ def find_splitter(
     else:
         splitter = Splitter(_separators_of(texts))
         is_joined = bool(splitter.separators)
+    if not (known or is_certain):
+        _refuse_unclear(cells, splitter, is_joined=is_joined)
     has_several = any(items is not None and len(items) > 1 for items in lists)
     return splitter if is_certain or is_joined or has_several else None
+
+
+def _one_or_several(text: str, separator: str) -> JevaError:
+    return JevaError(
+        f"{excerpt(text)} may be one label or several. Pass --label-separator {separator!r} or "
+        f"--label-separator {NO_SEPARATOR}, or list the labels with --options."
+    )
+
+
+def _refuse_unclear(cells: Sequence[Any], splitter: Splitter, *, is_joined: bool) -> None:
+    """Ranges look like lists. And beside a stray joined cell, blanks are more likely unlabelled rows."""
+    if cells and all(isinstance(cell, str) and _RANGE.fullmatch(cell.strip()) for cell in cells):
+        raise _one_or_several(cells[0], ",")
+    joined = [cell for cell in cells if len(splitter(cell)) > 1] if is_joined else []
+    if 0 < len(joined) < min(len(cells) / 10, sum(not cell_text(cell) for cell in cells)):
+        raise _one_or_several(cell_text(joined[0]), splitter.separators[0])
 
 
 def _separators_of(texts: Counter[str]) -> list[str]:
@@ -114,14 +138,11 @@ def _separators_of(texts: Counter[str]) -> list[str]:
             for text, parts in split.items():
                 pieces.update(dict.fromkeys(parts, texts[text]))
             return [separator, *_separators_of(pieces)]
-        if any(uses):
-            doubts.append((next(text for text, parts in joined.items() if free & set(parts)), separator))
+        recurs = Counter(part for parts in joined.values() for part in parts)
+        if any(uses) or min(recurs.values()) > 1:
+            doubts.append((max(joined, key=lambda text: len(free & set(joined[text]))), separator))
     if doubts:
-        text, separator = doubts[0]
-        raise JevaError(
-            f"{excerpt(text)} may be one label or several. Pass --label-separator {separator!r} or "
-            f"--label-separator {NO_SEPARATOR}, or list the labels with --options."
-        )
+        raise _one_or_several(*doubts[0])
     return []
 
 
@@ -141,8 +162,8 @@ def _refuse_cut_names(
             )
 
 
-def with_indicators_joined(table: Table, known: Collection[str], log: ReadLog) -> Table:
-    """Columns of marks become one column of lists, unless another column is named as the label."""
+def with_indicators_joined(table: Table, known: Collection[str], log: ReadLog, *, is_gold: bool) -> Table:
+    """Columns of marks become one column of lists, unless another column could be the label."""
     keys = [column_key(name) for name in table.columns]
     option_of = {column_key(label): label for label in known}
     names = {
@@ -153,6 +174,10 @@ def with_indicators_joined(table: Table, known: Collection[str], log: ReadLog) -
     rest = [position for position in range(len(keys)) if position not in names]
     if len(names) < 2 or not rest or any(keys[position] in LABEL_NAMES for position in rest):
         return table
+    if not known and any(_holds_classes(table, position) for position in rest):
+        return table
+    if is_gold and (lacking := set(known) - set(names.values())):
+        raise JevaError(f"{log.name} has columns of marks, but none for the label {excerpt(min(lacking))}.")
     log.notes.append(f"Labels: {len(names)} columns of marks, from {excerpt(next(iter(names.values())))} on.")
     rows = []
     for number, cells in table.rows:
@@ -168,4 +193,9 @@ def with_indicators_joined(table: Table, known: Collection[str], log: ReadLog) -
 def _holds_marks(table: Table, position: int) -> bool:
     """A few stray cells are reported, and do not hide a label."""
     marks = Counter(_mark(cells[position]) for _, cells in table.rows if cell_text(cells[position]))
-    return marks.total() > 0 and 20 * marks[None] <= marks.total()
+    return marks.total() > 0 and marks[None] <= min(max(1, marks.total() // 20), marks.total() // 3)
+
+
+def _holds_classes(table: Table, position: int) -> bool:
+    values = [text for _, cells in table.rows if (text := cell_text(cells[position]))]
+    return column_key(table.columns[position]) not in TEXT_NAMES and 1 < len(set(values)) <= len(values) / 2

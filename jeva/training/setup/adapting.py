@@ -5,8 +5,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
+from dataclasses import replace
 
+from jeva.artifacts.saved import SavedModel
 from jeva.data.formats.grid import readable
 from jeva.data.tasks import Task
 from jeva.decisions import Choice, Question, Tags
@@ -14,12 +15,13 @@ from jeva.decisions.courtesies import without_courtesies
 from jeva.decisions.questions import examples_of
 from jeva.model.config import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, ModelConfig
 from jeva.model.legibility import sampled_texts
-from jeva.model.tokenizer import TextTokenizer
+from jeva.model.tokenizer import TextTokenizer, option_key
+from jeva.training.setup.continuing import Option
 from jeva.training.setup.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 
-LONG_TEXT = 256  # tokens, on average
+LONG_TEXT = 256  # tokens, at the median
 LONG_TEXT_BATCH, FEWEST_LONG_STEPS = 8, 120
 SHORT_WINDOW = 128  # tokens, which is what the default encoders were trained on
 TAG_EPOCHS, TAG_STEPS = 8, (120, 300)
@@ -27,8 +29,9 @@ FEWEST_COURTEOUS_ROWS = 3
 
 
 def has_long_texts(task: Task, tokenize: TextTokenizer) -> bool:
-    texts = sampled_texts([record.state for record in task.records])[::10] or [""]
-    return fmean(map(tokenize.count_plain, texts)) > LONG_TEXT
+    texts = sampled_texts([record.state for record in task.records])
+    lengths = sorted(map(tokenize.count_plain, texts[:: 1 + len(texts) // 200]))
+    return lengths[len(lengths) // 2] > LONG_TEXT
 
 
 def adapted_model(config: ModelConfig, recipe: Recipe, task: Task, *, is_long: bool) -> ModelConfig:
@@ -81,7 +84,21 @@ def adapted_recipe(recipe: Recipe, task: Task, *, is_long: bool) -> Recipe:
     return recipe.model_copy(update={"train": train, "stages": [stage]})
 
 
-def coded_labels(question: Question) -> list[str]:
+def with_coded_options(start: SavedModel, task: Task) -> tuple[SavedModel, dict[Option, str]]:
+    """Each new one gets an offset."""
+    tokenize, known, keys = start.text_tokenizer(), start.metadata.table_schema().questions or {}, {}
+    for name, question in () if start.config.is_joint else task.records[0].questions.items():
+        texts = dict(zip(question.options, tokenize.templates.render_options(question), strict=True))
+        for label in set(_coded_labels(question)) - set(known[name].options if name in known else ()):
+            keys[name, label] = option_key(tokenize([texts[label]], "option", truncate=True)[0].ids)
+    if keys:
+        logger.info("%d labels say nothing, so they start from their own rows.", len(keys))
+    tuned = list(dict.fromkeys([*start.config.head.tuned_options, *sorted(keys.values())]))
+    head = start.config.head.model_copy(update={"tuned_options": tuned})
+    return replace(start, config=start.config.model_copy(update={"head": head})), keys
+
+
+def _coded_labels(question: Question) -> list[str]:
     """Those with no definition, no examples and no word of their own, such as c01, 4100 or class_7."""
     if not isinstance(question, Choice | Tags):
         return []

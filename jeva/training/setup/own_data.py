@@ -12,10 +12,10 @@ from jeva.artifacts.run_rows import Rows, file_size, read_rows
 from jeva.artifacts.saved import SavedModel
 from jeva.data.formats.grid import column_key
 from jeva.data.schedule import generator
-from jeva.data.tables.questions import QUESTION_NAME, TableSchema
+from jeva.data.tables.questions import QUESTION_NAME, TableSchema, labelled_question
 from jeva.data.tasks import Task
 from jeva.data.user_data import LoadedData, load_user_data
-from jeva.decisions import Record
+from jeva.decisions import Choice, Record, Tags
 from jeva.decisions.content import text_key
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError, excerpt
@@ -138,7 +138,12 @@ def _load(settings: OwnData, schema: TableSchema) -> LoadedData:
     """A model of a sheet's columns reads them as it did before, unless another column is named."""
     is_known = set(map(column_key, settings.label_column)) <= set(map(column_key, schema.questions or ()))
     keeps_questions = schema.named_columns and is_known and not settings.forget
-    return load_user_data(settings, schema if keeps_questions else replace(schema, questions=None))
+    known = {} if settings.forget else schema.questions or {}
+    lone = known.get(labelled_question(known) or "")
+    lone_type = lone.type if isinstance(lone, Choice | Tags) else None
+    return load_user_data(
+        settings, schema if keeps_questions else replace(schema, questions=None, lone_type=lone_type)
+    )
 
 
 def _as_begun(data: LoadedData, resumed: Checkpoint) -> LoadedData:

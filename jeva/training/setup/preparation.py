@@ -125,7 +125,7 @@ def prepare(recipe: Recipe, resumed: Checkpoint | None = None) -> Setup:
     started: dict[Option, str] = {}
     if (own := curriculum.own) and not (state and state.began_in_older_release):
         recipe, start, curriculum = _adapted(recipe, start, curriculum, own.training)
-        start, started = _with_coded_options(start, own.training)
+        start, started = adapting.with_coded_options(start, own.training)
     if not start.config.head.gate and any(
         isinstance(one, Tags) for task in curriculum.training.values() for one in task.questions()
     ):
@@ -163,20 +163,6 @@ def _adapted(
     recipe = adapting.adapted_recipe(recipe, task, is_long=is_long)
     stages = [curriculum.stages[0].model_copy(update={"steps": recipe.stages[0].steps})]
     return recipe, start, replace(curriculum, stages=stages)
-
-
-def _with_coded_options(start: SavedModel, task: Task) -> tuple[SavedModel, dict[Option, str]]:
-    """Each new one gets an offset."""
-    tokenize, known, keys = start.text_tokenizer(), start.metadata.table_schema().questions or {}, {}
-    for name, question in () if start.config.is_joint else task.records[0].questions.items():
-        texts = dict(zip(question.options, tokenize.templates.render_options(question), strict=True))
-        for label in set(adapting.coded_labels(question)) - set(known[name].options if name in known else ()):
-            keys[name, label] = option_key(tokenize([texts[label]], "option", truncate=True)[0].ids)
-    if keys:
-        logger.info("%d labels say nothing, so they start from their own rows.", len(keys))
-    tuned = list(dict.fromkeys([*start.config.head.tuned_options, *sorted(keys.values())]))
-    head = start.config.head.model_copy(update={"tuned_options": tuned})
-    return replace(start, config=start.config.model_copy(update={"head": head})), keys
 
 
 def _for_language(start: SavedModel, recipe: Recipe, task: Task, begun: ModelConfig | None) -> SavedModel:
