@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from jeva.config import read_yaml
+from jeva.data.formats.files import ReadLog, decode, read_bytes, suffix_of
 from jeva.data.formats.grid import LABEL_NAMES, Table, cell_text, column_key
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, load_user_data
 from jeva.decisions import Choice, Gold, Question, Record, Score, parse_question, render_content
+from jeva.decisions.content import parse_json
 from jeva.errors import JevaError, excerpt, raise_problems
 from jeva.tools.sheets import sheet_text
 
@@ -20,7 +22,9 @@ Questions = Mapping[str, Any] | str | Path  # or a JSON file of them
 
 
 def read_questions(given: Questions) -> dict[str, Question]:
-    mapping, place = (given, "questions") if isinstance(given, Mapping) else (read_yaml(Path(given)), given)
+    mapping, place = (
+        (given, "questions") if isinstance(given, Mapping) else (_read_mapping(str(given)), given)
+    )
     questions = {}
     for name, values in mapping.items():
         try:
@@ -28,6 +32,19 @@ def read_questions(given: Questions) -> dict[str, Question]:
         except JevaError as error:
             raise JevaError(f"{place}: {name}: {error}") from None
     return questions
+
+
+def _read_mapping(file: str) -> Mapping[str, Any]:
+    if suffix_of(file) in (".yaml", ".yml"):
+        return read_yaml(Path(file))
+    text = decode(read_bytes(file), ReadLog(file), None)
+    try:
+        values = parse_json(text)
+    except JevaError as error:
+        raise JevaError(f"{file}: {error}") from None
+    if not (values and isinstance(values, dict)):
+        raise JevaError(f"{file}: expected an object that maps names to questions.")
+    return values
 
 
 def read_rows(settings: UserData, questions: Mapping[str, Question] | None) -> LoadedData:

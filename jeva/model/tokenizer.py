@@ -110,7 +110,7 @@ class TextTokenizer:
     def from_transformers(cls, pretrained: Any, encoder_config: Any, config: ModelConfig) -> Self:
         pad_id = pretrained.pad_token_id or pretrained.eos_token_id or 0
         positions = getattr(encoder_config, "max_position_embeddings", 2**20)
-        if encoder_config.model_type in OFFSET_POSITIONS:
+        if getattr(encoder_config, "model_type", None) in OFFSET_POSITIONS:
             positions -= encoder_config.pad_token_id + 1
         traits = TokenizerTraits(
             pad_id=pad_id,

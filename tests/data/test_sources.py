@@ -2,6 +2,7 @@ import json
 import logging
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import datasets
 import pytest
@@ -223,6 +224,7 @@ def stand_in_hub(tmp_path, monkeypatch):
     write_table(tmp_path / "acme/pets/test.parquet", TEST)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.dataset_info", lambda *_, **__: SimpleNamespace(sha="a" * 40))
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
 
 
@@ -235,8 +237,9 @@ def test_fetch_writes_a_copy_that_reads_as_the_hub_does(stand_in_hub, pets, monk
     source.fetch()
     assert capfd.readouterr().err == ""
     assert sorted(path.as_posix() for path in Path("data").rglob("*") if path.is_file()) == [
-        "data/hub/acme/pets/default/test.parquet",
-        "data/hub/acme/pets/default/train.parquet",
+        f"data/hub/acme/{name}/default/{split}.parquet"
+        for name in ("pets", f"pets@{'a' * 40}")
+        for split in ("test", "train")
     ]
     shutil.rmtree("acme")
     source.fetch()  # has nothing left to download

@@ -78,7 +78,7 @@ def test_a_sheet_is_marked_and_can_be_trained_on(labelling):
 def test_several_questions_and_none(labelling, tmp_path):
     questions = {
         "kind": {"type": "choice", "criteria": dict.fromkeys(OLD), "allow_null": True},
-        "sky": {"type": "noul", "instructions": "Is it about cloud?"},
+        "sky": {"type": "noul", "instructions": "Is it about cloud? 🌧"},
     }
     (tmp_path / "questions.json").write_text(json.dumps(questions))
     (tmp_path / "log.txt").write_text("It is a cloud.\nIt is nothing at all.")

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from rank_processes import run_on
 from toy_router import FILLER, NEW, OLD, train_on, write_csv
 
 import jeva
@@ -156,3 +157,22 @@ def test_labels_can_be_added_by_continuing(export, tmp_path):
         sorted(one.answers["label"].tags) for one in model.predict(["my apple drums", "my eagle ferns"])
     ]
     assert answers == [["apple", "drum"], NEW]
+
+
+def test_two_ranks_train_coded_tags_on_long_texts_as_one_does(encoder, tmp_path):
+    pytest.importorskip("deepspeed")
+    rows = [
+        {
+            "text": f"{'my pin ' * 70 * (number % 3)}{row['text']}",
+            "label": ";".join(f"c{n}" for n, one in enumerate(OLD) if one in row["label"]),
+        }
+        for number, row in enumerate(tagged_rows(60, 0))
+    ]
+    command = ["train", "--data", str(write_csv(tmp_path / "rows.csv", rows)), f"model.encoder={encoder}"]
+    command += ["train.max_steps=3", "train.batch_size=8", "train.precision=float32", "optimizer.name=sgd"]
+    found = []
+    for ranks in (1, 2):
+        ended = run_on(ranks, [*command, "--out", str(run := tmp_path / f"run-{ranks}")], run)
+        assert ended.statuses == [0] * ranks, ended.errors
+        found.append(jeva.Jeva.from_pretrained(run).system_one("my apple").answers["label"].probabilities)
+    assert found[0] == pytest.approx(found[1], abs=1e-4)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -53,7 +54,7 @@ class Splitter:
 
 
 def _mark(cell: Any) -> str | None:
-    return MARKS.get(cell_text(cell).lower())
+    return MARKS.get(unicodedata.normalize("NFKC", cell_text(cell)).lower())
 
 
 def _is_vector(items: list[Any], known: Collection[str]) -> bool:
@@ -98,7 +99,7 @@ def find_splitter(
         is_joined = bool(splitter.separators)
     if not (known or is_certain):
         _refuse_unclear(cells, splitter, is_joined=is_joined)
-    has_several = any(items is not None and len(items) > 1 for items in lists)
+    has_several = any(items is not None and len(items) != 1 for items in lists)
     return splitter if is_certain or is_joined or has_several else None
 
 
