@@ -115,7 +115,7 @@ def audit(data: LoadedData, encoder: str | None, device: str | None) -> list[Dou
         raise JevaError(
             f"Nothing can be audited: that needs {FOLDS} different texts and two labels for a question."
         )
-    rows = sorted({row for labels in (*answers.values(), *tagged.values()) for row in labels})
+    rows = sorted(set[int]().union(*answers.values(), *tagged.values()))
     vectors = dict(
         zip(rows, embed_states([data.records[row].state for row in rows], encoder, device), strict=True)
     )
