@@ -17,7 +17,7 @@ from jeva.training.setup.continuing import Option
 from jeva.training.setup.recipe import OWN_SOURCE
 
 ROWS_AN_OPTION = 16
-LENGTH = 2.0  # of the rows' direction, against the label's own unit vector
+LENGTH = 4.0  # of the rows' direction, against the label's own unit vector
 
 
 def start_offsets(network: Network, plan: BatchPlan, options: Mapping[Option, str]) -> Tensor:
