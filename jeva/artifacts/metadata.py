@@ -27,6 +27,11 @@ class Calibration(BaseModel):
     allowance: float = 0  # what it gains when the answer is an option that training never saw
     shifts_tags: bool = False  # whether those two apply to Tags too, whose threshold was then set to suit
 
+    # Among a second look's leaders: the weights of the first pass's log share, and of the look's log odds.
+    first_weight: float = Field(default=1, exclude_if=lambda weight: weight == 1)
+    second_weight: float = Field(default=1, exclude_if=lambda weight: weight == 1)
+    look_margin: float = Field(default=5, exclude_if=lambda margin: margin == 5)  # in log share, to the best
+
     def gate(self, coverage_logits: np.ndarray) -> np.ndarray:
         return (coverage_logits - self.gate_threshold) / self.gate_temperature - self.int8_shift
 
@@ -61,6 +66,7 @@ class ModelMetadata(BaseModel):
     def temperatures(self) -> Calibration:
         """The calibration without any rate, as a continued model keeps it until it has been fitted again."""
         kept = {"temperature", "gate_threshold", "gate_temperature"}
+        kept |= {"first_weight", "second_weight", "look_margin"}
         return Calibration(**(self.calibration or Calibration()).model_dump(include=kept))
 
     def table_schema(self) -> TableSchema:

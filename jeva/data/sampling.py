@@ -10,8 +10,7 @@ import numpy as np
 from jeva.data.clutter import Clutter
 from jeva.data.schedule import Schedule, Stage, generator
 from jeva.data.tasks import Example, Task
-from jeva.decisions import Choice, Tags
-from jeva.decisions.prompts import pointwise_question
+from jeva.decisions import Choice, Noul, Score, Tags
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet, Templates, Text
 
@@ -21,6 +20,8 @@ REPHRASED = "\0"  # the name of a question that no source has wordings for
 
 # By source and then example: the slots of the wrong options that the model liked most.
 Mined = dict[str, dict[int, np.ndarray]]
+# Asks whether one of a Choice's options, given by its label and its text, is the answer.
+AskAbout = Callable[[Choice, str, Text], Noul]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,8 @@ class Row:
     matches_words: bool = False  # a Noul's or a Score's options name no topic, so theirs mean nothing
     bare: Text | None = None  # of a state with clutter: the same without, which another row has
     has_request: bool = True  # if not, the state is all clutter, and the options mean nothing
+    is_score: bool = False
+    is_noul: bool = False
 
 
 class Sampling(NamedTuple):
@@ -112,6 +115,8 @@ def draw_rows(
                     indices[position],
                     isinstance(question, Tags),
                     isinstance(question, Choice | Tags),
+                    is_score=isinstance(question, Score),
+                    is_noul=isinstance(question, Noul),
                 )
                 for slots, mass, weight in draws
             ]
@@ -136,24 +141,33 @@ def cluttered_rows(
 
 
 def pointwise_rows(
-    task: Task, indices: Sequence[int], templates: Templates, rng: np.random.Generator
+    task: Task,
+    indices: Sequence[int],
+    templates: Templates,
+    ask_about: AskAbout,
+    rng: np.random.Generator,
+    mined: Mapping[int, np.ndarray],
 ) -> list[Row]:
-    """For each labelled Choice, Runoff's first-round question about a right option and a wrong one."""
+    """For each labelled Choice, a Noul about a right option and one about a wrong one, mined if it can be."""
     rows = []
     for index, example in ((index, task[index]) for index in indices):
         question, labels = example.question, example.gold.labels
         if not isinstance(question, Choice) or labels is None:
             continue
-        slots = task.option_set(question, templates).slots
-        right = {slots[label] for label in labels}
-        wrong = [label for label, slot in slots.items() if slot not in right]
+        options = task.option_set(question, templates)
+        right, hard = {options.slots[label] for label in labels}, set(mined.get(index, NOTHING).tolist())
+        wrong = [
+            label for label, slot in options.slots.items() if slot not in right and (slot in hard or not hard)
+        ]
         for candidates, answer in ((labels, "true"), (wrong, "false")):
             if candidates:
-                noul = pointwise_question(question, candidates[rng.integers(len(candidates))])
+                label = candidates[rng.integers(len(candidates))]
+                noul = ask_about(question, label, options.texts[options.slots[label]])
                 sides = OptionSet(noul, templates)
                 mass = np.eye(2, dtype=np.float32)[sides.slots[answer]]
                 state = templates.render_state(example.state, noul)
-                rows.append(Row(task.name, state, sides, np.arange(2), mass, False, False, 0.5, index))
+                row = Row(task.name, state, sides, np.arange(2), mass, False, False, 0.5, index, is_noul=True)
+                rows.append(row)
     return rows
 
 
@@ -234,6 +248,14 @@ def _draw_options(
     return slots, mass if is_soft or not len(right) else mass / mass.sum()
 
 
+class Pointwise(NamedTuple):
+    """How a model that judges options one at a time is taught to."""
+
+    ask_about: AskAbout
+    fits: Callable[[Text, Stage], bool]  # a question is never cut
+    every_row: bool  # or the stage's `second_looks` of them, with mined options
+
+
 @dataclass(frozen=True)
 class BatchPlan:
     """Draws the rows of any step."""
@@ -242,8 +264,7 @@ class BatchPlan:
     schedule: Schedule
     templates: Templates
     seed: int
-    fits_pointwise: Callable[[Text, Stage], bool] | None = None
-    """Given for a joint model, which also gets those pointwise rows whose question fits the stage."""
+    pointwise: Pointwise | None = None
     clutter: Mapping[str, Clutter] = field(default_factory=dict)  # by source
 
     def rows(self, step: int, mined: Mined) -> list[Row]:
@@ -257,7 +278,11 @@ class BatchPlan:
             rows += (drawn := draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard))
             if clutter := self.clutter.get(name):
                 rows += cluttered_rows(self.tasks[name], drawn, clutter, self.templates, rng)
-            if self.fits_pointwise:
-                more = pointwise_rows(self.tasks[name], indices, self.templates, rng)
-                rows += [row for row in more if self.fits_pointwise(row.state, span.stage)]
+            if self.pointwise:
+                ask_about, fits, every_row = self.pointwise
+                if not every_row:
+                    indices = [index for index in indices if rng.random() < stage.second_looks]
+                mined_here = {} if every_row else hard or {}
+                more = pointwise_rows(self.tasks[name], indices, self.templates, ask_about, rng, mined_here)
+                rows += [row for row in more if fits(row.state, span.stage)]
         return rows

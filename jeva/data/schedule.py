@@ -25,6 +25,8 @@ class SourceSampling(Settings):
     """Replaces the stage's `mined_options`."""
     given_negatives: NonNegativeInt | None = None
     """Replaces the stage's `given_negatives`."""
+    second_looks: float | None = Field(default=None, ge=0, le=1, exclude_if=lambda share: share is None)
+    """Replaces the stage's `second_looks`."""
 
 
 class Stage(Settings):
@@ -52,6 +54,8 @@ class Stage(Settings):
     """Hard negatives for each row, which the model picks when the stage begins."""
     given_negatives: NonNegativeInt = 4
     """How many of the hard negatives that a row's source brings are drawn each time."""
+    second_looks: float = Field(default=0.2, ge=0, le=1, exclude_if=lambda share: share == 0.2)
+    """With `model.second_look`, the fraction of Choices that also teach it, by a right and a wrong option."""
     by_source: dict[str, SourceSampling] = Field(default_factory=dict)
     """Settings for single sources, by name or file stem."""
     max_state_tokens: PositiveInt | None = None

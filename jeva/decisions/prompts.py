@@ -16,9 +16,11 @@ def extend_instructions(question: Question, *lines: str) -> str:
     return "\n".join([*own, *lines])
 
 
+def candidate_question(question: Question, candidate: str) -> Noul:
+    lines = f"Candidate: {candidate}", "Is this candidate the correct answer?"
+    return Noul(instructions=extend_instructions(question, *lines))
+
+
 def pointwise_question(question: Choice, label: str) -> Noul:
     """What Runoff's first round asks about one option."""
-    candidate = f"Candidate: {shown_option(label, question.criteria[label])}"
-    return Noul(
-        instructions=extend_instructions(question, candidate, "Is this candidate the correct answer?")
-    )
+    return candidate_question(question, shown_option(label, question.criteria[label]))

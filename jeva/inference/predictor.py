@@ -9,16 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from jeva.artifacts.metadata import Calibration, ModelMetadata
-from jeva.decisions import Choice, Content, Question, Record, Tags
+from jeva.decisions import Choice, Content, Noul, Question, Record, Tags
 from jeva.decisions.rules import none_margin, sigmoid
 from jeva.decisions.templates import OptionSet, Text, refuse_examples
 from jeva.inference.competence import Competence
 from jeva.inference.embedder import Embedder
 from jeva.inference.memory import OptionMemory
 from jeva.inference.runtime import Runtime, Vectors
+from jeva.inference.second_look import Shares, leaders, revised
+from jeva.model.candidates import second_look_question
 from jeva.model.words import WordMatcher
 
 BATCH_RECORDS = 64
+TINY = np.finfo(float).tiny
 SURELY_NONE = -50.0  # a coverage logit at which the null probability is exactly 1
 
 
@@ -56,6 +59,7 @@ class Predictor:
         truncate: bool,
         memory_bytes: int = 0,
         metadata: ModelMetadata | None = None,
+        second_look: bool = True,
     ) -> None:
         """Without `metadata`, it is the bare network: it refuses nothing, and is not calibrated."""
         self.runtime, self.templates = runtime, runtime.tokenize.templates
@@ -64,6 +68,7 @@ class Predictor:
         self._competence = metadata and Competence(runtime.tokenize, metadata)
         self._calibration = (metadata and metadata.calibration) or Calibration()
         self._learnt = frozenset(metadata.learnt_options or () if metadata else ())
+        self._leader_count = runtime.config.second_look if second_look else 0
 
     def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, QuestionOutput]]]:
         """It refuses what the model is not fit to answer."""
@@ -88,12 +93,48 @@ class Predictor:
 
     def score(self, asks: Sequence[Ask], known: dict[Text, Vectors] | None = None) -> list[QuestionOutput]:
         """As one batch. `known` holds the features of options that earlier batches encoded."""
+        known = {} if known is None else known
+        first = self.first_pass(asks, known)
+        margin = self._calibration.look_margin
+        chosen = {
+            index: leaders(first[index][0].each, self._leader_count, margin)
+            for index, ask in enumerate(asks)
+            if self._leader_count and isinstance(ask.question, Choice)
+        }
+        looks = self.look_again([(asks[index], slots) for index, slots in chosen.items()], known)
+        for (index, slots), log_odds in zip(chosen.items(), looks, strict=True):
+            if log_odds is not None:
+                (shares, tokens), counts = first[index], asks[index].options.counts
+                first[index] = revised(shares, counts, slots, log_odds, self._calibration), tokens
+        return [
+            QuestionOutput(_by_label(shares.each, ask.options), shares.coverage_logit, tokens)
+            for ask, (shares, tokens) in zip(asks, first, strict=True)
+        ]
+
+    def look_again(
+        self, chosen: Sequence[tuple[Ask, np.ndarray]], known: dict[Text, Vectors]
+    ) -> list[np.ndarray | None]:
+        """The log odds that each chosen slot is the answer. None where the state leaves no room for one."""
+        tokenize, sides = self.runtime.tokenize, OptionSet(Noul(instructions="?"), self.templates)
+        groups = []
+        for ask, slots in chosen:
+            nouls = [second_look_question(tokenize, ask.question, ask.options.texts[slot]) for slot in slots]
+            texts = [self.templates.render_state(ask.state, noul) for noul in nouls]
+            fits = texts and max(tokenize.count(texts)) <= tokenize.widths["state"]
+            groups.append([Ask(ask.state, noul, sides) for noul in nouls] if fits else [])
+        found = self.first_pass([look for group in groups for look in group], known)
+        true, false = sides.slots["true"], sides.slots["false"]
+        log_shares = (np.log(np.maximum(shares.each, TINY)) for shares, _ in found)
+        log_odds = (own[true] - own[false] for own in log_shares)
+        return [np.fromiter(log_odds, float, len(group)) if group else None for group in groups]
+
+    def first_pass(self, asks: Sequence[Ask], known: dict[Text, Vectors]) -> list[tuple[Shares, int]]:
+        """For each: its shares, and its state's tokens."""
         if not asks:
             return []
         states = [self.templates.render_state(ask.state, ask.question) for ask in asks]
         if self.runtime.config.is_joint:
             return self._score_jointly(asks, states)
-        known = {} if known is None else known
         option_sets = {id(ask.options): ask.options for ask in asks}
         self.encode_options([text for options in option_sets.values() for text in options.texts], known)
         # Texts are sorted before they are batched, so the order they came in cannot reach the arithmetic.
@@ -119,13 +160,11 @@ class Predictor:
             found = self._decide([texts[row] for row in rows], vectors, features, leader)
             decided = dict(zip(rows, found, strict=True))
             for index in group:
-                shares, coverage = decided[row := row_of[states[index]]]
-                outputs[index] = QuestionOutput(
-                    _by_label(shares, asks[index].options), coverage, lengths[row]
-                )
+                row = row_of[states[index]]
+                outputs[index] = decided[row], lengths[row]
         return [outputs[index] for index in range(len(asks))]
 
-    def _score_jointly(self, asks: Sequence[Ask], states: list[Text]) -> list[QuestionOutput]:
+    def _score_jointly(self, asks: Sequence[Ask], states: list[Text]) -> list[tuple[Shares, int]]:
         """Options are read in the order given, so here that order can change the answer."""
         refuse_examples(text for ask in asks for text in ask.options.texts)
         orders = [list(dict.fromkeys(ask.options.slots.values())) for ask in asks]
@@ -135,14 +174,11 @@ class Predictor:
         read, outputs = self.embedder.jointly(list(zip(states, listed, strict=True))), []
         for ask, order, text, (state, features, tokens) in zip(asks, orders, states, read, strict=True):
             by_slot = [features[place] for place in np.argsort(order)]
-            ((shares, coverage),) = self._decide([text], state, by_slot, ask)
-            outputs.append(QuestionOutput(_by_label(shares, ask.options), coverage, tokens))
+            outputs.append((self._decide([text], state, by_slot, ask)[0], tokens))
         return outputs
 
-    def _decide(
-        self, texts: list[Text], states: Vectors, features: list[Vectors], ask: Ask
-    ) -> list[tuple[np.ndarray, float]]:
-        """For each state: the share of one label with each text, and the coverage logit."""
+    def _decide(self, texts: list[Text], states: Vectors, features: list[Vectors], ask: Ask) -> list[Shares]:
+        """For each state."""
         options, fitted = ask.options, self._calibration
         log_shares, logits = self.runtime.decide(states, features, options.counts)
         if self._match_words and isinstance(ask.question, Choice | Tags):
@@ -155,7 +191,7 @@ class Predictor:
             is_new = [checksum not in self._learnt for checksum in options.checksums()]
             new_share = (shares * options.counts)[:, is_new].sum(-1)
             coverage = coverage - fitted.shift(len(options)) + fitted.allowance * new_share
-        return list(zip(shares, coverage.tolist(), strict=True))
+        return list(map(Shares, shares, coverage.tolist()))
 
     def encode_options(self, texts: list[Text], known: dict[Text, Vectors]) -> None:
         """Add to `known` the features of `texts`, from memory or else from the encoder.

@@ -69,6 +69,9 @@ class ModelConfig(Settings):
     """Which of the encoder's weights are trained."""
     encoder_dropout: bool = False
     """Keep the encoder's own dropout on in training."""
+    second_look: int = Field(default=0, ge=0, le=16, exclude_if=lambda count: not count)
+    """Read the state again with each of a Choice's leading options, up to this many. 0 is the paper's form.
+    """
     lora: LoraSettings = LoraSettings()
     head: HeadSettings = HeadSettings()
     templates: Templates = Templates()

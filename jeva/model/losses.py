@@ -40,3 +40,13 @@ def tags_loss(decision: Decision, mass: Tensor) -> Tensor:
     is_asked, top = decision.scores.isfinite(), decision.log_shares.amax(-1, keepdim=True)
     logits = tag_logits(decision.coverage_logits[:, None], decision.log_shares.masked_fill(~is_asked, 0), top)
     return (F.binary_cross_entropy_with_logits(logits, mass, reduction="none") * is_asked).sum(-1)
+
+
+def ranked_probability_score(decision: Decision, mass: Tensor, levels: Tensor) -> Tensor:
+    """[B], by how far the shares lie from the gold along a scale (Epstein, 1969).
+
+    `levels` [B, P] numbers a Score's options from 1, and is 0 elsewhere.
+    """
+    excess = (decision.log_shares.exp() - mass) * (levels > 0)
+    order = levels.argsort(dim=-1, stable=True)
+    return excess.gather(-1, order).cumsum(-1).square().sum(-1)

@@ -53,6 +53,7 @@ class Batch:
     counts: np.ndarray  # [B, P]
     mass: np.ndarray  # [B, P]
     matches: np.ndarray  # [B, P], of words
+    levels: np.ndarray  # [B, P], a Score's options numbered from 1, and 0 elsewhere
     truncated: int
 
 
@@ -94,9 +95,12 @@ class Batcher:
             np.concatenate([pool_columns[position] for position in positions] or [np.zeros(1, int)])
         )
         row_columns = [np.searchsorted(columns, pool_columns[position]) for position in positions]
-        counts, mass, matches = np.zeros((3, len(mine), len(columns)), dtype=np.float32)
+        counts, mass, matches, levels = np.zeros((4, len(mine), len(columns)), dtype=np.float32)
         for index, (row, places) in enumerate(zip(mine, row_columns, strict=True)):
             counts[index, places], mass[index, places] = row.option_set.counts[row.slots], row.mass
+            if row.is_score:
+                scale = list(row.option_set.slots.values())
+                levels[index, places[scale]] = np.arange(1, len(scale) + 1)
             if self.match_words and row.matches_words:
                 texts = [row.option_set.texts[slot] for slot in row.slots]
                 (matches[index, places],) = self.match_words([row.state], texts)
@@ -115,6 +119,7 @@ class Batcher:
             counts,
             mass,
             matches,
+            levels,
             truncated,
         )
 

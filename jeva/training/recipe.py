@@ -79,6 +79,8 @@ class TrainSettings(Settings):
     """Send a text whose gradient is small through the backward pass only by chance. It speeds up LoRA without
     dropout.
     """
+    ordinal_loss: NonNegativeFloat = Field(default=0, exclude_if=lambda weight: not weight)
+    """The weight of a Score's ranked probability score, by which a near miss costs less than a far one."""
     extra_losses: list[ExtraLoss] = Field(default_factory=list)
     chunk_tokens: PositiveInt = 2048
     """The most tokens in one call of the encoder."""

@@ -17,7 +17,7 @@ from jeva.model.chunks import Chunk, recomputed_count
 from jeva.model.hardware import pick_dtype
 from jeva.model.head import Decision
 from jeva.model.lora import LeanLoraLinear
-from jeva.model.losses import Targets, decision_loss, tags_loss
+from jeva.model.losses import Targets, decision_loss, ranked_probability_score, tags_loss
 from jeva.model.network import Network
 from jeva.model.planner import TokenIds
 from jeva.model.windows import join_windows
@@ -128,6 +128,9 @@ class StepModule(nn.Module):
         counts, matches = (torch.from_numpy(table).to(device) for table in (batch.counts, batch.matches))
         decision = head(states[batch.state_of_row], features, counts, matches)
         losses, targets = row_losses(decision, batch.rows, batch.mass)
+        if weight := self._settings.ordinal_loss:
+            levels = torch.from_numpy(batch.levels).to(device)
+            losses = losses + weight * ranked_probability_score(decision, targets.mass, levels)
         for weight, function in self._extra_losses:
             extra = function(decision, targets)
             if not isinstance(extra, Tensor) or extra.shape != losses.shape:

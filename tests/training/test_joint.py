@@ -12,6 +12,7 @@ from jeva import Choice, Jeva, JevaError, Noul
 from jeva.data.sampling import pointwise_rows
 from jeva.data.tasks import Task
 from jeva.decisions import parse_record
+from jeva.decisions.prompts import pointwise_question
 from jeva.decisions.templates import Templates
 from jeva.evaluation.settings import EvalSettings
 from jeva.inference.torch_runtime import TorchRuntime
@@ -146,7 +147,11 @@ def test_pointwise_rows_are_what_runoff_asks_and_a_twin_of_the_answer_is_never_w
             return Prediction(np.array([0.5, 0.5]))
 
     Wrapper(Listener(), "pointwise").decide(Request("Hi", record.questions["q"]))
-    rows = pointwise_rows(Task("", [record]), [0] * 20, Templates(), np.random.default_rng(0))
+
+    def ask(question, label, _):
+        return pointwise_question(question, label)
+
+    rows = pointwise_rows(Task("", [record]), [0] * 20, Templates(), ask, np.random.default_rng(0), {})
     taught = {str(row.state): row.option_set.texts[row.mass.argmax()].body for row in rows}
     assert taught == {asked[0]: "true", asked[2]: "false", asked[3]: "false"}
 

@@ -11,10 +11,13 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
 from jeva.data.clutter import Clutter
-from jeva.data.sampling import BatchPlan
-from jeva.decisions import Tags
-from jeva.decisions.templates import Templates
+from jeva.data.sampling import BatchPlan, Pointwise
+from jeva.data.schedule import Stage
+from jeva.decisions import Choice, Noul, Tags
+from jeva.decisions.prompts import pointwise_question
+from jeva.decisions.templates import Templates, Text
 from jeva.errors import JevaError, raise_problems
+from jeva.model.candidates import second_look_question
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.tokenizer import TextTokenizer
 from jeva.training.own_data import adapting, offsets
@@ -125,6 +128,7 @@ def _settled_start(recipe: Recipe, begun: CheckpointState | None) -> SavedModel:
 def _templates(config: ModelConfig, recipe: Recipe, curriculum: Curriculum) -> Templates:
     templates, tasks = config.templates, curriculum.training.values()
     is_chosen = recipe.start_from or "templates" in recipe.model.model_fields_set or config.has_readout
+    is_chosen = is_chosen or config.second_look  # which names its option in the question
     if config.is_joint:
         if not templates.reads_question:  # a pointwise row names its option in the question
             templates = templates.model_copy(
@@ -162,13 +166,26 @@ def _plan(
     groups_records = config.pooling == "last" and curriculum.rules.groups_records
     adjust = partial(stage_lengths, recipe, begun=begun, is_branch=is_branch)
     plan = curriculum.plan(recipe, tokenize.templates, adjust, groups_records=groups_records)
-    if config.is_joint:
-        return replace(
-            plan, fits_pointwise=lambda text, stage: tokenize.fits(text, "state", stage.max_state_tokens)
-        )
+    plan = replace(plan, pointwise=_pointwise(config, tokenize))
     if rate := recipe.train.clutter:
         words = tokenize.common_words()
         return replace(
             plan, clutter={key: Clutter.for_task(one, rate, words) for key, one in plan.tasks.items()}
         )
     return plan
+
+
+def _pointwise(config: ModelConfig, tokenize: TextTokenizer) -> Pointwise | None:
+    """A joint model learns Runoff's first round. A second look's question is the same, without the label."""
+    if config.second_look and (config.is_joint or not tokenize.templates.reads_question):
+        raise JevaError("model.second_look needs a decoupled model, whose state template has {question}.")
+
+    def ask_about(question: Choice, label: str, option: Text) -> Noul:
+        if config.is_joint:
+            return pointwise_question(question, label)
+        return second_look_question(tokenize, question, option)
+
+    def fits(text: Text, stage: Stage) -> bool:
+        return tokenize.fits(text, "state", stage.max_state_tokens)
+
+    return Pointwise(ask_about, fits, config.is_joint) if config.is_joint or config.second_look else None
