@@ -17,7 +17,19 @@ from jeva.errors import EchoedError, JevaError
 from jeva.packages import missing_packages
 from jeva.terminal import discard_output, printable
 
-VERBS = ["quickstart", "label", "train", "export", "predict", "eval", "calibrate", "data", "serve", "doctor"]
+VERBS = [
+    "quickstart",
+    "label",
+    "train",
+    "export",
+    "predict",
+    "eval",
+    "calibrate",
+    "data",
+    "recipes",
+    "serve",
+    "doctor",
+]
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -26,6 +38,7 @@ class _Command(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         *_, given = self.make_parser(ctx).parse_args(list(args))
+        ctx.meta["order"] = [flag.name for flag in given]  # for a flag that belongs to the one before it
         for flag, count in Counter(given).items():
             if count > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
                 raise JevaError(f"{flag.opts[0]} is given {count} times, and takes one value. Give it once.")
