@@ -5,11 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from statistics import median_low
 from typing import Any
 
-from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import OpenedModel
 from jeva.data.copies import copy_groups
 from jeva.data.tables.questions import TableSchema
@@ -21,6 +19,7 @@ from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Templates, Text
 from jeva.errors import JevaError, excerpt
 from jeva.model.config import ModelConfig
+from jeva.model.default_tokenizer import default_tokenizer
 from jeva.model.legibility import TwinFinder, sampled_texts, script_refusal, unreadable_script
 
 FORMAT_VERSION = 1
@@ -32,13 +31,9 @@ class TextPreview:
     """Without a model, it shows the default encoder, which may leave the question out."""
 
     def __init__(self, model: "OpenedModel | None", *, reads_question: bool = True) -> None:
-        if model is None:
-            from jeva.artifacts.saved import SavedModel  # it imports torch
-
-            config = ModelConfig() if reads_question else ModelConfig(templates=Templates(state="{state}"))
-            model = SavedModel(Path(), config, {}, ModelMetadata())
-        self._tokenize = model.text_tokenizer()
-        self._templates, self._scripts = self._tokenize.templates, model.metadata.scripts
+        config = ModelConfig() if reads_question else ModelConfig(templates=Templates(state="{state}"))
+        self._tokenize = model.text_tokenizer() if model else default_tokenizer(config)
+        self._templates, self._scripts = self._tokenize.templates, model and model.metadata.scripts
         self.max_state_tokens = self._tokenize.limits["state"]
         self.max_option_tokens = self._tokenize.limits["option"]
 
