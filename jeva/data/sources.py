@@ -1,4 +1,7 @@
-"""A source is a YAML file that turns a data set into disjoint train, validation and test records."""
+"""A source is a YAML file that turns a data set into disjoint train, validation and test records.
+
+A user's file can stand for one. It has no test split.
+"""
 
 import logging
 from collections import Counter
@@ -13,7 +16,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from jeva.config import Settings, data_dir, find_yaml, preset_folder, read_yaml, validate
 from jeva.data.converters import make_converter
 from jeva.data.converters.base import Converter, LeftOut, SourceReader, Split, absence
+from jeva.data.converters.data_file import DataFile, is_data_file
 from jeva.data.downloads.pinned import build_folder, built_revision, download_names
+from jeva.data.formats.files import locate
 from jeva.data.formats.hub import HubTable, download, once, reading_once
 from jeva.data.formats.parquet import RawRow
 from jeva.data.rephrasing import Rephrasing
@@ -27,6 +32,7 @@ logger = logging.getLogger(__name__)
 # A text that occurs in several splits stays in the first of these.
 MOST_PROTECTED_FIRST: tuple[Split, ...] = ("test", "validation", "train")
 FETCH_ADVICE = "`jeva data fetch` downloads it."
+OWN_ORIGIN = "the user's own data"
 
 
 class SplitSettings(Settings):
@@ -156,9 +162,15 @@ class Source:
     def __init__(self, file: Path) -> None:
         self.name = file.stem
         self._file, self._is_built_in = file, file.parent == preset_folder("data_pipelines")
-        self._settings = validate(SourceSettings, read_yaml(file), str(file))
+        if is_data_file(file):
+            splits = {"train": "train", "validation": "validation"}
+            values = {"path": file.name, "splits": splits, "converter": "a data file"}
+            self._settings = SourceSettings.model_validate(values)
+            self._converter: Converter = DataFile()
+        else:
+            self._settings = validate(SourceSettings, read_yaml(file), str(file))
+            self._converter = make_converter(self._settings.converter, self._settings.settings, str(file))
         self._portions = portions(self._settings.splits)
-        self._converter = make_converter(self._settings.converter, self._settings.settings, str(file))
         given = tuple(key for key in ("hub", "path") if getattr(self._settings, key))
         if given not in self._converter.origins:
             wanted = " or ".join(f"`{keys[0]}`" if keys else "neither" for keys in self._converter.origins)
@@ -186,6 +198,8 @@ class Source:
     def card(self) -> dict[str, Any]:
         """What an export records about the data it was trained on."""
         settings = self._settings
+        if is_data_file(self._file):
+            return {"name": self._file.name, "origin": OWN_ORIGIN}
         if settings.hub:
             origin = f"{settings.hub} ({settings.config})" if settings.config else settings.hub
         elif settings.path:
@@ -201,6 +215,12 @@ class Source:
 
     def records(self, split: Split) -> Sequence[Record]:
         return self.load(split).records
+
+    @reading_once()
+    def validation_records(self) -> Sequence[Record]:
+        """For a run that does not train on this source, and so can be graded on all of a data file."""
+        rest = self.records("train") if is_data_file(self._file) else []
+        return [*self.records("validation"), *rest]
 
     @reading_once()
     def load(self, split: Split) -> LoadedSplit:
@@ -324,7 +344,9 @@ def _describe(error: Exception, row: RawRow) -> str:
 
 
 def load_source(name_or_path: str | Path, beside: Path = Path()) -> Source:
-    """A built-in source by name, or a YAML file whose path is absolute or relative to `beside`."""
+    """A built-in source by name, or a YAML or data file whose path is absolute or relative to `beside`."""
+    if is_data_file(Path(name_or_path)) and (file := locate(beside / name_or_path)).is_file():
+        return Source(file.absolute())
     return Source(find_yaml(name_or_path, "source", beside).absolute())
 
 

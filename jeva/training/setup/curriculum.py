@@ -14,9 +14,10 @@ from jeva.artifacts.run_rows import Rows
 from jeva.artifacts.saved import SavedModel
 from jeva.config import data_dir
 from jeva.data.formats.hub import HubTable, load_from_hub, reading_once
+from jeva.data.holdout import HeldOutOptions
 from jeva.data.sampling import BatchPlan
 from jeva.data.schedule import Schedule, Span, Stage, apportion, generator, lay_out_stages
-from jeva.data.sources import Source, load_source
+from jeva.data.sources import OWN_ORIGIN, Source, load_source
 from jeva.data.tasks import Task
 from jeva.decisions import Choice, Content, Question, render_content
 from jeva.decisions.questions import allows_none
@@ -24,7 +25,6 @@ from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, first_missing, raise_problems, suggestion
 from jeva.model.legibility import Asked, length_problems
 from jeva.model.tokenizer import TextTokenizer
-from jeva.training.holdout import HeldOutOptions
 from jeva.training.own_data.tasks import EARLIER_SOURCE, UNSEEN_TASK, OwnTasks, load_own_tasks
 from jeva.training.recipe import OWN_SOURCE, Recipe, TrainSettings, ValidationSettings, source_key
 from jeva.training.setup.resuming import Lengths
@@ -196,15 +196,13 @@ def load_curriculum(
             )
     cards = [source.card() for name, source in sources.items() if name in keys]
     untrained = [
-        Task(source.name, source.records("validation"))
-        for name, source in sources.items()
-        if name not in keys
+        Task(source.name, source.validation_records()) for name, source in sources.items() if name not in keys
     ]
     own = None
     if recipe.data is not None:
         own = load_own_tasks(recipe.data, start, recipe, resumed)
         training[OWN_SOURCE], validation[OWN_SOURCE] = own.training, own.validation
-        card = {"name": Path(recipe.data.file).name, "origin": "the user's own data"}
+        card = {"name": Path(recipe.data.file).name, "origin": OWN_ORIGIN}
         cards.append(
             card | ({"labelled_by": "a model"} if any(one.gold.teacher for one in own.training) else {})
         )
