@@ -1,12 +1,13 @@
 """Finding texts that are copies of one another, but for a detail such as a signature or a number."""
 
+import re
 from collections.abc import Sequence
 
+import mmh3
 import numpy as np
 from scipy.sparse import coo_array, csr_matrix
 from scipy.sparse.csgraph import connected_components
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.preprocessing import normalize
+from scipy.sparse.linalg import norm
 
 from jeva.decisions.content import Content, text_key
 
@@ -16,7 +17,7 @@ LEADS = 8  # of a text's phrases, the rarest, each of which suggests one other t
 UNSHARED_WEIGHT = 0.3  # against 1 for a phrase that two texts have
 PAIRS_AT_ONCE = 20_000
 # In Thai, Lao, Chinese and Japanese, which have no spaces, each character counts as a word.
-_WORD = r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w"
+_WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w")
 
 
 def copy_groups(states: Sequence[Content]) -> list[int]:
@@ -40,11 +41,21 @@ def _phrase_vectors(texts: Sequence[str]) -> tuple[csr_matrix, np.ndarray]:
 
     What most texts share, such as a greeting, counts for little. So does what one text alone has.
     """
-    found = HashingVectorizer(token_pattern=_WORD, ngram_range=(1, 3), n_features=2**31 - 1).transform(texts)
-    _, phrases, uses = np.unique(found.indices, return_inverse=True, return_counts=True)
+    found = list(map(_phrase_hashes, texts))
+    _, phrases, uses = np.unique(np.concatenate(found), return_inverse=True, return_counts=True)
     weights = np.where(uses > 1, np.log(len(texts) / uses) / np.log(len(texts) / 2), UNSHARED_WEIGHT)
     shape = len(texts), max(len(uses), 1)
-    return normalize(csr_matrix((weights[phrases], phrases, found.indptr), shape=shape)), uses
+    vectors = csr_matrix((weights[phrases], phrases, np.cumsum([0, *map(len, found)])), shape=shape)
+    lengths = norm(vectors, axis=1)
+    vectors.data /= np.repeat(np.where(lengths, lengths, 1), np.diff(vectors.indptr))
+    return vectors, uses
+
+
+def _phrase_hashes(text: str) -> np.ndarray:
+    """Those of scikit-learn's HashingVectorizer, whose import would double the time of `jeva data check`."""
+    words = _WORD.findall(text.lower())
+    phrases = (" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1))
+    return np.array(sorted({abs(mmh3.hash(phrase)) for phrase in phrases}), int)
 
 
 def _likely_pairs(vectors: csr_matrix, uses: np.ndarray) -> np.ndarray:
