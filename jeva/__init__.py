@@ -24,6 +24,7 @@ _MODULES = {
     "Tags": "jeva.decisions",
     "JevaError": "jeva.errors",
     "Jeva": "jeva.inference.model",
+    "init": "jeva.exporting.init",
     "export": "jeva.exporting.api",
     "calibrate": "jeva.calibration.api",
     "train": "jeva.training.api",

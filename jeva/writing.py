@@ -223,10 +223,13 @@ class Ledger:
             )
 
     def write_text(self, name: str, text: str) -> None:
+        self.write_bytes(name, text.encode())
+
+    def write_bytes(self, name: str, content: bytes) -> None:
         with atomic_path(self.folder / name, replace=True) as scratch, _taking_turns(self.folder):
             self._read()
             self.protect([name])
-            scratch.write_text(text, encoding="utf-8", newline="")
+            scratch.write_bytes(content)
             # The ledger goes first and has both versions, so that a kill cannot make either look edited.
             present = [file_sha256(path)] if (path := self.folder / name).exists() else []
             self._sums[name] = [file_sha256(scratch), *present]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -27,10 +28,11 @@ FEATURES_GRAPH = "option-features.onnx"
 ENCODER_GRAPH = "encoder/model.onnx"
 ENCODER_WEIGHTS = f"{ENCODER_GRAPH}.data"
 TOKENIZER = "encoder/tokenizer.json"
+CATALOGUE = "catalogue.safetensors"
 
 CARD = "README.md"
 # What an earlier release, which kept no ledger, put in an export. Its card may have been edited since.
-_MODEL_FILES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH)
+_MODEL_FILES = (MANIFEST, HEAD, HEAD_GRAPH, FEATURES_GRAPH, CATALOGUE)
 _ENCODER_FILES = re.compile(
     r"(adapter_)?model.*\.(safetensors|onnx)(\.data|\.index\.json)?|vocab\.(txt|json)|merges\.txt"
     r"|((adapter_|generation_|tokenizer_)?config|tokenizer|special_tokens_map)\.json|chat_template\.jinja"
@@ -83,10 +85,35 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def update_manifest(folder: Path, manifest: Manifest) -> None:
-    """Of an export in place. `manifest` must come from that folder, so that it has any edits."""
-    ledger, files = _ledger(folder), manifest_files(manifest)
-    ledger.adopt([folder / MANIFEST])
+def check_rewrite(export: Path, out: Path, overwrite: bool) -> None:
+    """Before the work that leads to `rewrite_export`."""
+    if out.resolve() != export.resolve():
+        check_destination(out, overwrite, [export])
+    if not (export / MANIFEST).is_file():
+        raise JevaError(f"{export} is not an export. Run `jeva export {export} --out MODEL` first.")
+
+
+def rewrite_export(
+    export: Path, out: Path, manifest: Manifest, catalogue: bytes | None, *, overwrite: bool
+) -> None:
+    """The export's weights with another manifest, which must come from it so that it has any edits.
+
+    In place, `jeva.json` is replaced after the catalogue, so whoever watches it finds the new vectors.
+    """
+    if out.resolve() != export.resolve():
+        check_destination(out, overwrite, [export])  # another command may have ended since this one began
+        with replacing(out) as folder:
+            for path in model_files(export):
+                (copy := folder / path.relative_to(export)).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+            if catalogue:
+                (folder / CATALOGUE).write_bytes(catalogue)
+            write_manifest(folder, manifest)
+        return
+    ledger, files = _ledger(export), manifest_files(manifest)
+    ledger.adopt([export / MANIFEST])
+    if catalogue:
+        ledger.write_bytes(CATALOGUE, catalogue)
     ledger.write_text(MANIFEST, files[MANIFEST])
     ledger.write_text(ledger.spare_name(CARD), files[CARD])
 

@@ -1,12 +1,13 @@
 """What a model knows about itself, apart from its settings and weights."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from jeva.data.tables.questions import TableSchema
-from jeva.decisions import parse_question
+from jeva.decisions import Question, parse_question
 from jeva.decisions.templates import OptionSet, Templates
 
 # A stored key never changes, though its field may be renamed.
@@ -49,6 +50,10 @@ class ModelMetadata(BaseModel):
     step: int | None = None
     questions: dict[str, Any] | None = None  # asked when a request brings none
     reading: dict[str, Any] = {}  # the rest of its `TableSchema`
+    # By label, the JSON of those of its options that were given as tools.
+    tools: dict[str, Any] = Field(default={}, exclude_if=lambda tools: not tools)
+    # Whether it began as a catalogue. Any Choice then asks which option fits, however it is worded.
+    is_router: bool = Field(default=False, exclude_if=lambda routes: not routes)
     wordings: list[str] | None = None  # all that a single-question model was trained to answer
     calibration: Calibration | None = None
     trained_on: list[dict[str, Any]] | None = None
@@ -75,6 +80,14 @@ class ModelMetadata(BaseModel):
         return TableSchema(
             questions or None, text_column, none_label, bool(self.reading.get("named_columns"))
         )
+
+    def tools_among(self, questions: Mapping[str, Question]) -> dict[str, Any]:
+        """Those that `questions` still define as they were. Any other's JSON would be out of date."""
+        before, after = (
+            {label: text for one in asked.values() for label, text in one.options.items()}
+            for asked in (self.table_schema().questions or {}, questions)
+        )
+        return {label: tool for label, tool in self.tools.items() if after.get(label) == before.get(label)}
 
     def learnt_checksums(self, templates: Templates) -> set[int]:
         """An earlier release did not record them, so there all remembered options count."""

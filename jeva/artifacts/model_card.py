@@ -124,6 +124,10 @@ def _data_set(task: str, metadata: ModelMetadata) -> dict[str, Any]:
 
 def _calibration(metadata: ModelMetadata) -> str:
     fitted = metadata.calibration
+    if fitted and fitted.shifts and not fitted.rows:
+        return (
+            "**Uncalibrated:** its temperatures and none threshold were set by a rule, with no labelled rows."
+        )
     if not (fitted and fitted.rows):
         return "**Uncalibrated:** its temperatures and none threshold were not fitted on held-out rows."
     if fitted.false_alarm is None:

@@ -1,9 +1,9 @@
 """`jeva calibrate`: setting an export's thresholds on a user's held-out rows, and reporting how they do."""
 
 import math
-import shutil
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,8 +20,8 @@ from jeva.data.user_data import user_data_from
 from jeva.decisions import Choice, Record, Tags
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none, with_options
-from jeva.errors import JevaError
-from jeva.inference.model import load_runtime
+from jeva.errors import JevaError, LimitError
+from jeva.inference.model import encode_catalogue, load_runtime
 from jeva.inference.predictor import Predictor
 from jeva.inference.requests import load_requests
 from jeva.writing import sole_writer
@@ -70,10 +70,7 @@ def calibrate(
             f"--false-alarm is a fraction between 0 and 1, such as 0.05, and not {false_alarm:g}."
         )
     folder = locate(model)
-    if not (is_in_place := out.resolve() == folder.resolve()):
-        manifests.check_destination(out, overwrite, [folder])
-    if not (folder / manifests.MANIFEST).is_file():
-        raise JevaError(f"{model} is not an export. Run `jeva export {model} --out MODEL` first.")
+    manifests.check_rewrite(folder, out, overwrite)
     saved = open_model(folder)
     if not saved.config.head.gate:
         raise JevaError(f"{model} has no coverage gate, so it never answers none.")
@@ -110,13 +107,14 @@ def calibrate(
             name: rows.questions[name].model_copy(update={"threshold": tags[name].threshold}) for name in tags
         }
         metadata.questions = Record("", {**rows.questions, **fresh}).to_dict()["questions"]
+        metadata.tools = saved.metadata.tools_among(rows.questions)
     manifest = manifests.read_manifest(folder).model_copy(update={"metadata": metadata})
+    catalogue = None
+    if settings.options or settings.add_options:
+        with suppress(LimitError):  # then they are cut, and encoded, by whoever loads it with `truncate`
+            catalogue = None if dtype else encode_catalogue(runtime, metadata, folder)
     with sole_writer(out):
-        if is_in_place:
-            manifests.update_manifest(folder, manifest)
-        else:
-            manifests.check_destination(out, overwrite, [folder])  # another command may have ended meanwhile
-            _write_copy(folder, out, manifest)
+        manifests.rewrite_export(folder, out, manifest, catalogue, overwrite=overwrite)
 
     groups = held_out, unanswerable, _without_answers(held_out[:REMOVED_ROWS])
     nones = [fitter.margins(group, metadata.calibration)[:, 0] <= 0 for group in groups]
@@ -157,11 +155,3 @@ def _without_answers(examples: list[Example]) -> list[Example]:
         if wrong := [label for label in question.criteria if label not in right]:
             shortened.append(example._replace(question=with_options(question, wrong)))
     return shortened
-
-
-def _write_copy(export: Path, out: Path, manifest: manifests.Manifest) -> None:
-    with manifests.replacing(out) as folder:
-        for path in manifests.model_files(export):
-            (copy := folder / path.relative_to(export)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)
-        manifests.write_manifest(folder, manifest)

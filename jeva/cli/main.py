@@ -19,6 +19,7 @@ from jeva.terminal import discard_output, printable
 
 VERBS = [
     "quickstart",
+    "init",
     "label",
     "train",
     "export",

@@ -25,22 +25,29 @@ def run(
         typer.Option(metavar="FILE.csv", help="Write FILE's columns with the answers beside them."),
     ] = None,
     overwrite: Overwrite = False,
+    top_k: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Give only a Choice's N likeliest options.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Choose only among these. Repeatable.")
+    ] = None,
 ) -> None:
     """Print one line of JSON, with an id and answers, for each record or row."""
     from jeva.artifacts.opening import open_model
     from jeva.data.sheets import check_sheet_destination, write_answers
-    from jeva.inference.model import Jeva, load_runtime
-    from jeva.inference.requests import load_requests
+    from jeva.inference.model import Jeva
+    from jeva.inference.requests import bounded_requests, load_requests
 
     settings = flags.user_data(file, context)
     if out:
         check_sheet_destination(out, settings, overwrite=overwrite)
     saved = open_model(model)
     data = load_requests(saved, settings, need_gold=False, truncate=truncate)
-    loaded = Jeva(load_runtime(saved, device, dtype), saved.metadata, truncate=truncate)
+    requests = bounded_requests(data, top_k, only or None)
+    loaded = Jeva.from_opened(saved, device=device, dtype=dtype, truncate=truncate)
     if memory:
         loaded.load_memory(memory)
-    responses = loaded.predict(data.records)
+    responses = loaded.predict(requests)
     if out:
         none_label = settings.none_label or saved.metadata.table_schema().none_label or ""
         write_answers(out, data, responses, none_label, overwrite=overwrite)

@@ -68,24 +68,26 @@ def make_answer(question: Question, shares: Sequence[float], null_probability: f
     if isinstance(question, Tags):
         chances = tag_probabilities(dict(zip(question.criteria, shares, strict=True)), null_probability)
         return TagsAnswer(tags=tags_among(chances, question), probabilities=chances)
-    return _choice_answer(question, shares, null_probability)
+    return choice_answer(question, dict(zip(question.criteria, shares, strict=True)), null_probability)
 
 
 def tags_among(chances: Mapping[str, float], question: Tags) -> list[str]:
     return ranked(question, {label: own for label, own in chances.items() if own >= question.threshold})
 
 
-def _choice_answer(question: Choice, shares: Sequence[float], null_probability: float) -> ChoiceAnswer:
+def choice_answer(
+    question: Choice, shares: Mapping[str, float], null_probability: float, top_k: int | None = None
+) -> ChoiceAnswer:
+    """With `top_k`, `shares` need hold only the likeliest options, and all that tie with the last of them."""
     coverage = 1 - null_probability if question.allow_null else 1.0
-    top, chance = max(shares), 1 / len(shares)
-    leaders = {label: top for label, share in zip(question.criteria, shares, strict=True) if share == top}
+    top, chance = max(shares.values()), 1 / len(question.criteria)
+    leaders = {label: top for label, share in shares.items() if share == top}
     abstains = question.allow_null and none_margin(coverage_logit_of(null_probability), top) <= 0
+    shown = ranked(question, shares)[:top_k] if top_k else shares
     return ChoiceAnswer(
         choice=None if abstains else ranked(question, leaders)[0],
-        confidence=max(0.0, (top - chance) / (1 - chance)) if len(shares) > 1 else 1.0,
-        probabilities={
-            label: coverage * share for label, share in zip(question.criteria, shares, strict=True)
-        },
+        confidence=max(0.0, (top - chance) / (1 - chance)) if chance < 1 else 1.0,
+        probabilities={label: coverage * shares[label] for label in shown},
         null_probability=null_probability if question.allow_null else None,
     )
 

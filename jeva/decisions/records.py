@@ -1,14 +1,15 @@
 """A record is a System One request, with gold answers where they are known."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 from jeva.decisions.content import Content, check_content, parse_json
 from jeva.decisions.gold import Gold, parse_gold
-from jeva.decisions.questions import Question, parse_question
-from jeva.errors import JevaError, LimitError, suggestion
+from jeva.decisions.questions import Choice, Question, Tags, parse_question, with_options
+from jeva.errors import JevaError, LimitError, excerpt, suggestion
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,7 @@ class Record:
     gold: Mapping[str, Gold] = field(default_factory=dict)
     id: str | int | None = None
     negatives: Sequence[str] = ()  # options of its one Choice that its source names as hard to rule out
+    top_k: int | None = None  # how many of a Choice's probabilities its answer gives
 
     def to_dict(self) -> dict[str, Any]:
         questions = {
@@ -49,14 +51,42 @@ def parse_record(values: Any, known_questions: dict[str, Question] | None = None
     if not questions:
         raise JevaError("questions: expected at least one question")
 
+    request = bounded(Record(state, questions, id=identifier), values.get("top_k"), values.get("only"))
     gold = {}
     for name, answer in _by_name(values.get("gold"), "gold").items():
         with _inside(f"gold.{name}"):
             if name not in questions:
                 raise JevaError(f"no question has this name. {suggestion(name, questions)}")
             if answer is not None:
-                gold[name] = parse_gold(answer, questions[name])
-    return Record(state, questions, gold, identifier)
+                gold[name] = parse_gold(answer, request.questions[name])
+    return replace(request, gold=gold) if gold else request
+
+
+def bounded(record: Record, top_k: Any = None, only: Any = None) -> Record:
+    """With at most `top_k` probabilities for each Choice, and with each Choice or Tags narrowed to `only`.
+
+    A label that a question lacks is passed over, since a list of permissions may outlive a tool.
+    """
+    if top_k is not None:
+        if isinstance(top_k, bool) or not isinstance(top_k, Integral) or top_k < 1:
+            raise JevaError(f"top_k: expected a whole number of 1 or more, not {excerpt(str(top_k))}")
+        record = replace(record, top_k=int(top_k))
+    if only is None:
+        return record
+    labels, questions = check_labels(only, "only"), dict(record.questions)
+    for name, question in questions.items():
+        if isinstance(question, Choice | Tags):
+            if not (kept := [label for label in labels if label in question.criteria]):
+                raise JevaError(f"only: names no option of {excerpt(name)}, so nothing is left to choose")
+            questions[name] = with_options(question, kept)
+    return replace(record, questions=questions)
+
+
+def check_labels(labels: Any, field_name: str) -> Collection[str]:
+    is_listed = isinstance(labels, Collection) and not isinstance(labels, str | Mapping)
+    if not is_listed or not all(isinstance(label, str) for label in labels):
+        raise JevaError(f"{field_name}: expected a list of labels")
+    return labels
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import torch
 
 from jeva.artifacts import checkpoints
 from jeva.artifacts.exports import base_from, read_export, write_export
-from jeva.artifacts.manifest import check_destination, replacing
+from jeva.artifacts.manifest import CATALOGUE, check_destination, replacing
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.run_index import find_run, register_run, run_around
 from jeva.artifacts.run_rows import read_rows
@@ -22,8 +22,16 @@ from jeva.data.formats.contents import Frame
 from jeva.data.user_data import user_data_from
 from jeva.decisions import Record
 from jeva.errors import JevaError, suggestion
-from jeva.exporting.checks import largest_difference, probabilities, require_close, sample_requests
+from jeva.exporting.checks import (
+    largest_difference,
+    probabilities,
+    require_close,
+    sample_requests,
+    stand_in_requests,
+)
+from jeva.inference.model import encode_catalogue
 from jeva.inference.requests import load_requests
+from jeva.inference.runtime import Runtime
 from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.backbone import empty_backbone, hash_backbone, load_config
 from jeva.model.hardware import pick_dtype
@@ -79,7 +87,9 @@ def export(
             difference = _export_torch(saved, out, dtype, adapter_only)
     if own_run := run_around(saved.origin):
         register_run(own_run)
-    if not (saved.metadata.calibration and saved.metadata.calibration.rows):
+    if not (
+        saved.metadata.calibration and (saved.metadata.calibration.rows or saved.metadata.calibration.shifts)
+    ):
         logger.warning(
             "This checkpoint is uncalibrated, and the export says so. `jeva calibrate` sets its threshold."
         )
@@ -125,8 +135,10 @@ def _export_torch(saved: SavedModel, out: Path, dtype: str | None, adapter_only:
         )
         del network
         gc.collect()  # two copies of a large encoder may not fit
-        written = _sample_probabilities(read_export(folder, out).build(precision, CPU), saved)
+        runtime = TorchRuntime(read_export(folder, out).build(precision, CPU))
+        written = probabilities(runtime, sample_requests(), saved.metadata)
         require_close(written, merged, FLOAT32_TOLERANCE)  # writing rounds nothing, in any dtype
+        _store_catalogue(folder, runtime.merged(), saved)
 
     if (difference := largest_difference(written, expected)) > HALF_PRECISION_NOTICE:
         logger.warning("Rounding moved the answers noticeably. %s", HALF_PRECISION_ADVICE)
@@ -146,14 +158,25 @@ def _export_onnx(saved: SavedModel, out: Path, int8_rows: Sequence[Record]) -> f
         onnx.write_checked(folder, network, saved.metadata)
         if int8_rows:
             int8.quantize_export(folder, int8_rows)
-        return largest_difference(
-            probabilities(onnx.load_runtime(folder), sample_requests(), saved.metadata), expected
-        )
+        _store_catalogue(folder, runtime := onnx.load_runtime(folder), saved)
+        return largest_difference(probabilities(runtime, sample_requests(), saved.metadata), expected)
+
+
+def _store_catalogue(folder: Path, runtime: Runtime, saved: SavedModel) -> None:
+    """`runtime` must be the export's own, as it will be loaded."""
+    try:
+        if catalogue := encode_catalogue(runtime, saved.metadata, saved.origin):
+            (folder / CATALOGUE).write_bytes(catalogue)
+    except JevaError as error:  # as where an option is too long to read without `truncate`
+        logger.warning("Its options are not stored with it, so they are encoded after each load: %s", error)
 
 
 def _int8_rows(
     saved: SavedModel, data: str | Path | Frame | None, reading: Mapping[str, Any]
 ) -> list[Record]:
+    if data is None and saved.metadata.is_router and not saved.metadata.trained_on:
+        logger.info("int8 is checked on requests made from the options. --data FILE checks it on real ones.")
+        return stand_in_requests(saved.metadata)
     if data is None:
         kept = read_rows(find_run(saved.origin, saved.metadata))
         rows = [*kept.get("validation", ()), *kept.get("earlier validation", ())]

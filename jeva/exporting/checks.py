@@ -1,10 +1,14 @@
 """The sample requests on which an export must answer as the model that it came from."""
 
+import math
+import random
+
 import numpy as np
 
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.data.synthetic.support import support_records
 from jeva.decisions import Choice, Noul, Record
+from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError
 from jeva.inference.predictor import Ask, Predictor
@@ -12,6 +16,7 @@ from jeva.inference.runtime import Runtime
 
 SAMPLE_ROWS = 4
 MANY_OPTIONS = 40
+STAND_IN_ROWS, STAND_IN_WORDS = 500, 24
 LONG_STATE_ROWS = 20  # past ModernBERT's attention window
 
 
@@ -38,6 +43,15 @@ def requests_of_other_sizes() -> list[Record]:
 
 def sample_texts() -> list[str]:
     return [str(sample.state) for sample in support_records("validation", MANY_OPTIONS)]
+
+
+def stand_in_requests(metadata: ModelMetadata) -> list[Record]:
+    """For a model with no rows at all: a few words of an option each, and some requests of another kind."""
+    questions, rng = metadata.table_schema().questions or {}, random.Random(0)
+    texts = sorted(option_text(*option) for one in questions.values() for option in one.options.items())
+    drawn = (text.split()[:STAND_IN_WORDS] for text in rng.choices(texts, k=STAND_IN_ROWS))
+    halves = (" ".join(rng.sample(words, math.ceil(len(words) / 2))) for words in drawn)
+    return [Record(state, questions) for state in (*halves, *sample_texts())]
 
 
 def probabilities(runtime: Runtime, requests: list[Record], metadata: ModelMetadata) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What a model is fit to answer. It refuses the rest, where it would otherwise give a confident guess."""
 
 from jeva.artifacts.metadata import ModelMetadata
-from jeva.decisions import Content, Question, Tags, render_content
+from jeva.decisions import Choice, Content, Question, Tags, render_content
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet
@@ -16,10 +16,12 @@ class Competence:
     def __init__(self, tokenize: TextTokenizer, metadata: ModelMetadata) -> None:
         self._has_gate = tokenize.config.head.gate
         self._tokenize, self._scripts, self._twins = tokenize, metadata.scripts, TwinFinder(tokenize)
-        self._wordings = metadata.wordings
+        self._wordings, self._routes = metadata.wordings, metadata.is_router
 
-    def check_question(self, question: Question, options: OptionSet) -> None:
-        asked, known = question.instructions, self._wordings
+    def check_question(self, question: Question, options: OptionSet | None) -> None:
+        """`options` may be left out if they have been checked before."""
+        asks_what_fits = self._routes and isinstance(question, Choice | Tags)
+        asked, known = question.instructions, None if asks_what_fits else self._wordings
         if asked and known is not None and text_key(asked) not in map(text_key, known):
             way_out = f"Ask {excerpt(known[0], 200)}, or leave" if known else "Leave"
             raise JevaError(
@@ -29,7 +31,8 @@ class Competence:
             )
         if isinstance(question, Tags) and not self._has_gate:
             raise JevaError("this model has no coverage gate, so it cannot tell which labels apply.")
-        self._twins.check(options.texts)
+        if options:
+            self._twins.check(options.texts)
 
     def can_read(self, state: Content, question: Question) -> bool:
         """If not, the answer is none. Where the question does not allow that, this refuses."""

@@ -31,14 +31,14 @@ class Embedder:
         spans = pairwise([0, *accumulate(text.window_count for text in tokens)])
         return [vectors[start:end] for start, end in spans], [len(text.ids) for text in tokens]
 
-    def joined(self, states: Sequence[Vectors], features: Sequence[Vectors] = ()) -> Vectors:
+    def joined(self, states: Sequence[Vectors], features: Vectors | None = None) -> Vectors:
         """[N, D] from each state's windows. Options' `features` help to find the one that holds a request."""
         runtime, counts = self.runtime, list(map(len, states))
         windows = runtime.stack([window for state in states for window in state])
         if len(windows) == len(states):
             return windows
-        if (logits := runtime.relevance(windows)) is not None and features:
-            logits = logits + fit_logits(windows, runtime.stack(features)[:, : runtime.width])
+        if (logits := runtime.relevance(windows)) is not None and features is not None:
+            logits = logits + fit_logits(windows, features[:, : runtime.width])
         return join_windows(windows, counts, logits, unit=runtime.config.head.unit_state)
 
     def options(self, texts: Sequence[Text]) -> list[Vectors]:

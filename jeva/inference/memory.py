@@ -1,5 +1,6 @@
 """Option memory: what the model computed for each option text, kept for any later set that holds it."""
 
+import hashlib
 import json
 import sys
 import threading
@@ -58,6 +59,16 @@ class OptionMemory:
 
 def _size(text: Text, features: Vectors) -> int:
     return features.nbytes + sys.getsizeof(text.body) + ENTRY_OVERHEAD
+
+
+def vector_fingerprint(runtime: Runtime) -> str:
+    """Stored vectors are keyed by text, so it does not depend on which texts a Noul is given."""
+    config = runtime.config
+    settings = config.pooling, config.head.heads, config.head.unit_state, config.head.min_temperature
+    texts = config.templates.state, config.templates.option, config.templates.option_style
+    limits = sorted(runtime.tokenize.widths.items())
+    identity = repr((settings, texts, limits, runtime.hash_weights())) + " joint" * config.is_joint
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def write_memory_file(path: Path, entries: dict[Text, Vectors], fingerprint: str, runtime: Runtime) -> None:

@@ -64,8 +64,8 @@ class OnnxRuntime(Runtime):
             row for batch in batches for row in self.from_numpy(*self._features.run(None, {"options": batch}))
         ]
 
-    def decide(self, states: np.ndarray, features: Sequence[np.ndarray], counts: np.ndarray) -> HeadOutput:
-        inputs = {"states": states, "features": self.stack(features), "counts": counts.astype(np.float32)}
+    def decide(self, states: np.ndarray, features: np.ndarray, counts: np.ndarray) -> HeadOutput:
+        inputs = {"states": states, "features": features, "counts": counts.astype(np.float32)}
         log_shares, *coverage = self._head.run(None, inputs)
         return HeadOutput(log_shares, coverage[0] if coverage else None)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,13 +12,14 @@ from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.decisions import Choice, Content, Noul, Question, Record, Tags
 from jeva.decisions.rules import none_margin, sigmoid
 from jeva.decisions.templates import OptionSet, Text, refuse_examples
+from jeva.inference.catalogue import MAX_CATALOGUE, Catalogue, Encoding, PreparedSet, catalogue_size
 from jeva.inference.competence import Competence
 from jeva.inference.embedder import Embedder
 from jeva.inference.memory import OptionMemory
 from jeva.inference.runtime import Runtime, Vectors
 from jeva.inference.second_look import Shares, leaders, revised
 from jeva.model.candidates import second_look_question
-from jeva.model.words import WordMatcher
+from jeva.model.words import NO_WORDS, WordMatcher
 
 BATCH_RECORDS = 64
 TINY = np.finfo(float).tiny
@@ -31,6 +32,7 @@ class Ask(NamedTuple):
     state: Content
     question: Question
     options: OptionSet  # the question's, or some of them. Many asks may share one
+    top_k: int | None = None  # of a Choice's options, how many are wanted
 
 
 class QuestionOutput(NamedTuple):
@@ -39,6 +41,7 @@ class QuestionOutput(NamedTuple):
     shares: list[float]  # q, in the order of the options' labels
     coverage_logit: float  # infinite without the gate
     state_tokens: int
+    labels: list[str] | None = None  # with `top_k`, the only ones in `shares`: the likeliest, and their ties
 
     @property
     def null_probability(self) -> float:
@@ -69,6 +72,29 @@ class Predictor:
         self._calibration = (metadata and metadata.calibration) or Calibration()
         self._learnt = frozenset(metadata.learnt_options or () if metadata else ())
         self._leader_count = runtime.config.second_look if second_look else 0
+        self.catalogue = Catalogue()
+
+    def prepare(self, questions: Iterable[Question], stored: Mapping[Text, Encoding]) -> None:
+        """Make the options of `questions` the catalogue. Only those that are not `stored` are encoded."""
+        sets = []
+        for question in () if self.runtime.config.is_joint else questions:
+            if isinstance(question, Choice | Tags) and catalogue_size(question) <= MAX_CATALOGUE:
+                options = OptionSet(question, self.templates)
+                new = [text for text in options.texts if text not in stored]
+                if new and self._competence:
+                    self._competence.check_question(question, options)
+                stored = {**stored, **self._encodings(new)}
+                encodings = [stored[text] for text in options.texts]
+                sets.append(PreparedSet(question, options, encodings, self._are_new(options), self.runtime))
+        self.catalogue = Catalogue(sets)
+
+    def _encodings(self, texts: list[Text]) -> dict[Text, Encoding]:
+        if not texts:
+            return {}
+        self.encode_options(texts, known := dict[Text, Vectors]())
+        features = self.runtime.to_numpy([known[text] for text in texts])
+        bags = self._match_words.bags(texts) if self._match_words else [NO_WORDS] * len(texts)
+        return dict(zip(texts, map(Encoding, features, bags), strict=True))
 
     def __call__(self, records: Iterable[Record]) -> Iterator[tuple[Record, dict[str, QuestionOutput]]]:
         """It refuses what the model is not fit to answer."""
@@ -76,16 +102,21 @@ class Predictor:
         known: dict[Text, Vectors] = {}  # outlives the memory's bound, so that no option is encoded twice
         while batch := list(islice(waiting, BATCH_RECORDS)):
             questions = {id(one): one for record in batch for one in record.questions.values()}
-            option_sets = {key: OptionSet(question, self.templates) for key, question in questions.items()}
-            if self._competence:
-                for key, question in questions.items():
-                    self._competence.check_question(question, option_sets[key])
+            option_sets = {key: self._checked_options(question) for key, question in questions.items()}
             asks = [
-                Ask(row.state, one, option_sets[id(one)]) for row in batch for one in row.questions.values()
+                Ask(row.state, one, option_sets[id(one)], row.top_k if isinstance(one, Choice) else None)
+                for row in batch
+                for one in row.questions.values()
             ]
             outputs = map(self._unless_unreadable, asks, self.score(asks, known))
             for record in batch:
                 yield record, {name: next(outputs) for name in record.questions}
+
+    def _checked_options(self, question: Question) -> OptionSet:
+        options = (prepared := self.catalogue.find(question)) or OptionSet(question, self.templates)
+        if self._competence:
+            self._competence.check_question(question, None if prepared else options)
+        return options
 
     def _unless_unreadable(self, ask: Ask, output: QuestionOutput) -> QuestionOutput:
         is_readable = not self._competence or self._competence.can_read(ask.state, ask.question)
@@ -106,10 +137,7 @@ class Predictor:
             if log_odds is not None:
                 (shares, tokens), counts = first[index], asks[index].options.counts
                 first[index] = revised(shares, counts, slots, log_odds, self._calibration), tokens
-        return [
-            QuestionOutput(_by_label(shares.each, ask.options), shares.coverage_logit, tokens)
-            for ask, (shares, tokens) in zip(asks, first, strict=True)
-        ]
+        return [_output(ask, *found) for ask, found in zip(asks, first, strict=True)]
 
     def look_again(
         self, chosen: Sequence[tuple[Ask, np.ndarray]], known: dict[Text, Vectors]
@@ -135,7 +163,9 @@ class Predictor:
         states = [self.templates.render_state(ask.state, ask.question) for ask in asks]
         if self.runtime.config.is_joint:
             return self._score_jointly(asks, states)
-        option_sets = {id(ask.options): ask.options for ask in asks}
+        option_sets = {
+            id(ask.options): ask.options for ask in asks if not isinstance(ask.options, PreparedSet)
+        }
         self.encode_options([text for options in option_sets.values() for text in options.texts], known)
         # Texts are sorted before they are batched, so the order they came in cannot reach the arithmetic.
         texts = sorted(set(states))
@@ -149,13 +179,16 @@ class Predictor:
         }
         sharing = defaultdict(list)
         for index, ask in enumerate(asks):
-            sharing[twin[id(ask.options)], ask.question.type].append(index)
+            sharing[twin.get(id(ask.options), id(ask.options)), ask.question.type].append(index)
 
         outputs = {}
         for group in sharing.values():
             rows, leader = sorted({row_of[states[index]] for index in group}), asks[group[0]]
-            features = [known[text] for text in leader.options.texts]
-            topics = features if isinstance(leader.question, Choice | Tags) else ()
+            if isinstance(leader.options, PreparedSet):
+                features = leader.options.features
+            else:
+                features = self.runtime.stack([known[text] for text in leader.options.texts])
+            topics = features if isinstance(leader.question, Choice | Tags) else None
             vectors = self.embedder.joined([windows[row] for row in rows], topics)
             found = self._decide([texts[row] for row in rows], vectors, features, leader)
             decided = dict(zip(rows, found, strict=True))
@@ -173,31 +206,40 @@ class Predictor:
         ]
         read, outputs = self.embedder.jointly(list(zip(states, listed, strict=True))), []
         for ask, order, text, (state, features, tokens) in zip(asks, orders, states, read, strict=True):
-            by_slot = [features[place] for place in np.argsort(order)]
+            by_slot = self.runtime.stack([features[place] for place in np.argsort(order)])
             outputs.append((self._decide([text], state, by_slot, ask)[0], tokens))
         return outputs
 
-    def _decide(self, texts: list[Text], states: Vectors, features: list[Vectors], ask: Ask) -> list[Shares]:
+    def _decide(self, texts: list[Text], states: Vectors, features: Vectors, ask: Ask) -> list[Shares]:
         """For each state."""
         options, fitted = ask.options, self._calibration
         log_shares, logits = self.runtime.decide(states, features, options.counts)
         if self._match_words and isinstance(ask.question, Choice | Tags):
-            log_shares = log_shares + self.runtime.word_weight() * self._match_words(texts, options.texts)
+            matches = self._match_words(
+                texts, options.words if isinstance(options, PreparedSet) else options.texts
+            )
+            log_shares = log_shares + self.runtime.word_weight() * matches
         scores = (log_shares - np.log(options.counts)) / fitted.temperature
         shares = np.exp(scores - scores.max(-1, keepdims=True))
         shares /= (shares * options.counts).sum(-1, keepdims=True)
         coverage = np.full(len(shares), math.inf) if logits is None else fitted.gate(logits.astype(float))
         if fitted.shifts and (fitted.shifts_tags or not isinstance(ask.question, Tags)):
-            is_new = [checksum not in self._learnt for checksum in options.checksums()]
-            new_share = (shares * options.counts)[:, is_new].sum(-1)
-            coverage = coverage - fitted.shift(len(options)) + fitted.allowance * new_share
+            coverage = coverage - fitted.shift(len(options))
+            if fitted.allowance:
+                is_new = options.is_new if isinstance(options, PreparedSet) else self._are_new(options)
+                coverage = coverage + fitted.allowance * (shares * options.counts)[:, is_new].sum(-1)
         return list(map(Shares, shares, coverage.tolist()))
 
+    def _are_new(self, options: OptionSet) -> np.ndarray:
+        """For each text, whether training never saw it."""
+        return np.array([checksum not in self._learnt for checksum in options.checksums()])
+
     def encode_options(self, texts: list[Text], known: dict[Text, Vectors]) -> None:
-        """Add to `known` the features of `texts`, from memory or else from the encoder.
+        """Add to `known` the features of `texts`: from the catalogue, from memory, or from the encoder.
 
         Memory holds an option's examples one by one, so that one more costs one encoding.
         """
+        known |= self.catalogue.recall(text for text in texts if text not in known)
         wanted = [text for text in dict.fromkeys(texts) if text not in known]
         if averaged := sorted(text for text in wanted if text.others):
             self.encode_options([part for text in wanted for part in text.parts], known)
@@ -211,5 +253,10 @@ class Predictor:
             known |= encoded
 
 
-def _by_label(shares: np.ndarray, options: OptionSet) -> list[float]:
-    return shares[list(options.slots.values())].tolist()
+def _output(ask: Ask, shares: Shares, tokens: int) -> QuestionOutput:
+    each, options = shares.each, ask.options
+    if ask.top_k and ask.top_k < len(each):
+        slots = np.flatnonzero(~(each < np.partition(each, -ask.top_k)[-ask.top_k]))
+        each, options = each[slots], options.among(slots)
+    labels = list(options.slots) if ask.top_k else None
+    return QuestionOutput(each[list(options.slots.values())].tolist(), shares.coverage_logit, tokens, labels)

@@ -1,21 +1,50 @@
 """Reading a file or a frame as requests to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 
 from jeva.artifacts.opening import OpenedModel
 from jeva.data.formats.contents import Frame
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, load_user_data, user_data_from
-from jeva.decisions import Record
+from jeva.decisions import Question, Record
+from jeva.decisions.records import bounded
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError, raise_problems
 from jeva.inference.competence import Competence
 from jeva.model.legibility import length_problems
 
+BOUNDS = {"top_k", "only"}
+
 
 def frame_requests(frame: Frame, schema: TableSchema, text_column: str | Sequence[str]) -> list[Record]:
     settings = user_data_from(frame, {"text_column": text_column})
-    return [] if settings.holds_no_rows else load_user_data(settings, schema, need_gold=False).records
+    return (
+        [] if settings.holds_no_rows else bounded_requests(load_user_data(settings, schema, need_gold=False))
+    )
+
+
+def bounded_requests(
+    data: LoadedData, top_k: int | None = None, only: Sequence[str] | None = None
+) -> list[Record]:
+    """A row with a `state` is a request, so it may have a `top_k` and an `only`. These two apply to all."""
+    has_bounds = data.table and "state" in data.table.columns and not BOUNDS.isdisjoint(data.table.columns)
+    rows = dict(data.table.as_objects()) if data.table and has_bounds else {}
+    narrowed: dict[int, Mapping[str, Question]] = {}  # records go on sharing their questions
+    requests, problems = [], []
+    for record, place, number in zip_longest(data.records, data.places, data.row_numbers):
+        own = {name: cell for name, cell in rows.get(number, {}).items() if name in BOUNDS and cell != ""}
+        try:
+            if (key := id(record.questions)) not in narrowed:
+                narrowed[key] = bounded(record, only=only).questions
+            requests.append(
+                bounded(replace(record, questions=narrowed[key], top_k=record.top_k or top_k), **own)
+            )
+        except JevaError as error:
+            problems.append(f"{place}: {error}")
+    raise_problems("Bad request", problems)
+    return requests
 
 
 def load_requests(saved: OpenedModel, settings: UserData, *, need_gold: bool, truncate: bool) -> LoadedData:

@@ -50,8 +50,8 @@ class Runtime(ABC):
         """Of options' vectors of any length."""
 
     @abstractmethod
-    def decide(self, states: Vectors, features: Sequence[Vectors], counts: np.ndarray) -> HeadOutput:
-        """Several states against one set of options."""
+    def decide(self, states: Vectors, features: Vectors, counts: np.ndarray) -> HeadOutput:
+        """Several states against one set of options, whose `features` are stacked."""
 
     def jointly(
         self, asked: Sequence[tuple[Tokens, Sequence[Tokens]]]

@@ -43,9 +43,13 @@ class TorchRuntime(Runtime):
     def load(cls, saved: SavedModel, device: str | None, dtype: str | None) -> Self:
         place = pick_device(device)
         network = saved.build(pick_dtype(dtype or saved.dtype, place), place)
-        if network.encoder.backbone.dtype == torch.float32:  # in half precision, merging rounds updates away
-            merge_lora(network.encoder.backbone)
-        return cls(network.eval())
+        return cls(network).merged()
+
+    def merged(self) -> Self:
+        if self.dtype == torch.float32:  # in half precision, merging rounds updates away
+            merge_lora(self.network.encoder.backbone)
+        self.network.eval()
+        return self
 
     def run(self, work: Callable[[], Result]) -> Result:
         """Whatever uses the weights goes through here."""
@@ -75,9 +79,9 @@ class TorchRuntime(Runtime):
         return self._features(F.normalize(self.stack(vectors), dim=-1))
 
     @_computed
-    def decide(self, states: Tensor, features: Sequence[Tensor], counts: np.ndarray) -> HeadOutput:
+    def decide(self, states: Tensor, features: Tensor, counts: np.ndarray) -> HeadOutput:
         head = self.network.head
-        parts = self.stack(features).split(head.width, dim=1)
+        parts = features.split(head.width, dim=1)
         decision = head(states, list(parts), states.new_tensor(counts).expand(len(states), -1))
         coverage = decision.coverage_logits
         return HeadOutput(

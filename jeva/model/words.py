@@ -6,6 +6,7 @@ options, but not on their order, and is counted with each request.
 
 import threading
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from cachetools import LRUCache
@@ -18,7 +19,43 @@ OPTION_TOKENS, STATE_TOKENS = 32, 20  # usual lengths. A set's own mean would ti
 REMEMBERED_BAGS, REMEMBERED_SETS = 2**17, 4
 
 Bag = tuple[np.ndarray, np.ndarray]  # an option's distinct words, and their weights
-Index = tuple[np.ndarray, np.ndarray, np.ndarray]  # a set's bags joined: each word, its option and its weight
+NO_WORDS: Bag = np.zeros(0, np.int64), np.zeros(0)
+
+
+class WordIndex(NamedTuple):
+    """A set's bags, joined and sorted by word, so that a state visits only the options that share one."""
+
+    words: np.ndarray
+    owners: np.ndarray
+    weights: np.ndarray
+    size: int
+    places: np.ndarray | None = None  # in a part of the set: each owner's slot there, or -1
+
+    @classmethod
+    def of(cls, bags: Sequence[Bag]) -> Self:
+        words, weights = map(np.concatenate, zip(*bags, strict=True))
+        owners = np.repeat(np.arange(len(bags)), [len(own) for own, _ in bags])
+        order = np.argsort(words, kind="stable")
+        return cls(words[order], owners[order], weights[order], len(bags))
+
+    def among(self, slots: np.ndarray) -> Self:
+        """Of a whole set. Rarity is then counted among these alone."""
+        places = np.full(self.size, -1)
+        places[slots] = np.arange(len(slots))
+        return self._replace(size=len(slots), places=places)
+
+    def totals(self, asked: np.ndarray) -> np.ndarray:
+        """[P], for a state's distinct words."""
+        starts, ends = self.words.searchsorted(asked), self.words.searchsorted(asked, "right")
+        spans, holders = [slice(0), *map(slice, starts.tolist(), ends.tolist())], ends - starts
+        owners = np.concatenate([self.owners[span] for span in spans])
+        weights = np.concatenate([self.weights[span] for span in spans])
+        if self.places is not None:
+            is_kept = (owners := self.places[owners]) >= 0
+            holders = np.bincount(np.arange(len(asked)).repeat(holders)[is_kept], minlength=len(asked))
+            owners, weights = owners[is_kept], weights[is_kept]
+        rarity = np.log1p((self.size - holders + 0.5) / (holders + 0.5))
+        return np.bincount(owners, weights * rarity.repeat(holders), self.size)
 
 
 class WordMatcher:
@@ -27,30 +64,28 @@ class WordMatcher:
     def __init__(self, tokenize: TextTokenizer) -> None:
         self._tokenize, self._lock = tokenize, threading.Lock()
         self._bags: LRUCache[Text, Bag] = LRUCache(REMEMBERED_BAGS)
-        self._indexes: LRUCache[tuple[Text, ...], Index] = LRUCache(REMEMBERED_SETS)
+        self._indexes: LRUCache[tuple[Text, ...], WordIndex] = LRUCache(REMEMBERED_SETS)
 
-    def __call__(self, states: Sequence[Text], options: Sequence[Text]) -> np.ndarray:
+    def __call__(self, states: Sequence[Text], options: Sequence[Text] | WordIndex) -> np.ndarray:
         """[B, P], for states that choose among one set of distinct options."""
-        with self._lock:
-            if (index := self._indexes.get(key := tuple(options))) is None:
-                index = self._indexes[key] = self._index(options)
-        words, owners, weights = index
-        matches = np.empty((len(states), len(options)), np.float32)
+        index = options if isinstance(options, WordIndex) else self._index(tuple(options))
+        matches = np.empty((len(states), index.size), np.float32)
         for row, asked in enumerate(map(np.unique, self._words(states))):
-            is_found = np.isin(words, asked, kind="table")
-            total = np.bincount(owners[is_found], weights[is_found], len(options))
-            matches[row] = total * (STATE_TOKENS / max(len(asked), 1)) ** 0.5
+            matches[row] = index.totals(asked) * (STATE_TOKENS / max(len(asked), 1)) ** 0.5
         return matches
 
-    def _index(self, options: Sequence[Text]) -> Index:
-        bags = {text: self._bags[text] for text in options if text in self._bags}
-        new = [text for text in options if text not in bags]
-        bags.update(zip(new, map(_bag, self._words(new)), strict=True))
-        self._bags.update({text: bags[text] for text in new})
-        words, weights = map(np.concatenate, zip(*(bags[text] for text in options), strict=True))
-        owners = np.repeat(np.arange(len(options)), [len(bags[text][0]) for text in options])
-        holders = np.bincount(words)[words]
-        return words, owners, weights * np.log1p((len(options) - holders + 0.5) / (holders + 0.5))
+    def bags(self, options: Sequence[Text]) -> list[Bag]:
+        return list(map(_bag, self._words(options)))
+
+    def _index(self, options: tuple[Text, ...]) -> WordIndex:
+        with self._lock:
+            if (index := self._indexes.get(options)) is None:
+                bags = {text: self._bags[text] for text in options if text in self._bags}
+                new = [text for text in options if text not in bags]
+                bags.update(zip(new, self.bags(new), strict=True))
+                self._bags.update({text: bags[text] for text in new})
+                index = self._indexes[options] = WordIndex.of([bags[text] for text in options])
+        return index
 
     def _words(self, texts: Sequence[Text]) -> list[np.ndarray]:
         """Many vocabularies spell a word differently after a space, so the first gets one too."""

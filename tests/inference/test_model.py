@@ -98,7 +98,7 @@ def test_a_state_is_read_once_for_all_its_questions(model):
         name: model.system_one(STATE * 4, {name: one}).answers[name] for name, one in questions.items()
     }
     read = []
-    embeddings = model._runtime.network.encoder.backbone.embed_tokens
+    embeddings = model.runtime.network.encoder.backbone.embed_tokens
     with embeddings.register_forward_hook(lambda _, inputs, __: read.append(inputs[0].numel())):
         together = model.system_one(STATE * 4, questions).answers
     assert sum(read) < 2 * len(STATE * 4)

@@ -9,7 +9,7 @@ from jeva.model.legibility import length_problems
 
 @pytest.mark.parametrize("truncate", [False, True])
 def test_every_state_wording_and_option_is_checked(tiny_export, truncate):
-    tokenize, limits = Jeva.from_pretrained(tiny_export)._runtime.tokenize, {"state": 80, "option": 40}
+    tokenize, limits = Jeva.from_pretrained(tiny_export).runtime.tokenize, {"state": 80, "option": 40}
     short, long = (Choice(criteria={"a": "x" * size, "b": None}) for size in (1, 50))
     cases = [
         (state, question, wordings)

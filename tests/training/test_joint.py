@@ -105,7 +105,7 @@ def test_training_scores_what_inference_answers_in_the_same_order(encoder):
 def test_each_label_gets_the_share_of_its_own_place(joint_model):
     model = Jeva.from_pretrained(joint_model)
     network, question = (
-        model._runtime.network,
+        model.runtime.network,
         Choice(instructions="Who?", criteria=dict(reversed(TEAMS.items()))),
     )
     templates = network.settings.templates

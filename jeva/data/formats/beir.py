@@ -6,6 +6,7 @@ from typing import Any
 
 from jeva.data.formats.files import ReadLog, decode, locate, read_bytes
 from jeva.data.formats.json_rows import filled_lines, read_json_file
+from jeva.data.formats.tool_definitions import with_parameters
 from jeva.decisions import Gold, Record, parse_question
 from jeva.decisions.content import check_content
 from jeva.errors import JevaError, excerpt, suggestion
@@ -59,8 +60,7 @@ def _document_text(row: dict[str, Any]) -> str:
 
 
 def _tool_text(row: dict[str, Any]) -> str:
-    names = (row.get("metadata") or {}).get("parameters")
-    return f"{_document_text(row)} Parameters: {', '.join(names)}" if names else _document_text(row)
+    return with_parameters(_document_text(row), (row.get("metadata") or {}).get("parameters"))
 
 
 def _texts_by_id(path: Path, text_of: Callable[[dict[str, Any]], str]) -> dict[str, str]:

@@ -1,12 +1,14 @@
 """The tools that an agent may call, as MCP, OpenAI, Anthropic, Gemini and Bedrock declare them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jeva.data.formats.grid import cell_text, readable
 from jeva.errors import JevaError
 
-_SCHEMA_KEYS = {"function", "parameters", "inputSchema", "input_schema", "parametersJsonSchema"}
+MOST_PARAMETERS = 12  # more would drown the description
+_PARAMETER_KEYS = ("parameters", "inputSchema", "input_schema", "parametersJsonSchema")
+_SCHEMA_KEYS = {"function", *_PARAMETER_KEYS}
 _DECLARATION_KEYS = ("function", "custom", "toolSpec", "systemTool")
 _GEMINI_LIST_KEYS = ("functionDeclarations", "function_declarations")
 _LIST_KEYS = ("tools", "functions", *_GEMINI_LIST_KEYS)
@@ -26,11 +28,29 @@ class Tool(NamedTuple):
     name: str
     declaration: dict[str, Any]
     group: str = ""
+    wrapper: dict[str, Any] | None = None  # the item of the list, if the declaration is inside it
+
+    @property
+    def as_given(self) -> dict[str, Any]:
+        return self.wrapper or self.declaration
 
     @property
     def definition(self) -> str:
         """Descriptions are written to be read beside the name, and often make little sense without it."""
-        return ": ".join(filter(None, (readable(self.name), cell_text(self.declaration.get("description")))))
+        text = ": ".join(filter(None, (readable(self.name), cell_text(self.declaration.get("description")))))
+        return with_parameters(text, self._parameters())
+
+    def _parameters(self) -> list[str]:
+        for schema in map(self.declaration.get, _PARAMETER_KEYS):
+            schema = schema.get("json", schema) if isinstance(schema, dict) else None  # Bedrock wraps it
+            if isinstance(schema, dict) and isinstance(names := schema.get("properties"), dict):
+                return list(map(str, names))[:MOST_PARAMETERS]
+        return []
+
+
+def with_parameters(text: str, names: Sequence[str] | None) -> str:
+    """A request often names what a tool takes."""
+    return f"{text} Parameters: {', '.join(names)}" if names else text
 
 
 def are_tools(items: list[Any]) -> bool:
@@ -94,7 +114,7 @@ def read_tools(item: Any, file: str, group: str = "") -> Iterator[Tool]:
         if not item.keys().isdisjoint(_GEMINI_LIST_KEYS):
             yield from _built_in_by_key(item)
     elif declared := [item[key] for key in _DECLARATION_KEYS if isinstance(item.get(key), dict)]:
-        yield _named(declared[0], group)
+        yield _named(declared[0], group)._replace(wrapper=item)
     elif name is not None or kind in _NAMED_TYPES:
         yield _named(item, group)
     elif kind:  # OpenAI's own tools have only a type
@@ -112,7 +132,7 @@ def _built_in_by_key(item: dict[str, Any]) -> list[Tool]:
     """Gemini's own tools, such as {"googleSearch": {}}."""
     if not item.keys().isdisjoint({"description", *_SCHEMA_KEYS}):  # a function that lacks its name
         return []
-    return [Tool(key, settings) for key, settings in item.items() if isinstance(settings, dict)]
+    return [Tool(key, own, wrapper={key: own}) for key, own in item.items() if isinstance(own, dict)]
 
 
 def _check_is_whole(item: dict[str, Any], file: str) -> None:
