@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jeva.cli import flags
-from jeva.config import kind_of
 from jeva.errors import JevaError
 from jeva.terminal import print_table, printable
 
@@ -27,11 +26,12 @@ def _flag(metavar: str, help_text: str) -> Any:
 @flags.reads_file
 def run(
     context: typer.Context,
-    target: Annotated[
-        str,
+    targets: Annotated[
+        list[str],
         typer.Argument(
-            metavar="SUITE_OR_FILE",
-            help="order, open-set, scale, typed, labels, reuse, all, paper; a suite's YAML, source or file.",
+            metavar="SUITE_OR_FILE...",
+            help="Suites (order, open-set, scale, typed, labels, reuse, all, paper, or a YAML) and sources, "
+            "or one file.",
         ),
     ],
     out: Annotated[Path, _flag("DIR", "Where the predictions, report and tables go. A rerun resumes.")],
@@ -41,6 +41,12 @@ def run(
     ] = False,
     baseline: Annotated[
         list[str] | None, _flag("SPEC", "Such as embedding:ID, runoff:lm:ID or jeva:PATH. Repeatable.")
+    ] = None,
+    name: Annotated[
+        list[str] | None, _flag("TEXT", "What to call the --model or --baseline just before it.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, _flag("COLUMN", "Also grade the rows of each of its values apart. Repeatable.")
     ] = None,
     limit: Annotated[int | None, _flag("N", "A seeded sample of N records for each part.")] = None,
     only: Annotated[list[str] | None, _flag("PART", "Run just this part of the suite. Repeatable.")] = None,
@@ -82,24 +88,23 @@ def run(
     dtype: flags.Dtype = None,
     truncate: flags.Truncate = False,
 ) -> None:
-    """Grade a model and baselines on a suite, a source or your own file."""
+    """Grade a model and baselines on suites, sources or your own file."""
     from jeva.evaluation.api import plan_evaluation
-    from jeva.evaluation.plan import suite_files
+    from jeva.evaluation.plan import is_file
     from jeva.evaluation.scoring.requirements import parse_requirement
     from jeva.evaluation.settings import EvalSettings
 
     if dry_run and rescore:
         raise JevaError("--rescore asks nothing, so --dry-run has nothing to count. Give one of the two.")
     requirements = [parse_requirement(text) for text in require or []]
-    reading = flags.user_data(data or target, context)
-    has_file = data is not None or not (suite_files(target) or kind_of(target, "source"))
+    reading = flags.user_data(data or targets[0], context)
+    has_file = data is not None or any(map(is_file, targets))
     if not has_file and (unused := flags.reading_flags(context).keys() - {"split"}):
         raise JevaError(f"--{min(unused).replace('_', '-')} says how to read a file. Name one with --data.")
-    settings = {
-        name: value for name in EvalSettings.model_fields if (value := context.params[name]) is not None
-    }
+    settings = {key: value for key in EvalSettings.model_fields if (value := context.params[key]) is not None}
     file = reading.model_dump() if has_file else None
-    evaluation = plan_evaluation(target, out, model, baseline or [], file, (), checkpoints, settings)
+    names = _names(context) if name else []
+    evaluation = plan_evaluation(targets, out, model, baseline or [], file, names, checkpoints, settings)
     if dry_run:
         _print_costs(evaluation.costs())
         return
@@ -119,15 +124,32 @@ def run(
         f"missed: {miss}" for requirement in requirements for miss in requirement.misses(results, gated)
     ]
     faults += [
-        f"failed: {name} on {problem.count:,} requests of {experiment.name}. A rerun tries them again."
+        f"failed: {system} on {problem.count:,} requests of {experiment.name}. A rerun tries them again."
         for experiment in results.experiments
-        for name, work in experiment.systems.items()
+        for system, work in experiment.systems.items()
         for problem in work.problems
         if problem.status == "failed"
     ]
     if faults:
         print(*map(printable, faults), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
+
+
+def _names(context: typer.Context) -> list[str]:
+    """Of the models and then the baselines. Each --name is that of the system before it."""
+    values = {key: iter(context.params[key] or ()) for key in ("model", "baseline", "name")}
+    names: dict[str, dict[str, str]] = {"model": {}, "baseline": {}}
+    unnamed = None
+    for key in filter(values.__contains__, context.meta["order"]):
+        value = next(values[key])
+        if key != "name":
+            unnamed = key, value
+            names[key].setdefault(value, "")
+        elif unnamed:
+            names[unnamed[0]][unnamed[1]], unnamed = value, None
+        else:
+            raise JevaError(f"--name {value}: write each --name just after its --model or --baseline.")
+    return [*names["model"].values(), *names["baseline"].values()]
 
 
 def _print_costs(costs: list["Cost"]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,18 +13,19 @@ from jeva.config import validate
 from jeva.data.formats.contents import FRAME_NAME, Frame
 from jeva.data.user_data import UserData, user_data_from
 from jeva.errors import JevaError
-from jeva.evaluation.cache import PredictionCache, SystemInfo
+from jeva.evaluation.cache import PredictionCache
 from jeva.evaluation.dry_run import Cost, count_costs
 from jeva.evaluation.plan import EvalTarget, find_target
+from jeva.evaluation.provenance import inspect_systems, told_apart
 from jeva.evaluation.report.page import render_report
 from jeva.evaluation.report.seeds import TITLE, seed_table
 from jeva.evaluation.report.summary import TABLES, columns, render_tables
 from jeva.evaluation.report.tables import print_results
-from jeva.evaluation.run import Shard, inspect_systems, run_systems
+from jeva.evaluation.run import Shard, run_systems
 from jeva.evaluation.scoring.experiment import Experiment, score_experiment
 from jeva.evaluation.scoring.results import Results, SuiteInfo, read_results
 from jeva.evaluation.settings import EvalSettings
-from jeva.systems.spec import SystemSpec, parse_specs
+from jeva.systems.spec import SystemSpec, parse_specs, with_first_passes
 from jeva.terminal import print_table
 from jeva.writing import Ledger, atomic_path, refuse_inputs
 
@@ -33,7 +35,7 @@ RESULTS, REPORT = "results.json", "report.html"
 
 
 def evaluate(
-    target: str | Path | Frame,
+    target: str | Path | Sequence[str | Path] | Frame,
     *,
     out: str | Path,
     model: str | Path | Sequence[str | Path] | None = None,
@@ -48,7 +50,7 @@ def evaluate(
     """Evaluate, write the results, report and tables into `out`, and return what `results.json` holds.
 
     Args:
-        target: a suite, `all`, a source, or a user's file or frame.
+        target: a suite, `all` or a source, or a list of those; or a user's file or frame.
         model: an export or a run, or several.
         data: the file or frame for a suite; or the flags that say how to read `target`, or their `file`.
         names: what to call the model and the baselines, in that order, instead of their specs.
@@ -84,11 +86,12 @@ class Evaluation:
     def costs(self) -> list[Cost]:
         """What `answer` would ask if nothing were saved yet."""
         settings = self._settings_for_systems()
-        experiments = self.target.experiments(settings, inspect_systems(self.specs, settings)[0])
+        asking, systems = inspect_systems(self.specs, settings)
+        experiments = self.target.experiments(settings, asking)
         for experiment in experiments:
             if not experiment.design:
                 logger.warning("%s would not run. %s", experiment.name, " ".join(experiment.notes))
-        return list(count_costs(experiments, self.specs, settings))
+        return list(count_costs(experiments, list(systems), settings))
 
     def _settings_for_systems(self) -> EvalSettings:
         if not self.specs:
@@ -113,7 +116,7 @@ class Evaluation:
             jeva_version=__version__,
             target=self.name,
             settings=self.settings.model_dump(exclude_none=True),
-            systems=[SystemInfo(**dict(cache.card)) for cache in caches],
+            systems=told_apart([cache.card for cache in caches]),
             suites={
                 name: SuiteInfo.model_validate(suite, from_attributes=True)
                 for name, suite in self.target.suites.items()
@@ -121,7 +124,7 @@ class Evaluation:
             experiments=[score_experiment(experiment, caches) for experiment in experiments],
         )
         files = {RESULTS: results.model_dump_json(indent=1) + "\n", REPORT: render_report(results)}
-        files |= render_tables([system.name for system in results.systems], columns(results))
+        files |= render_tables(results.titles, columns(results))
         if seeds := seed_table(results):
             header, *rows = ([markup.markdown(cell) for cell in row] for row in seeds)
             files["table.md"] += f"\n{TITLE}:\n\n{markup.table(header, rows)}\n"
@@ -139,7 +142,7 @@ class Evaluation:
 
 
 def plan_evaluation(
-    target: str | Path | Frame,
+    target: str | Path | Sequence[str | Path] | Frame,
     out: str | Path,
     model: str | Path | Sequence[str | Path] | None,
     baselines: str | Sequence[str],
@@ -152,11 +155,14 @@ def plan_evaluation(
     chosen = validate(EvalSettings, settings, "evaluation")
     specs = parse_specs(_listed(model), _listed(baselines), _listed(names), checkpoints=checkpoints)
     flags = {} if data is None else dict(data) if isinstance(data, Mapping | UserData) else {"file": data}
-    is_named = isinstance(target, str | Path)
-    file = None if is_named and data is None else user_data_from(flags.get("file", target), flags)
-    target = target if is_named else FRAME_NAME
-    found = find_target(str(target), chosen, file)
-    return Evaluation(Path(target).name or str(target), found, specs, Path(out), chosen)
+    items = target if isinstance(target, list | tuple) and target else [target]
+    is_named = all(isinstance(item, str | Path) for item in items)
+    targets = _listed(items) if is_named else [FRAME_NAME]
+    file = None
+    if data is not None or not is_named:
+        file = user_data_from(flags.get("file", targets[0] if is_named else target), flags)
+    name = ", ".join(Path(one).name or one for one in targets)
+    return Evaluation(name, find_target(targets, chosen, file), specs, Path(out), chosen)
 
 
 def _listed(given: str | Path | Sequence[str | Path] | None) -> list[str]:
@@ -165,12 +171,20 @@ def _listed(given: str | Path | Sequence[str | Path] | None) -> list[str]:
 
 def _saved_caches(out: Path, specs: Sequence[SystemSpec]) -> list[PredictionCache]:
     saved = {cache.card.spec: cache for cache in PredictionCache.saved_in(out)}
+    specs = with_first_passes(specs, {text for text, cache in saved.items() if cache.card.has_second_look})
     absent = [spec.text for spec in specs if spec.text not in saved]
     if absent or not saved:
         raise JevaError(
             f"{out} holds no predictions{f' of {absent[0]}' if absent else ''}. Run without --rescore first."
         )
-    return [saved[spec.text] for spec in specs] or list(saved.values())
+    caches = [saved[spec.text] for spec in specs] or list(saved.values())
+    for spec in specs:
+        if spec.is_named:
+            saved[spec.text].card.name, saved[spec.text].card.is_named = spec.name, True
+    uses = Counter(cache.card.name for cache in caches)
+    for card in (cache.card for cache in caches if uses[cache.card.name] > 1):  # by different commands
+        card.name, card.is_named = card.spec, False
+    return caches
 
 
 def _insist_on_answers(results: Results, models: int) -> None:

@@ -4,15 +4,15 @@ Predictions are kept by the system's fingerprint and keyed by the whole request,
 model nor another setting can meet them. Times are kept apart, and each run replaces them.
 """
 
+import heapq
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 from filelock import FileLock
 from pydantic import BaseModel, Field, ValidationError
 
@@ -21,6 +21,7 @@ from jeva.config import validate
 from jeva.decisions import Choice
 from jeva.decisions.answers import top_label
 from jeva.decisions.rules import ranked
+from jeva.decisions.templates import Templates
 from jeva.errors import JevaError
 from jeva.evaluation.cases import Case
 from jeva.files import check_format_version, read_versioned_json
@@ -31,6 +32,7 @@ from jeva.writing import write_text
 CARD_VERSION = 1
 PREDICTIONS_VERSION = 2  # in version 1, the gold was part of a key
 SAVED_OPTIONS = 100
+SHOWN_DIFFERENCES = 3
 
 Status = Literal["answered", "unsupported", "failed", "unasked"]
 
@@ -65,6 +67,25 @@ class SystemInfo(BaseModel):
     recipe: str | None = None
     """A digest that the seeds of one recipe share."""
     seed: int | None = None
+    is_named: bool = False
+    """Whether the user chose its name."""
+    differences: dict[str, str] = Field(default_factory=dict)
+    """Its values of the recipe keys on which the evaluation's models differ."""
+
+    @property
+    def title(self) -> str:
+        """What tables call it."""
+        shown = [f"{key}={value}" for key, value in self.differences.items()]
+        if len(shown) > SHOWN_DIFFERENCES:
+            shown[SHOWN_DIFFERENCES:] = [f"and {len(shown) - SHOWN_DIFFERENCES} more"]
+        return f"{self.name} ({', '.join(shown)})" if shown and not self.is_named else self.name
+
+
+class LearntOptions(BaseModel):
+    """The options that a model had training rows for, by the checksums of their texts."""
+
+    templates: Templates
+    checksums: set[int]
 
 
 class SystemCard(SystemInfo):
@@ -75,6 +96,9 @@ class SystemCard(SystemInfo):
     place: int = 0
     """In the command that it last ran in."""
     trained_on: list[dict[str, Any]] | None = None
+    learnt: LearntOptions | None = None
+    has_second_look: bool = False
+    recipe_keys: dict[str, str] | None = None
     asking: ModelMetadata = ModelMetadata()
     """How a user's table was read and asked."""
     seen: float = 0
@@ -180,6 +204,12 @@ def _read_predictions(path: Path) -> dict[str, SavedPrediction]:
     return saved
 
 
+def likeliest(question: Choice, shares: Mapping[str, float], count: int) -> list[str]:
+    """The first of `ranked`, without rendering every option's text."""
+    edge = min(heapq.nlargest(count, shares.values()), default=0)
+    return ranked(question, {label: share for label, share in shares.items() if share >= edge})[:count]
+
+
 def _to_saved(case: Case, reply: Reply) -> SavedPrediction:
     if isinstance(reply := failed_unless_finite(reply), Unanswered):
         return SavedPrediction(key=case.key, status=reply.status, reason=str(reply))
@@ -187,12 +217,12 @@ def _to_saved(case: Case, reply: Reply) -> SavedPrediction:
     shares = dict(zip(question.options, reply.shares.tolist(), strict=True))
     top, abstains = max(shares, key=shares.__getitem__), False
     if isinstance(question, Choice):
-        top = ranked(question, {label: share for label, share in shares.items() if share == shares[top]})[0]
+        (top,) = likeliest(question, shares, 1)
         abstains = top_label(reply.as_answer(question)) is None
         if len(shares) > SAVED_OPTIONS:
-            edge = np.partition(reply.shares, -SAVED_OPTIONS - 1)[-SAVED_OPTIONS - 1]
-            wanted = {top, *(case.gold.target(question).mass if case.gold else ())}
-            shares = {label: share for label, share in shares.items() if share > edge or label in wanted}
+            right = case.gold.target(question).mass if case.gold else ()
+            wanted = {*likeliest(question, shares, SAVED_OPTIONS), *right}
+            shares = {label: share for label, share in shares.items() if label in wanted}
     notes = {**reply.notes, "option_slots": option_slots(question, reply)}
     return SavedPrediction(
         key=case.key,

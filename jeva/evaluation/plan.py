@@ -1,8 +1,8 @@
-"""From what the user named (a suite, `all`, a source or a file) to experiments."""
+"""From what the user named (suites, `all`, sources or a file) to experiments."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
@@ -14,6 +14,7 @@ from jeva.data.formats.hub import reading_once
 from jeva.data.sources import load_source
 from jeva.data.user_data import UserData, has_splits, load_user_data
 from jeva.errors import JevaError, suggestion
+from jeva.evaluation.columns import read_columns
 from jeva.evaluation.scoring.experiment import Experiment
 from jeva.evaluation.settings import EvalSettings
 from jeva.evaluation.suites.answers import Answers
@@ -49,41 +50,46 @@ class EvalTarget:
             loaded = load_user_data(self.file, metadata.table_schema(), need_gold=need_gold)
             data = EvalData(loaded.records, loaded.places, lambda: loaded.records)
             card = {"file": Path(self.file.file).name}
+            columns = read_columns(loaded, settings.by, self.file.file)
             experiments = [_experiment(planned, data, card, loaded.notes, settings) for planned in self.parts]
             if not any(experiment.design for experiment in experiments):
                 raise JevaError(f"{self.file.file}: {experiments[0].notes[-1]}")
-            return experiments
+            return [replace(experiment, columns=columns) for experiment in experiments]
         read: dict[tuple[str | None, Path], EvalData] = {}
         return [_from_source(planned, settings, read) for planned in self.parts]
 
 
-def find_target(name: str, settings: EvalSettings, data: UserData | None = None) -> EvalTarget:
-    """`data` is the file that a suite runs on, or says how to read the file that `name` is."""
-    files = suite_files(name)
-    suites = {path.stem: read_suite(path) for path in files}
-    if suites:
-        parts = [
-            PlannedPart(path.stem, part_name, part, path.parent)
-            for path in files
-            for part_name, part in suites[path.stem].parts.items()
-            if (part.source is None) == (data is not None)
-        ]
-        if not parts:
+def find_target(names: Sequence[str], settings: EvalSettings, data: UserData | None = None) -> EvalTarget:
+    """`data` is the file that suites run on, or says how to read the file that is the only name."""
+    if files := [name for name in names if is_file(name)]:
+        data = _named_file(files[0], data, is_alone=len(names) == 1)
+    suites: dict[str, Suite] = {}
+    parts: list[PlannedPart] = []
+    paths: dict[str, Path] = {}
+    for name in dict.fromkeys(names):
+        if not (found := suite_files(name)):
+            if data is not None and not files:
+                raise _no_suite(name)
+            part = Answers(
+                kind="answers", source=None if files else name, flip_rows=FLIP_ROWS, by_question=bool(files)
+            )
+            parts.append(PlannedPart("", Path(name).name or name, part, Path()))
+        for path in found:
+            if paths.setdefault(path.stem, path.resolve()) != path.resolve():
+                raise JevaError(f"Two suites are named {path.stem}. Rename {path}.")
+            if path.stem not in suites:
+                suites[path.stem] = read_suite(path)
+                parts += _parts_of(suites[path.stem], path, has_file=data is not None)
+        if found and not any(planned.suite == path.stem for planned in parts for path in found):
             wanted = "without a source, which --data needs" if data else "with a source, so give --data"
             raise JevaError(f"{name} has no part {wanted}.")
-    elif data is not None and data.file != name:
-        raise JevaError(
-            f"--data goes with a suite, and {name!r} is none. {suggestion(name, preset_names('suite'))}"
-        )
-    else:
-        source = name if kind_of(name, "source") else None
-        data = None if source else data or UserData(file=name)
-        if data and re.fullmatch(r"\w[\w-]*", name) and not locate(name).exists():  # else its reader reports
-            known = ["all", *preset_names("suite"), *preset_names("source")]
-            raise JevaError(f"{name!r} is not a suite, a source or a file. {suggestion(name, known)}")
-        part = Answers(kind="answers", source=source, flip_rows=FLIP_ROWS, by_question=source is None)
-        parts = [PlannedPart("", Path(name).name or name, part, Path())]
 
+    if len({(planned.suite, planned.name) for planned in parts}) < len(parts):
+        raise JevaError("Two sources have the same file name. Rename one, so that results tell them apart.")
+    if data is None and settings.by:
+        raise JevaError(
+            "--by names a column of your own file. Evaluate one, or give a suite one with --data."
+        )
     if data is None and settings.split not in get_args(Split):
         raise JevaError(f"--split: a source has train, validation and test, not {settings.split!r}.")
     if data is not None and data.split is None and has_splits(data.file):
@@ -92,6 +98,39 @@ def find_target(name: str, settings: EvalSettings, data: UserData | None = None)
     return EvalTarget(
         {key: suite for key, suite in suites.items() if any(p.suite == key for p in parts)}, parts, data
     )
+
+
+def is_file(name: str) -> bool:
+    """As against a suite or a source."""
+    return not (suite_files(name) or kind_of(name, "source"))
+
+
+def _named_file(name: str, data: UserData | None, *, is_alone: bool) -> UserData:
+    if data is not None and data.file != name and is_alone:
+        raise _no_suite(name)
+    if re.fullmatch(r"\w[\w-]*", name) and not locate(name).exists():  # else its reader reports
+        known = ["all", *preset_names("suite"), *preset_names("source")]
+        raise JevaError(f"{name!r} is not a suite, a source or a file. {suggestion(name, known)}")
+    if not is_alone:
+        raise JevaError(
+            f"{name} is neither a suite nor a source, so it is evaluated alone. "
+            "To run suites on a file, give it with --data."
+        )
+    return data or UserData(file=name)
+
+
+def _no_suite(name: str) -> JevaError:
+    return JevaError(
+        f"--data goes with a suite, and {name!r} is none. {suggestion(name, preset_names('suite'))}"
+    )
+
+
+def _parts_of(suite: Suite, path: Path, *, has_file: bool) -> list[PlannedPart]:
+    return [
+        PlannedPart(path.stem, name, part, path.parent)
+        for name, part in suite.parts.items()
+        if (part.source is None) == has_file
+    ]
 
 
 def suite_files(name: str) -> list[Path]:

@@ -13,18 +13,15 @@ from typing import NamedTuple
 
 from rich.progress import Progress
 
-from jeva.artifacts.metadata import ModelMetadata
-from jeva.artifacts.opening import OpenedModel
-from jeva.artifacts.publishing import publishable
-from jeva.artifacts.run_rows import TrainingTexts
 from jeva.decisions import Choice, Tags
 from jeva.decisions.questions import with_options
 from jeva.evaluation.cache import PredictionCache, SystemCard
 from jeva.evaluation.cases import Case, Item
 from jeva.evaluation.plan import EvalTarget
+from jeva.evaluation.provenance import inspect_systems
 from jeva.evaluation.scoring.experiment import PRIMING, Experiment
 from jeva.evaluation.settings import EvalSettings
-from jeva.systems.base import Prediction, Reply, Request, System, Unsupported, digest
+from jeva.systems.base import Prediction, Reply, Request, System, Unsupported
 from jeva.systems.spec import SystemSpec
 from jeva.terminal import console
 
@@ -39,44 +36,6 @@ class Shard(NamedTuple):
     ranks: int
 
 
-class Provenance(NamedTuple):
-    """What is known of a system's training."""
-
-    texts: TrainingTexts | None = None
-    recipe: str | None = None
-    seed: int | None = None
-
-
-def inspect_systems(
-    specs: Sequence[SystemSpec], settings: EvalSettings
-) -> tuple[ModelMetadata, list[Provenance]]:
-    """Checks every name. Returns the table schema that all are asked by, and where each came from."""
-    known, origins = [], []
-    for spec in specs:
-        model = spec.inspect(settings)
-        known += [model.metadata] if model else []
-        origins.append(_provenance(model, spec) if model else Provenance())
-    asker = next((one for one in known if one.questions), known[0] if known else ModelMetadata())
-    return ModelMetadata(questions=asker.questions, reading=asker.reading), origins
-
-
-def _provenance(model: "OpenedModel", spec: SystemSpec) -> Provenance:
-    metadata, texts = publishable(model.metadata), TrainingTexts.of(model.origin, model.metadata)
-    if not metadata.recipe or spec.kind != "jeva":
-        return Provenance(texts)
-    incidental = ("seed", "name", "stop", "parallel", "checkpoint", "tracking")
-    recipe = {key: value for key, value in metadata.recipe.items() if key not in incidental}
-    same = [
-        recipe,
-        metadata.step,
-        metadata.file_sizes,
-        model.dtype,
-        spec.wrappers,
-        metadata.calibration and metadata.calibration.false_alarm,
-    ]
-    return Provenance(texts, digest(same), metadata.recipe["seed"])
-
-
 def run_systems(
     target: EvalTarget,
     specs: Sequence[SystemSpec],
@@ -87,7 +46,7 @@ def run_systems(
     """With a `shard`, answer only those items, and time none."""
     (asking, origins), caches = inspect_systems(specs, settings), []
     experiments = target.experiments(settings, asking)
-    for place, (spec, (texts, recipe, seed)) in enumerate(zip(specs, origins, strict=True)):
+    for place, (spec, origin) in enumerate(origins.items()):
         with closing(spec.load(settings)) as system:
             card = SystemCard(
                 name=spec.name,
@@ -97,12 +56,16 @@ def run_systems(
                 place=place,
                 run=spec.run,
                 step=spec.step,
-                recipe=recipe,
-                seed=seed,
+                is_named=spec.is_named,
+                recipe=origin.recipe,
+                seed=origin.seed,
+                recipe_keys=origin.recipe_keys,
+                learnt=origin.learnt,
+                has_second_look=origin.has_second_look,
                 option_budget=None if system.decoupled else settings.option_budget,
                 trained_on=system.trained_on,
                 asking=asking,
-                seen=texts.fraction_of(experiments[0].file_states) if texts else 0,
+                seen=origin.texts.fraction_of(experiments[0].file_states) if origin.texts else 0,
                 hardware=system.hardware,
             )
             caches.append(PredictionCache.open(out, card))

@@ -9,6 +9,7 @@ from jeva.systems.settings import SystemSettings
 class EvalSettings(SystemSettings):
     limit: PositiveInt | None = None
     only: Texts = Field(default_factory=list)
+    by: Texts = Field(default_factory=list)
     split: str = "test"
     orders: PositiveInt = 3
     timed: NonNegativeInt | None = None

@@ -71,9 +71,13 @@ def _truncation(runtime: Runtime) -> int | bool:
     return limit == runtime.tokenize.widths["state"] or limit
 
 
-def load(location: str, settings: SystemSettings) -> Export:
+def load(location: str, settings: SystemSettings, *, second_look: bool = True) -> Export:
     saved = open_model(location)
     runtime = load_runtime(saved, settings.device, settings.dtype)
-    model = Jeva(runtime, saved.metadata, truncate=settings.truncate)
+    model = Jeva(runtime, saved.metadata, truncate=settings.truncate, second_look=second_look)
     fingerprint = digest([model.fingerprint, runtime.device_type, settings.truncate and _truncation(runtime)])
     return Export(model, fingerprint, runtime.describe_hardware())
+
+
+def load_first_pass(location: str, settings: SystemSettings) -> Export:
+    return load(location, settings, second_look=False)

@@ -1,7 +1,7 @@
 """A spec names a system: wrappers, outermost first, then a kind and an id, as in `runoff:lm:ID`."""
 
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from jeva.systems.shortlist import NOT_DECOUPLED, Shortlist
 from jeva.systems.wrappers import RULES, Memo, Wrapper
 
 WRAPPERS = [*RULES, "shortlist", "cascade"]
+FIRST_PASS = "first-pass"
 # Imported on use: an endpoint, or scoring saved predictions, needs no torch.
 LOADERS = {
     "jeva": "export:load",
@@ -37,7 +38,9 @@ class SystemSpec:
     kind: str
     location: str
     name: str
+    is_first_pass: bool = False  # an export, without its second look
     is_model: bool = False
+    is_named: bool = False  # by the user
     run: str | None = None  # only a checkpoint has a run and a step
     step: int | None = None
 
@@ -59,7 +62,8 @@ class SystemSpec:
         return open_model(self.location)
 
     def load(self, settings: SystemSettings) -> System:
-        load = pkgutil.resolve_name(f"jeva.systems.{LOADERS[self.kind]}")
+        loader = "export:load_first_pass" if self.is_first_pass else LOADERS[self.kind]
+        load = pkgutil.resolve_name(f"jeva.systems.{loader}")
         return self.wrap(load(self.location, settings), settings)
 
     def wrap(self, system: System, settings: SystemSettings, shortlister: System | None = None) -> System:
@@ -93,35 +97,71 @@ def parse_spec(text: str) -> SystemSpec:
     while word in WRAPPERS:
         names.append(word)
         word, _, rest = rest.partition(":")
+    if is_first_pass := word == FIRST_PASS:
+        word, _, rest = rest.partition(":")
+        if word != "jeva":
+            raise JevaError(
+                f"--baseline {excerpt(text, 120)}: only an export has a first pass. "
+                f"Write {FIRST_PASS}:jeva:PATH, after any wrappers."
+            )
     if word not in LOADERS or not rest:
-        hint = f" {suggestion(word, [*LOADERS, *WRAPPERS])}" if word and word not in LOADERS else ""
+        known = [*LOADERS, *WRAPPERS, FIRST_PASS]
+        hint = f" {suggestion(word, known)}" if word and word not in LOADERS else ""
         raise JevaError(
             f"--baseline {excerpt(text, 120)}: expected wrappers, then a kind of system and its id, "
             f"as in runoff:lm:ID, cyclic:jeva:PATH or embedding:ID.{hint}"
         )
-    return SystemSpec(
-        text, tuple(names), word, f"{word}:{rest}" if word in ("http", "https") else rest, name=text
-    )
+    location = f"{word}:{rest}" if word in ("http", "https") else rest
+    return SystemSpec(text, tuple(names), word, location, name=text, is_first_pass=is_first_pass)
 
 
 def parse_specs(
     models: Sequence[str], baselines: Sequence[str], names: Sequence[str], *, checkpoints: bool
 ) -> list[SystemSpec]:
-    """The models, then the baselines. A run's checkpoints take its place, the newest first."""
+    """The models, then the baselines. A run's checkpoints take its place, the newest first.
+
+    A system whose name is empty goes by its spec.
+    """
     models = list(dict.fromkeys(models))
     texts = [*(f"jeva:{model}" for model in models), *baselines]
     if len(set(texts)) < len(texts):
         raise JevaError("The same system is named twice.")
-    if names and not len(names) == len(set(names)) == len(texts):
+    if names and len(names) != len(texts):
         raise JevaError(f"names: give each of the {len(texts)} systems a name of its own.")
     specs = []
-    for number, (text, name) in enumerate(zip(texts, names or texts, strict=True)):
-        spec = replace(parse_spec(text), name=name, is_model=number < len(models))
+    for number, (text, name) in enumerate(zip(texts, names or [""] * len(texts), strict=True)):
+        spec = replace(
+            parse_spec(text), name=name or text, is_model=number < len(models), is_named=bool(name)
+        )
         specs += (checkpoints and spec.is_model and _kept_checkpoints(spec)) or [spec]
     if checkpoints and not any(spec.run for spec in specs):
         raise JevaError(
             "--checkpoints needs a --model that is a run's folder, and found none with checkpoints."
         )
+    return _with_distinct_names(specs)
+
+
+def with_first_passes(specs: Sequence[SystemSpec], looking_twice: Collection[str]) -> list[SystemSpec]:
+    """After the models, the first pass alone of each that is `looking_twice`, unless it is a baseline."""
+    models, texts = [spec for spec in specs if spec.is_model], {spec.text for spec in specs}
+    added = [_first_pass_of(model) for model in models if model.text in looking_twice]
+    added = [spec for spec in added if spec.text not in texts]
+    return _with_distinct_names([*models, *added, *specs[len(models) :]])
+
+
+def _first_pass_of(model: SystemSpec) -> SystemSpec:
+    def renamed(name: str) -> str:
+        return f"{name}, first pass" if model.is_named else f"{FIRST_PASS}:{name}"
+
+    run = model.run and renamed(model.run)
+    text = f"{FIRST_PASS}:{model.text}"
+    return replace(model, text=text, name=renamed(model.name), is_first_pass=True, is_model=False, run=run)
+
+
+def _with_distinct_names(specs: list[SystemSpec]) -> list[SystemSpec]:
+    names = [spec.name for spec in specs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise JevaError(f"Two systems are called {excerpt(twice[0])}. Give each a name of its own.")
     return specs
 
 
@@ -134,6 +174,7 @@ def _kept_checkpoints(run: SystemSpec) -> list[SystemSpec]:
             parse_spec(f"jeva:{folder}"),
             name=f"{run.name}, step {step}",
             is_model=True,
+            is_named=run.is_named,
             run=run.name,
             step=step,
         )

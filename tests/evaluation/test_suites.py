@@ -170,7 +170,7 @@ def test_every_built_in_suite_names_real_sources_and_runs_on_a_file():
     for name in {*suite_sources("all"), *suite_sources("paper")}:
         assert "test" in load_source(name).splits
     assert suite_sources("scale") == ["toolret", "seal-tools"]
-    for suite in find_target("all", EvalSettings()).suites.values():
+    for suite in find_target(["all"], EvalSettings()).suites.values():
         assert any(part.source is None for part in suite.parts.values())
 
 
@@ -191,12 +191,12 @@ def test_figures_by_option_count_are_plotted(systems, topics_file, tmp_path):
 def test_a_misspelt_key_of_a_part(tmp_path):
     (tmp_path / "mine.yaml").write_text("version: 1\nparts:\n  x: {kind: order, option: [2]}")
     with pytest.raises(JevaError, match=r"parts\.x: option: unknown key. Did you mean 'options'"):
-        find_target(str(tmp_path / "mine.yaml"), EvalSettings())
+        find_target([str(tmp_path / "mine.yaml")], EvalSettings())
 
 
 def test_banking20(data_dir):
     settings = EvalSettings(only=["banking20"])
-    (experiment,) = find_target("order", settings).experiments(settings, None)
+    (experiment,) = find_target(["order"], settings).experiments(settings, None)
     cases = [item.first for item in experiment.design.items]
     assert len(cases) == 300 and len({id(case.question) for case in cases}) == 1
     assert {case.gold.labels[0] for case in cases} == set(cases[0].question.criteria)

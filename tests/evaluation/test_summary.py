@@ -120,7 +120,7 @@ def test_a_smaller_sample_is_stated_and_never_the_best_and_training_is_marked(tm
     results = {"a": (0.5, 300), "b": (0.6, 300), "slow": (0.9, 10)}
     by_system = {name: MetricResult(value=value, rows=rows) for name, (value, rows) in results.items()}
     for name, text in render_tables(
-        list(results), [Column("part", "accuracy", by_system, (), trained=["b"])]
+        {name: name for name in results}, [Column("part", "accuracy", by_system, (), trained=["b"])]
     ).items():
         (tmp_path / name).write_text(text)
     lines = unpadded(tmp_path / "table.md").splitlines()

@@ -51,7 +51,8 @@ def _stored(result, **fields):
 
 def assert_rescores_alike(file, *, not_recorded=()):
     now, before = rescored(file)
-    assert _stored(now, include={"figures"}) == _stored(before, include={"figures"})
+    recorded = {condition: set(metrics) for condition, metrics in before.figures.items()}  # more have come
+    assert _stored(now, include={"figures": recorded}) == _stored(before, include={"figures"})
     assert list(now.systems) == list(before.systems)
     for name, work in now.systems.items():
         left_out = set(not_recorded)

@@ -7,6 +7,9 @@ from jeva.evaluation.scoring.results import ExperimentResult
 
 WORDS = {
     "accuracy": "Right answers, %",
+    "top1_accuracy": "The likeliest option is right, %",
+    "recall_at_5": "Right options among the likeliest 5, %",
+    "false_alarms": "Says none though an option fits, %",
     "majority_class": "Right by always giving the commonest answer, %",
     "micro_f1": "F1 over all labels, %",
     "macro_f1": "F1 of the average label, %",
@@ -29,10 +32,15 @@ def headline(experiment: ExperimentResult) -> Iterator[Line]:
 def _deciding(experiment: ExperimentResult) -> Iterator[tuple[str, str]]:
     """Overall accuracy says little without its parts, and without what a guess would get."""
     figures = experiment.figures
-    questions = [condition for condition in figures if condition.startswith("question ")]
+    whole = [condition for condition in figures if condition not in experiment.slices]
+    questions = [condition for condition in whole if condition.startswith("question ")]
     parts = questions or [condition for condition in figures if condition in TYPES]
     for entry in experiment.headline:
         yield entry
         if entry == ("", "accuracy"):
             context = [*((part, "accuracy") for part in parts), ("", "majority_class")]
             yield from ((condition, name) for condition, name in context if name in figures[condition])
+    for condition in experiment.slices:
+        top = "top1_accuracy" if "top1_accuracy" in figures[condition] else "accuracy"
+        names = (top, "recall_at_5", "false_alarms")
+        yield from ((condition, name) for name in names if name in figures[condition])

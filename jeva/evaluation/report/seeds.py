@@ -18,7 +18,10 @@ def seed_table(results: Results) -> list[list[str]]:
             by_recipe[system.recipe].setdefault(system.seed, system.name)
     table, rows = columns(results), []
     for names in (list(seeds.values()) for seeds in by_recipe.values() if len(seeds) > 1):
-        rows.append([", ".join(names), str(len(names))])
+        first = next(system for system in results.systems if system.name == names[0])
+        shared = {key: value for key, value in first.differences.items() if key != "seed"}
+        together = first.model_copy(update={"name": ", ".join(names), "differences": shared})
+        rows.append([together.title, str(len(names))])
         for column in table:
             values = [column.by_system[name].value for name in names if name in column.by_system]
             shown = (show(column.metric, statistic(values)) for statistic in (fmean, stdev))

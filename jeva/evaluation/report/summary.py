@@ -3,18 +3,34 @@
 import csv
 import io
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from jeva import markup
 from jeva.evaluation.report.tables import UNMEASURED, cell_of, system_limits
-from jeva.evaluation.scoring.glossary import BEST_IS_LEAST, heading, show
+from jeva.evaluation.scoring.glossary import BEST_IS_LEAST, GLOSSARY, heading, show
 from jeva.evaluation.scoring.results import MetricResult, Results
 
 TABLES = ("table.md", "table.tex", "table.csv")
 
 INCOMPLETE = "Some requests went unanswered. They count as wrong in accuracy, and are left out elsewhere."
 TRAINED = "The system was trained on this source."
+PRINTED = {
+    "accuracy": "Accuracy",
+    "recall_at_5": "Recall@5",
+    "micro_f1": "Micro-F1",
+    "macro_f1": "Macro-F1",
+    "none_auroc": "None AUROC",
+    "flip_rate": "Flip rate",
+    "changed": "Changed",
+    "both_right": "Both right",
+    "latency_ms": "Latency (ms)",
+    "speedup": "Speed-up",
+}
+
+Titles = Mapping[str, str]
+"""What each system is called, by its name."""
 
 
 class Marks(NamedTuple):
@@ -27,7 +43,7 @@ class Marks(NamedTuple):
 class Column(NamedTuple):
     """One headline metric of one part."""
 
-    place: str
+    part: str
     metric: str
     by_system: Mapping[str, MetricResult]
     incomplete: Collection[str]
@@ -36,6 +52,11 @@ class Column(NamedTuple):
     unmeasured: Collection[str] = ()
     notes: Sequence[str] = ()
     """Its samples and caps, and why it cannot measure a system."""
+    condition: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.part}, {self.condition}" if self.condition else self.part
 
     @property
     def title(self) -> str:
@@ -61,18 +82,20 @@ class Column(NamedTuple):
 
 def columns(results: Results) -> list[Column]:
     found, everywhere = [], [limit for system in results.systems for limit in system_limits(system)]
+    suites = {experiment.suite for experiment in results.experiments}
     for experiment in results.experiments:
-        part = experiment.name if len(results.suites) > 1 else experiment.part
+        part = experiment.name if len(suites) > 1 else experiment.part
         trained = [system for system, work in experiment.systems.items() if work.trained == "trained"]
         for condition, name in experiment.headline:
-            place = f"{part}, {condition}" if condition else part
             metrics = experiment.figures[condition]
             if answered := metrics.get("answered"):
                 incomplete = [system for system, fraction in answered.items() if fraction.value < 1]
             else:
                 incomplete = [system for system, work in experiment.systems.items() if work.problems]
             unmeasured = experiment.unmeasured_in(condition, name)
-            column = Column(place, name, metrics[name], incomplete, trained, list(unmeasured))
+            column = Column(
+                part, name, metrics[name], incomplete, trained, [*unmeasured], condition=condition
+            )
             notes = [*experiment.limits, *(one.remark for one in unmeasured.values())]
             if name == "latency_ms" and column.rows < experiment.items:
                 notes.append(f"Latency is the median of {column.rows:,} of the questions.")
@@ -80,7 +103,7 @@ def columns(results: Results) -> list[Column]:
     return found
 
 
-def render_tables(systems: Sequence[str], table: Sequence[Column]) -> dict[str, str]:
+def render_tables(systems: Titles, table: Sequence[Column]) -> dict[str, str]:
     """By file name."""
     return {
         name: render(systems, table) for name, render in zip(TABLES, (_markdown, _latex, _csv), strict=True)
@@ -88,7 +111,7 @@ def render_tables(systems: Sequence[str], table: Sequence[Column]) -> dict[str, 
 
 
 def _summary_rows(
-    systems: Sequence[str], table: Sequence[Column], escape: Callable[[str], str], bold: str, marks: Marks
+    systems: Titles, table: Sequence[Column], escape: Callable[[str], str], bold: str, marks: Marks
 ) -> list[list[str]]:
     def shown(column: Column, system: str) -> str:
         if system in column.unmeasured:
@@ -102,8 +125,7 @@ def _summary_rows(
             return f"{text} n={result.rows}"
         return text
 
-    header = ["System", *(escape(column.title) for column in table)]
-    return [header, *([escape(system), *(shown(column, system) for column in table)] for system in systems)]
+    return [[escape(title), *(shown(column, name) for column in table)] for name, title in systems.items()]
 
 
 def _footnotes(table: Sequence[Column], escape: Callable[[str], str], marks: Marks) -> str:
@@ -113,19 +135,49 @@ def _footnotes(table: Sequence[Column], escape: Callable[[str], str], marks: Mar
     return incomplete + trained + "".join(f"\n{escape(note)}\n" for note in notes)
 
 
-def _markdown(systems: Sequence[str], table: Sequence[Column]) -> str:
+def _markdown(systems: Titles, table: Sequence[Column]) -> str:
     marks = Marks("†", "‡")
-    header, *rows = _summary_rows(systems, table, markup.markdown, "**%s**", marks)
+    header = ["System", *(markup.markdown(column.title) for column in table)]
+    rows = _summary_rows(systems, table, markup.markdown, "**%s**", marks)
     return f"{markup.table(header, rows)}\n{_footnotes(table, markup.markdown, marks)}"
 
 
-def _latex(systems: Sequence[str], table: Sequence[Column]) -> str:
+def _latex(systems: Titles, table: Sequence[Column]) -> str:
     marks = Marks(r"\dag{}", r"\ddag{}")
-    header, *rows = _summary_rows(systems, table, markup.latex, r"\textbf{%s}", marks)
-    return f"{markup.table(header, rows, 'latex_raw')}\n{_footnotes(table, markup.latex, marks)}"
+    rows = _summary_rows(systems, table, markup.latex, r"\textbf{%s}", marks)
+    lines = [
+        rf"\begin{{tabular}}{{l{'r' * len(table)}}}",
+        r"\hline",
+        *_spanning([(column.part,) for column in table]),
+        *_spanning([(column.part, column.condition) for column in table]),
+        _latex_row(["System", *(_latex_heading(column.metric) for column in table)]),
+        r"\hline",
+        *map(_latex_row, rows),
+        r"\hline",
+        r"\end{tabular}",
+        _footnotes(table, markup.latex, marks),
+    ]
+    return "\n".join(lines)
 
 
-def _csv(systems: Sequence[str], table: Sequence[Column]) -> str:
+def _spanning(places: Sequence[tuple[str, ...]]) -> Iterator[str]:
+    """A header row, in which neighbouring columns of one place share its last name. It needs no package."""
+    spans = [(place[-1], len(list(same))) for place, same in groupby(places)]
+    if any(name for name, _ in spans):
+        cells = (rf"\multicolumn{{{width}}}{{c}}{{{markup.latex(name)}}}" for name, width in spans)
+        yield _latex_row(["", *cells])
+
+
+def _latex_heading(metric: str) -> str:
+    unit = "" if GLOSSARY[metric].unit == "number" else r" (\%)"
+    return PRINTED[metric] + unit + (r" $\downarrow$" if metric in BEST_IS_LEAST else r" $\uparrow$")
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " " + " & ".join(cells) + r" \\"
+
+
+def _csv(systems: Titles, table: Sequence[Column]) -> str:
     """A line a metric, with plain numbers as `results.json` has them."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

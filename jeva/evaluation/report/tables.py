@@ -1,6 +1,6 @@
 """Results as rows of text, for the terminal and for the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from jeva.evaluation.scoring.glossary import heading, show
@@ -81,7 +81,7 @@ def print_results(results: Results) -> None:
     terminal = console()
     for experiment in results.experiments:
         if experiment.ran:
-            _print_table(experiment)
+            _print_table(experiment, results.titles)
         else:
             terminal.print(printable(f"\n{experiment.name}: not run"), style="bold")
         for remark in [*remarks(experiment), *experiment.notes]:
@@ -93,7 +93,7 @@ def print_results(results: Results) -> None:
             terminal.print(printable(limit))
 
 
-def _print_table(experiment: ExperimentResult) -> None:
+def _print_table(experiment: ExperimentResult, titles: Mapping[str, str]) -> None:
     rows = [
         [line.condition, line.heading, f"{line.rows:,}"]
         + [f"{cell.value} {cell.interval}{' *' * cell.differs}".strip() for cell in line.cells]
@@ -101,7 +101,7 @@ def _print_table(experiment: ExperimentResult) -> None:
     ]
     rows.append(["", "on this source", "", *(work.trained for work in experiment.systems.values())])
     first = 0 if any(experiment.figures) else 1  # without conditions, their column is left out
-    header = ["", "metric", "rows", *experiment.systems]
+    header = ["", "metric", "rows", *(titles[name] for name in experiment.systems)]
     print_table(
         f"{experiment.name}: {experiment.items:,} questions", header[first:], [row[first:] for row in rows]
     )

@@ -4,7 +4,7 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Literal
 
@@ -36,6 +36,7 @@ from jeva.evaluation.scoring.results import (
     SystemResult,
     Unmeasured,
 )
+from jeva.evaluation.scoring.slices import Columns, Slice, slices_by_columns, slices_by_training
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
 from jeva.metrics.statistics import CALIBRATION_BINS, value_of
 from jeva.systems.spec import parse_spec
@@ -56,6 +57,8 @@ class Design:
 
     items: Sequence[Item]
     measure: Callable[[SystemOutcomes], MetricGroups]
+    sliced: Mapping[str, str]
+    """The conditions whose rows are also graded in slices, each with its variant."""
     main: str
     """The variant that the plots and the worst errors are taken from."""
     timed: Sequence[str] = ()
@@ -79,6 +82,8 @@ class Experiment:
     """Of a user's file, which may repeat a model's training texts."""
     limits: Sequence[str] = ()
     """How it asks less than the data holds."""
+    columns: Columns = field(default_factory=dict)
+    """Those that `--by` names."""
 
     @property
     def name(self) -> str:
@@ -101,9 +106,17 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
     by_name = {cache.card.name: _grade_all(experiment.name, design, cache) for cache in caches}
     student = next(iter(by_name.values())).outcomes[design.main]
     result.items = len(design.items)
-    result.figures, result.unmeasured = _estimate_metrics(design, by_name)
+    slices: list[Slice] = []
+    if card := next((cache.card for cache in caches if cache.card.learnt), None):
+        assert card.learnt is not None
+        slices += slices_by_training(design.items, design.sliced, card.learnt)
+        result.notes += [f"Seen options are those that {card.name} had training rows for."] * bool(slices)
+    slices += slices_by_columns(design.items, design.sliced, experiment.columns)
+    result.figures, result.unmeasured = _estimate_metrics(design, slices, by_name)
+    result.slices = [one.name for one in slices if one.name in result.figures]
     result.limits = list(experiment.limits)
-    result.headline = _headline(experiment.headline, result.figures)
+    whole = {group: named for group, named in result.figures.items() if group not in result.slices}
+    result.headline = _headline(experiment.headline, whole)
     for cache, (name, graded) in zip(caches, by_name.items(), strict=True):
         main = graded.outcomes[design.main]
         result.limits += _system_limits(name, graded)
@@ -121,6 +134,7 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
             trained = "trained"
             result.notes.append(f"{name} was trained on about {seen:.0%} of these texts.")
             logger.warning("%s Its metrics here flatter it.", result.notes[-1])
+        is_baseline = not (cache.card.is_model or parse_spec(cache.card.spec).is_first_pass)
         result.systems[name] = SystemResult(
             trained=trained,
             requests=sum(len(item.cases) for item in design.items),
@@ -130,9 +144,7 @@ def score_experiment(experiment: Experiment, caches: Sequence[PredictionCache]) 
             worst=_worst(design, main),
             at_chance=_is_at_chance(design, main),
             on_training_rows=on_training_rows,
-            deferral=deferral_points(student, main)
-            if caches[0].card.is_model and not cache.card.is_model
-            else [],
+            deferral=deferral_points(student, main) if caches[0].card.is_model and is_baseline else [],
         )
     return result
 
@@ -194,13 +206,14 @@ def _grade_all(name: str, design: Design, cache: PredictionCache) -> SystemOutco
 
 
 def _estimate_metrics(
-    design: Design, by_name: Mapping[str, SystemOutcomes]
+    design: Design, slices: Sequence[Slice], by_name: Mapping[str, SystemOutcomes]
 ) -> tuple[dict[str, dict[str, dict[str, MetricResult]]], list[Unmeasured]]:
     unmeasured = []
     measured: dict[tuple[str, str, str], Metric] = {}
     metrics: dict[str, dict[str, dict[str, MetricResult]]] = {}
     for system, graded in by_name.items():
-        for group, named in design.measure(graded).items():
+        groups = design.measure(graded) | {one.name: one.measure(graded) for one in slices}
+        for group, named in groups.items():
             for name, (statistic, rows, obstacle) in named.items():
                 by_system = metrics.setdefault(group, {}).setdefault(name, {})
                 value = value_of(statistic, len(design.items)) if callable(statistic) else statistic

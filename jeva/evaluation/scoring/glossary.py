@@ -11,6 +11,8 @@ class Term(NamedTuple):
     meaning: str
 
 
+RECALL_DEPTHS = (3, 5, 10)
+
 GLOSSARY = {
     "accuracy": Term(
         "proportion", "Right decisions, none included. A request without an answer counts as wrong."
@@ -18,6 +20,12 @@ GLOSSARY = {
     "top1_accuracy": Term(
         "proportion", "Rows that have an answer and whose likeliest option is right, ignoring none."
     ),
+    **{
+        f"recall_at_{depth}": Term(
+            "proportion", f"A row's right options that are among its likeliest {depth}, ignoring none."
+        )
+        for depth in RECALL_DEPTHS
+    },
     "micro_f1": Term(
         "percent", "F1 over all labels of all rows. For Tags, accuracy needs a whole row right."
     ),

@@ -12,8 +12,9 @@ from jeva.decisions.answers import tags_among
 from jeva.decisions.gold import outcome_masses, right_outcomes
 from jeva.decisions.questions import allows_none, option_text
 from jeva.decisions.rules import tag_probabilities
-from jeva.evaluation.cache import SavedPrediction, Status
+from jeva.evaluation.cache import SAVED_OPTIONS, SavedPrediction, Status, likeliest
 from jeva.evaluation.cases import Case
+from jeva.evaluation.scoring.glossary import RECALL_DEPTHS
 
 NLL_FLOOR = 1e-12
 
@@ -31,6 +32,8 @@ class Outcome:
     answered: float = nan
     right: float = nan
     top_right: float = nan
+    recall: Mapping[int, float] = field(default_factory=dict)
+    """For each k below its number of options, the fraction of the right ones among the likeliest k."""
     confidence: float = nan
     unanswerable: float = nan
     abstains: float = nan
@@ -64,6 +67,8 @@ def grade(case: Case, saved: SavedPrediction, *, is_pointwise: bool = False) -> 
         outcome.top_right = nan if outcome.unanswerable else 0.0
     if isinstance(question, Tags):
         return _with_tags(outcome, case, question, saved)
+    if isinstance(question, Choice):
+        outcome.recall = _recall(question, right_labels(case), saved)
     if saved.top is None:
         return outcome
 
@@ -73,8 +78,7 @@ def grade(case: Case, saved: SavedPrediction, *, is_pointwise: bool = False) -> 
     }
     # Of a large Choice only the likeliest options are saved, and gold may since have moved outside them.
     for label in set(right) - {None, *saved.shares}:
-        unsaved = max(0.0, 1 - math.fsum(saved.shares.values()))
-        probabilities[label] = (1 - none) * unsaved / (len(question.options) - len(saved.shares))
+        probabilities[label] = (1 - none) * _unsaved_share(question, saved)
     probabilities[None] = none
     choice = None if saved.abstains else saved.top
     outcome.confidence = probabilities[choice]
@@ -100,6 +104,25 @@ def grade(case: Case, saved: SavedPrediction, *, is_pointwise: bool = False) -> 
         if isinstance(question, Noul) and len(right) == 1:
             outcome.is_true = right == ["true"]
     return outcome
+
+
+def _unsaved_share(question: Question, saved: SavedPrediction) -> float:
+    """The mean over the options that were left out."""
+    return max(0.0, 1 - math.fsum(saved.shares.values())) / (len(question.options) - len(saved.shares))
+
+
+def _recall(question: Choice, right: list[str], saved: SavedPrediction) -> dict[int, float]:
+    depths = [depth for depth in RECALL_DEPTHS if depth < len(question.criteria)]
+    if not (right and depths):
+        return {}
+    shares = saved.shares
+    if 0 < len(shares) < min(SAVED_OPTIONS, len(question.criteria)):
+        # Earlier releases left out options that tie, and saved a right one however low it was.
+        left_out = _unsaved_share(question, saved) + 1e-12
+        shares = {label: share for label, share in shares.items() if share > left_out or label == saved.top}
+    leading = [_meaning(question, label) for label in likeliest(question, shares, depths[-1])]
+    wanted = {_meaning(question, label) for label in right}
+    return {depth: len(wanted.intersection(leading[:depth])) / len(wanted) for depth in depths}
 
 
 def _with_tags(outcome: Outcome, case: Case, question: Tags, saved: SavedPrediction) -> Outcome:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from jeva.evaluation.scoring.glossary import RECALL_DEPTHS
 from jeva.evaluation.scoring.grading import Outcome
 from jeva.metrics import statistics
 
@@ -81,6 +82,12 @@ def accuracy_metrics(outcomes: Outcomes) -> Metrics:
         "accuracy_kept": average(among(right, kept == 1)),
         "answered": average(answered),
     }
+
+
+def recall_metrics(outcomes: Outcomes) -> Metrics:
+    tried = (column(outcomes, "answered") == 1).any()
+    recalls = {k: np.array([outcome.recall.get(k, np.nan) for outcome in outcomes]) for k in RECALL_DEPTHS}
+    return {f"recall_at_{k}": average(among(values, tried)) for k, values in recalls.items()}
 
 
 def none_score_obstacle(outcomes: Outcomes) -> str | None:

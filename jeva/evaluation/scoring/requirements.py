@@ -32,9 +32,11 @@ class Requirement:
             work = experiment.systems.get(system)
             if not conditions and (work is None or not work.answered):
                 values[experiment.name] = None
-            groups = [
-                g for g, named in experiment.figures.items() if self.metric in named and conditions <= {g}
-            ]
+            having = [group for group, named in experiment.figures.items() if self.metric in named]
+            if conditions:
+                groups = [group for group in having if conditions == set(group.split("/"))]
+            else:
+                groups = [group for group in having if group not in experiment.slices]
             for group in [""] if "" in groups else groups:
                 if obstacle := experiment.unmeasured_in(group, self.metric).get(system):
                     unmeasured.append(f"{self.text}: in {experiment.name}, {obstacle.remark}")

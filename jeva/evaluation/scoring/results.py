@@ -92,6 +92,8 @@ class ExperimentResult(BaseModel):
     systems: dict[str, SystemResult] = Field(default_factory=dict)
     figures: dict[str, dict[str, dict[str, MetricResult]]] = Field(default_factory=dict)
     """By condition, metric and system. The condition "" is the experiment as a whole."""
+    slices: list[str] = Field(default_factory=list)
+    """The conditions that are only some rows of another: seen and unseen options, and values of `--by`."""
     headline: list[tuple[str, str]] = Field(default_factory=list)
     """The conditions and metrics that go into the one table."""
     limits: list[str] = Field(default_factory=list)
@@ -119,6 +121,11 @@ class Results(BaseModel):
     systems: list[SystemInfo]
     suites: dict[str, SuiteInfo]
     experiments: list[ExperimentResult]
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """What tables call each system, by its name."""
+        return {system.name: system.title for system in self.systems}
 
 
 def read_results(path: Path) -> Results:

@@ -31,7 +31,7 @@ class Answers(Part):
     """Report each named question apart, if there are at most 16."""
 
     needs: ClassVar[str] = "gold, and a right option where options are drawn"
-    headline: ClassVar = ("accuracy", "micro_f1", "macro_f1", "none_auroc", "latency_ms")
+    headline: ClassVar = ("accuracy", "recall_at_5", "micro_f1", "macro_f1", "none_auroc", "latency_ms")
 
     def accepts(self, name: str, record: Record) -> bool:
         draws = self.options and isinstance(record.questions[name], Choice)
@@ -59,7 +59,9 @@ class Answers(Part):
         def of_type(graded: SystemOutcomes, kind: str) -> Metrics:
             wanted = [other == kind for other in types]
             outcomes = metrics.select(graded.outcomes[GIVEN], wanted)
-            result = of_rows(graded, wanted) | metrics.none_metrics(outcomes)
+            result = (
+                of_rows(graded, wanted) | metrics.recall_metrics(outcomes) | metrics.none_metrics(outcomes)
+            )
             if kind == "choice" and self.flip_rows:
                 result["flip_rate"] = flip_metrics(graded, settings.orders)["flip_rate"]
             if kind == "noul":
@@ -71,6 +73,7 @@ class Answers(Part):
             outcomes = metrics.select(graded.outcomes[GIVEN], wanted)
             return (
                 of_rows(graded, wanted)
+                | metrics.recall_metrics(outcomes)
                 | metrics.none_metrics(outcomes)
                 | metrics.probability_metrics(outcomes)
             )
@@ -91,7 +94,7 @@ class Answers(Part):
             del overall["top1_accuracy"]  # only choices have it
             return {"": overall | cost, **{kind: of_type(graded, kind) for kind in sorted(set(types))}}
 
-        return Design(items, measure, main=GIVEN, timed=[GIVEN])
+        return Design(items, measure, {"": GIVEN}, main=GIVEN, timed=[GIVEN])
 
     def limits(self, rows: Sequence[SampledQuestion]) -> list[str]:
         return drawn_options_limit(self.options, rows) if self.options else []

@@ -59,7 +59,7 @@ class Labels(Part):
             if (other := _another_state(rows, number)) is not None:
                 cases[OTHER] = replace(cases[ALIGNED], state=other)
             items.append(row.item({name: cases[name] for name in asked if name in cases}))
-        return Design(items, partial(_measure_labels, conditions=asked), main=ALIGNED)
+        return Design(items, partial(_measure_labels, conditions=asked), {ALIGNED: ALIGNED}, main=ALIGNED)
 
 
 def _another_state(rows: Sequence[SampledQuestion], number: int) -> Content | None:
@@ -141,7 +141,7 @@ class Negation(Part):
             Item(first.place, "negated", {first.name: first.case, second.name: second.case})
             for first, second in zip(rows[::2], rows[1::2], strict=True)
         ]
-        return Design(items, _measure_negation, main="negated")
+        return Design(items, _measure_negation, {"plain": "plain", "negated": "negated"}, main="negated")
 
 
 def _measure_negation(graded: SystemOutcomes) -> MetricGroups:

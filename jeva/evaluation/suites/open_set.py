@@ -72,7 +72,8 @@ class OpenSet(Part):
                 result[group] |= metrics.cost_metrics(graded, group)
             return result
 
-        return Design([row.item(cases(row)) for row in rows], measure, main=groups[-1], timed=groups)
+        items = [row.item(cases(row)) for row in rows]
+        return Design(items, measure, {group: group for group in groups}, main=groups[-1], timed=groups)
 
 
 def _as_given(rows: Sequence[SampledQuestion]) -> Design:
@@ -85,7 +86,8 @@ def _as_given(rows: Sequence[SampledQuestion]) -> Design:
             groups["rows with one option"] = _measure(metrics.select(outcomes, single))
         return groups
 
-    return Design([row.item({GIVEN: row.case}) for row in rows], measure, main=GIVEN, timed=[GIVEN])
+    items = [row.item({GIVEN: row.case}) for row in rows]
+    return Design(items, measure, {"": GIVEN}, main=GIVEN, timed=[GIVEN])
 
 
 def _measure(outcomes: Outcomes) -> Metrics:

@@ -101,7 +101,8 @@ class Order(Part):
             }
 
         given = [order_name(group, 0) for group in groups]
-        return Design([row.item(cases(row)) for row in rows], measure, main=given[-1], timed=given)
+        items = [row.item(cases(row)) for row in rows]
+        return Design(items, measure, dict(zip(groups, given, strict=True)), main=given[-1], timed=given)
 
 
 @once_per_question

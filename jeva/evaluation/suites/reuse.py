@@ -56,7 +56,8 @@ class Reuse(Part):
         def measure(graded: SystemOutcomes) -> MetricGroups:
             return {name: _measure(graded, name) for name in percents}
 
-        return Design([row.item(cases(row)) for row in rows], measure, main=COLD, timed=list(percents))
+        items = [row.item(cases(row)) for row in rows]
+        return Design(items, measure, {COLD: COLD}, main=COLD, timed=list(percents))
 
     def limits(self, rows: Sequence[SampledQuestion]) -> list[str]:
         cut = [f"Options are cut to {self.max_characters:,} characters."] if self.max_characters else []

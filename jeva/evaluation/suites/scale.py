@@ -44,7 +44,9 @@ class Scale(Part):
 
         def measure(graded: SystemOutcomes) -> MetricGroups:
             by_size = {
-                g: metrics.accuracy_metrics(graded.outcomes[g]) | metrics.cost_metrics(graded, g)
+                g: metrics.accuracy_metrics(graded.outcomes[g])
+                | metrics.recall_metrics(graded.outcomes[g])
+                | metrics.cost_metrics(graded, g)
                 for g in groups
             }
             return {
@@ -52,4 +54,5 @@ class Scale(Part):
                 **by_size,
             }
 
-        return Design([row.item(cases(row)) for row in rows], measure, main=groups[0], timed=groups)
+        items = [row.item(cases(row)) for row in rows]
+        return Design(items, measure, {group: group for group in groups}, main=groups[0], timed=groups)
