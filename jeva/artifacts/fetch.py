@@ -6,15 +6,12 @@ from pathlib import Path
 
 import huggingface_hub
 
-from jeva.artifacts import authors
 from jeva.artifacts.manifest import MANIFEST
 from jeva.artifacts.opening import download_model, open_model
-from jeva.artifacts.saved import SavedModel
 from jeva.config import data_dir, fetched_model_folder
 from jeva.data.sources import load_source
 from jeva.errors import JevaError, raise_problems
 from jeva.fetched import at_revision, link, model_commit, model_copy
-from jeva.model.random_models import RANDOM_PREFIX
 from jeva.writing import atomic_path, remove
 
 logger = logging.getLogger(__name__)
@@ -40,6 +37,10 @@ def fetch(sources: Sequence[str], models: Sequence[tuple[str, str | None]]) -> N
 
 
 def _fetch_model(name: str, revision: str | None) -> None:
+    from jeva.artifacts import authors  # these import torch, which fetching a source does not need
+    from jeva.artifacts.saved import SavedModel
+    from jeva.model.random_models import RANDOM_PREFIX
+
     if name.startswith(RANDOM_PREFIX):
         return
     folder = Path(name) if Path(name).is_dir() else _copy_of(name, revision)
