@@ -1,9 +1,13 @@
+import logging
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from jeva.cli.flags import DeferBelow, Device, Dtype, Memory, Model, Truncate
 from jeva.packages import require_packages
+
+logger = logging.getLogger(__name__)
 
 EXTRA_PACKAGES = ["starlette", "uvicorn", "zstandard", "prometheus_client"]
 
@@ -19,6 +23,10 @@ def run(
     dtype: Dtype = None,
     truncate: Truncate = False,
     memory: Memory = None,
+    decision_log: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep each request's text, its answer and any feedback here."),
+    ] = None,
     teacher: Annotated[
         str | None, typer.Option(metavar="SPEC", help="Who answers where the model is not sure.")
     ] = None,
@@ -29,17 +37,19 @@ def run(
 ) -> None:
     """Answer System One requests over HTTP. Set JEVA_API_KEY to require a key."""
     require_packages("Serving", EXTRA_PACKAGES, extra="serve")
-    from jeva.artifacts.opening import open_model
-    from jeva.inference.model import Jeva, load_runtime
-    from jeva.serving.server import key_from_environment, listen, serve
+    from jeva.inference.model import Jeva
+    from jeva.serving.decision_log import DecisionLog
+    from jeva.serving.requests import Limits
+    from jeva.serving.server import address_of, build_server, key_from_environment, listen
     from jeva.serving.warm_up import warm_up
+    from jeva.serving.watch import ExportWatch
 
     key = key_from_environment()
     # First, so that a taken port is reported before a long load.
     with listen(host, port, loopback_only=not (key or allow_anyone)) as listener:
-        saved = open_model(model)
-        runtime = load_runtime(saved, device, dtype)
-        loaded = Jeva(runtime, saved.metadata, truncate=truncate)
+        log = DecisionLog(decision_log) if decision_log else None
+        watch = ExportWatch(Path(model).expanduser())
+        loaded = Jeva.from_pretrained(model, device=device, dtype=dtype, truncate=truncate)
         if memory:
             loaded.load_memory(memory)
         deferral = None
@@ -49,8 +59,10 @@ def run(
             from jeva.systems.export import Export
             from jeva.systems.settings import SystemSettings
 
-            student = Export(loaded, loaded.name, runtime.describe_hardware())
+            student = Export(loaded, loaded.name, loaded.runtime.describe_hardware())
             settings = SystemSettings(shortlister=model, device=device, truncate=truncate)
             deferral = Deferral(Teacher(teacher, settings, student=student), defer_below, teacher_timeout)
-        warm_up(runtime)
-        serve(loaded, listener, key, deferral)
+        warm_up(loaded.runtime)
+        server = build_server(loaded, key, Limits(), deferral, log, watch)
+        logger.info("Serving %s at %s", loaded.name, address_of(listener))
+        server.run([listener])

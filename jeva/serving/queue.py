@@ -4,31 +4,36 @@ import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from jeva.serving.replies import nobody_listens
+
 BATCH_BYTES = 2**18  # of bodies. A larger request goes alone, so that it delays no earlier one
+
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(eq=False)
-class _Job:
+class _Job(Generic[Outcome]):
     request: Request
     body: bytes
-    response: Response | None = None
+    response: Outcome | Response | None = None
 
 
-class BatchingQueue:
+class BatchingQueue(Generic[Outcome]):
     """First come, first served. There is no timer, so a lone request waits for nothing."""
 
-    def __init__(self, answer: Callable[[Sequence[bytes]], list[Response]]) -> None:
+    def __init__(self, answer: Callable[[Sequence[bytes]], list[Outcome]]) -> None:
         self._answer = answer
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="jeva-model")
         self._turn = asyncio.Lock()
-        self._jobs: list[_Job] = []
+        self._jobs: list[_Job[Outcome]] = []
 
-    async def submit(self, request: Request, body: bytes) -> Response:
-        job = _Job(request, body)
+    async def submit(self, request: Request, body: bytes) -> Outcome | Response:
+        job: _Job[Outcome] = _Job(request, body)
         self._jobs.append(job)
         try:
             async with self._turn:
@@ -40,7 +45,7 @@ class BatchingQueue:
         return job.response
 
     async def _answer_batch(self) -> None:
-        batch: list[_Job] = []
+        batch: list[_Job[Outcome]] = []
         size = 0
         for job in self._jobs.copy():
             if batch and size + len(job.body) > BATCH_BYTES:
@@ -56,8 +61,3 @@ class BatchingQueue:
             )
             for job, response in zip(batch, responses, strict=True):
                 job.response = response
-
-
-def nobody_listens() -> Response:
-    """The status by which proxies count a client that left."""
-    return Response(status_code=499)

@@ -3,15 +3,16 @@
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import zstandard
 
 from jeva.decisions import Question, Record, parse_question, render_content
 from jeva.decisions.content import check_content, parse_json
+from jeva.decisions.records import bounded
 from jeva.errors import JevaError, LimitError, excerpt
 
 MAX_MESSAGE_CHARACTERS = 1000
@@ -37,6 +38,13 @@ class Limits:
     queue: int = 64  # requests that are arriving, waiting or being answered
 
 
+class Asked(NamedTuple):
+    record: Record
+    remembered: bool  # whether its questions are the model's own
+    only: Sequence[str]  # the labels that it allows, if it names any
+    is_tool_search: bool = False  # whether the record is a restatement of FastMCP's
+
+
 class Refusal(Exception):
     """An error response in the protocol's shape: a list of faults for 422, otherwise a type and a message."""
 
@@ -56,7 +64,7 @@ def refusal_of(error: JevaError, *location: str) -> Refusal:
 
 
 @contextmanager
-def _refusing(*location: str) -> Iterator[None]:
+def refusing(*location: str) -> Iterator[None]:
     try:
         yield
     except JevaError as error:
@@ -69,25 +77,39 @@ def check_body_size(size: int, limits: Limits) -> None:
         raise Refusal(413, "limit_error", message)
 
 
-def read_request(body: bytes, limits: Limits) -> Record:
+def read_request(body: bytes, limits: Limits, remembered: Mapping[str, Question] | None = None) -> Asked:
     """Fields that the protocol does not define are ignored, so a line of a record file is a request too."""
-    values = _parse_json(body)
-    if not isinstance(values, dict):
-        raise Refusal(422, "value_error", "expected an object with a model, a state and questions")
+    values = _parse_object(body, "a state and questions", "state")
     if values.get("assets"):
         raise Refusal(422, "unsupported", NO_IMAGES, "assets")
     if not isinstance(values.get("model", ""), str):
         raise Refusal(422, "value_error", "expected a string", "model")
-    for name in ("state", "questions"):
-        if name not in values:
-            raise Refusal(422, "missing", "this field is required", name)
+    if values.get("questions") is not None:
+        questions: Mapping[str, Question] = _read_questions(values["questions"], limits)
+    elif remembered:
+        questions = remembered
+    else:
+        raise Refusal(
+            422, "missing", "this model remembers no question, so this field is required", "questions"
+        )
 
-    questions = _read_questions(values["questions"], limits)
-    with _refusing("state"):
+    with refusing("state"):
         state = check_content(values["state"])
         characters = len(render_content(state)) * len(questions)
         _check_count(characters, limits.state_characters, "characters, counted once for each question")
-    return Record(state, questions)
+    with refusing("only"):
+        record = bounded(Record(state, questions), only=values.get("only"))
+        check_content(only := values.get("only") or [])
+    with refusing("top_k"):
+        return Asked(bounded(record, top_k=values.get("top_k")), questions is remembered, only)
+
+
+def read_feedback(body: bytes) -> tuple[str, Any]:
+    """The request's id, and the gold, which only its questions can check."""
+    values = _parse_object(body, "a request_id and gold", "request_id", "gold")
+    if not isinstance(values["request_id"], str):
+        raise Refusal(422, "value_error", "expected a string", "request_id")
+    return values["request_id"], values["gold"]
 
 
 def unpack(body: bytes, encoding: str, limits: Limits) -> bytes:
@@ -104,17 +126,23 @@ def unpack(body: bytes, encoding: str, limits: Limits) -> bytes:
     return unpacked
 
 
-def _parse_json(body: bytes) -> Any:
+def _parse_object(body: bytes, contents: str, *required: str) -> dict[str, Any]:
     try:
-        return parse_json(body.decode("utf-8-sig"), limit_nesting=False)  # each field has its own limit
+        values = parse_json(body.decode("utf-8-sig"), limit_nesting=False)  # each field has its own limit
     except LimitError as error:
         raise Refusal(400, "limit_error", f"The body {error}.") from None
     except ValueError as error:
         raise Refusal(422, "json_invalid", f"the body is not valid JSON in UTF-8: {error}") from None
+    if not isinstance(values, dict):
+        raise Refusal(422, "value_error", f"expected an object with {contents}")
+    for name in required:
+        if name not in values:
+            raise Refusal(422, "missing", "this field is required", name)
+    return values
 
 
 def _read_questions(values: Any, limits: Limits) -> dict[str, Question]:
-    with _refusing("questions"):
+    with refusing("questions"):
         if not isinstance(values, dict) or not values:
             raise JevaError("expected an object with at least one question, keyed by name")
         _check_count(len(values), limits.questions, "questions")
@@ -122,7 +150,7 @@ def _read_questions(values: Any, limits: Limits) -> dict[str, Question]:
         check_content(list(values))
     questions = {}
     for name, question in values.items():
-        with _refusing("questions", name):
+        with refusing("questions", name):
             if isinstance(question, dict):
                 _check_count(len(question), MAX_QUESTION_FIELDS, "fields")
                 if question.get("type") == "box":

@@ -87,7 +87,7 @@ def test_a_bad_question_is_an_error(fields, message):
 
 def test_the_server_takes_examples_and_counts_them():
     body = json.dumps({"state": "Hello", "questions": {"q": QUESTION.model_dump()}}).encode()
-    assert read_request(body, Limits(options=7)).questions["q"] == QUESTION
+    assert read_request(body, Limits(options=7)).record.questions["q"] == QUESTION
     with pytest.raises(Refusal):
         read_request(body, Limits(options=6))
 

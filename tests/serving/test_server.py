@@ -6,21 +6,19 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from types import SimpleNamespace
 
-import httpx
 import pytest
 import torch
 import typesafe_sdk as sdk
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from prometheus_client.parser import text_string_to_metric_families
 
 from jeva import Jeva
 from jeva.serving.queue import BATCH_BYTES
 from jeva.serving.requests import Limits, Refusal, unpack
-from jeva.serving.server import address_of, build_server, listen
+from jeva.serving.server import listen
 
 ROUTE = "/v1/systemone"
 STATE = "I was charged twice."
@@ -66,10 +64,11 @@ def send_part(client, body, length):
 class Gated:
     """A model that answers only once `opened` is set."""
 
-    truncated = 0
-
     def __init__(self, model):
-        self.model, self.memory, self.opened, self.batches = model, model.memory, threading.Event(), []
+        self.model, self.opened, self.batches = model, threading.Event(), []
+
+    def __getattr__(self, name):
+        return getattr(self.model, name)
 
     def predict(self, records):
         self.batches.append([record.state for record in records])
@@ -83,21 +82,8 @@ def model(tiny_export):
 
 
 @pytest.fixture(scope="module")
-def start(model):
-    """Starts a server on loopback and returns a client of it."""
-    with ExitStack() as stack:
-
-        def start(served=model, key=None, **limits):
-            listener = listen("127.0.0.1", 0)
-            server = build_server(served, key, Limits(**limits))
-            client = httpx.Client(base_url=address_of(listener), timeout=60, trust_env=False)
-            thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-            thread.start()
-            stack.callback(thread.join, 60)
-            stack.callback(setattr, server, "should_exit", True)
-            return stack.enter_context(client)
-
-        yield start
+def start(serve, model):
+    return lambda served=model, key=None, **limits: serve(served, key, Limits(**limits))
 
 
 @pytest.fixture(scope="module")
@@ -151,6 +137,7 @@ def test_the_key_guards_everything_but_health(start):
             response = client.request(method, route, headers=headers)
             assert response.status_code == 401
             assert response.json()["detail"]["error_type"] == "authentication_error"
+        assert client.post("/v1/feedback", headers=headers).status_code == 401
     assert client.post(ROUTE, content=request(), headers={"Authorization": "Bearer secret"}).is_success
     assert client.get("/health").is_success
 
@@ -206,6 +193,11 @@ BAD_REQUESTS = {
     "no state": (b'{"questions": {}}', 422, '["body", "state"]'),
     "no questions": (request(questions={}), 422, "at least one question"),
     "model": (request(model=3), 422, '["body", "model"]'),
+    "top_k of 0": (request(top_k=0), 422, '["body", "top_k"]'),
+    "top_k as text": (request(top_k="5"), 422, '["body", "top_k"]'),
+    "only as text": (request(only="billing"), 422, '["body", "only"]'),
+    "only nothing": (request(only=[]), 422, '["body", "only"]'),
+    "surrogate in only": (request(only=["billing", "\ud800"]), 422, "surrogate"),
     "assets": (request(assets={"a": {"type": "image"}}), 422, "text only"),
     "box": (asking({"type": "box"}), 422, "text only"),
     "misspelt": (asking(NOUL, criterion={}), 422, "Did you mean 'criteria'"),
@@ -379,15 +371,11 @@ def test_a_large_request_is_answered_apart(start, model):
     assert gated.batches in ([["first"], ["a"], ["large"], ["b"]], [["first"], ["a", "b"], ["large"]])
 
 
-def test_metrics_count_requests_and_batches(start, model):
+def test_metrics_count_requests_and_batches(start, model, samples):
     gated = Gated(model)
     client = start(gated)
     behind_a_busy_model(client, gated, [request(), request(), b"{"])
-    found = {
-        (sample.name, *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families(client.get("/metrics").text)
-        for sample in family.samples
-    }
+    found = samples(client)
     expected = {
         ("jeva_requests_total", "200"): 3,
         ("jeva_requests_total", "422"): 1,
@@ -427,10 +415,13 @@ def test_the_command_passes_on_its_flags_and_stays_on_loopback(
     jeva_command, model, tiny_export, tmp_path, monkeypatch
 ):
     calls = []
-    monkeypatch.setattr(
-        "jeva.serving.server.serve",
-        lambda model, listener, key, _: calls.append((len(model.memory), listener.getsockname()[0], key)),
-    )
+
+    def build(model, key, *_):
+        return SimpleNamespace(
+            run=lambda listeners: calls.append((len(model.memory), listeners[0].getsockname()[0], key))
+        )
+
+    monkeypatch.setattr("jeva.serving.server.build_server", build)
     monkeypatch.setenv("JEVA_API_KEY", "secret")
     model.precompute(["one", "two"], path=tmp_path / "memory")
     outcome = jeva_command("serve", tiny_export, "--port", 0, "--memory", tmp_path / "memory")

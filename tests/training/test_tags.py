@@ -91,8 +91,8 @@ def test_neither_order_nor_names_matter(export):
 
 def test_a_request_over_http_may_add_a_label_by_its_definition(export):
     question = {"type": "tags", "criteria": dict.fromkeys(OLD) | {"fruit": "apples"}}
-    record = read_request(json.dumps({"state": "my apple", "questions": {"q": question}}).encode(), Limits())
-    (response,) = jeva.Jeva.from_pretrained(export).predict([record])
+    asked = read_request(json.dumps({"state": "my apple", "questions": {"q": question}}).encode(), Limits())
+    (response,) = jeva.Jeva.from_pretrained(export).predict([asked.record])
     answer = response.model_dump()["answers"]["q"]
     assert sorted(answer["tags"]) == ["apple", "fruit"]
     read = from_wire(record.questions["q"], answer)
