@@ -24,6 +24,7 @@ _TEMPLATES = {
     "option": "Option for {type}: {option}",
     "option_style": "labelled",
     "noul_criteria": False,
+    "conversations": False,
 }
 _DEFAULT_LIMITS = {"state": 9000, "option": 8192}
 _HEAD_KEYS = {

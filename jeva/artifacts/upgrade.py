@@ -55,6 +55,7 @@ def upgrade_manifest(values: Values) -> None:
 def upgrade_checkpoint(values: Values) -> None:
     _upgrade_model(values)
     upgrade_recipe(recipe := values["recipe"])
+    _keep_json_states(recipe)
     chosen: Values = dict.fromkeys(_may_have_chosen(recipe))
     rules = {"source_keys": values.pop("source_keys", {}), "settled_questions": True}
     rules |= {"retires_options": False, "screens_rows": False}
@@ -73,7 +74,8 @@ def upgrade_checkpoint(values: Values) -> None:
 
 def _may_have_chosen(recipe: Values) -> list[str]:
     """The keys that a run could set for itself. It did not record which of them it had."""
-    keys = ["model.start", "model.pooling", *(f"model.templates.{name}" for name in _TEMPLATES)]
+    keys = ["model.start", "model.pooling"]
+    keys += [f"model.templates.{name}" for name in (*_TEMPLATES, "conversations")]
     if recipe["model"]["encoder"] == MULTILINGUAL_ENCODER:
         keys.append("model.encoder")
     if recipe["data"] and len(recipe["stages"]) == 1:
@@ -83,9 +85,15 @@ def _may_have_chosen(recipe: Values) -> list[str]:
 
 def _upgrade_model(values: Values) -> None:
     _drop_courtesies(values)
+    _keep_json_states(values)
     calibration = values["facts"].get("calibration") or {}
     if calibration.get("shifts"):  # Tags' threshold may have been set to suit them
         calibration["shifts_tags"] = True
+
+
+def _keep_json_states(values: Values) -> None:
+    """It read messages as JSON, and did not record whether it was trained on any."""
+    values["model"].setdefault("templates", {})["conversations"] = False
 
 
 def _drop_courtesies(values: Values) -> None:

@@ -139,7 +139,7 @@ def convert(context: typer.Context, file: File) -> None:
 
     data = inspect_user_data(flags.user_data(file, context))
     raise_problems(display_name(file), data.problems)
-    _write_lines(json.dumps(record.to_dict(), ensure_ascii=False) for record in data.records)
+    _write_lines(json.dumps(row, ensure_ascii=False) for row in data.to_dicts())
 
 
 @app.command()

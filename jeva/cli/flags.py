@@ -79,6 +79,7 @@ _FLAGS = [
         list[str] | None,
     ),
     _flag("none_label", "LABEL", "The label of rows that no option fits."),
+    _flag("group_column", "NAME", "Rows that share its value stay on one side of the validation split."),
     _flag("question", "TEXT", "What is asked about each row."),
     _flag("split", "NAME", "The split of a hub data set or BEIR folder. Default: train."),
     _flag("sheet", "NAME", "The sheet of a workbook."),

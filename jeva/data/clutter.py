@@ -10,6 +10,7 @@ import numpy as np
 from jeva.data.synthetic.phrases import pick, read_phrases
 from jeva.data.tasks import Task
 from jeva.decisions import Content, render_content
+from jeva.decisions.conversations import messages_in
 
 LONGEST_REQUEST = 500  # characters. With its clutter, a longer one would seldom fit a window
 FILLER_WORDS = (5, 70)
@@ -117,7 +118,9 @@ def telling_kinds(task: Task) -> set[str]:
 
 
 def _main_text(state: Content) -> str:
-    """Of several columns, the longest."""
+    """Of several columns, the longest. A conversation has clutter of its own."""
+    if messages_in(state):
+        return ""
     parts = state.values() if isinstance(state, dict) else [state]
     return max((part for part in parts if isinstance(part, str)), key=len, default="")
 

@@ -1,7 +1,7 @@
 """Any file that a user brings, as records."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -12,6 +12,7 @@ from jeva.config import Location, Locations, Settings, Texts, validate
 from jeva.data.formats import beir
 from jeva.data.formats.class_folders import read_class_folders
 from jeva.data.formats.contents import FRAME_NAME, Frame, read_file, read_frame
+from jeva.data.formats.decision_log import is_decision_log, read_decision_log
 from jeva.data.formats.delimited import begins_with_a_sentence, names_in_header
 from jeva.data.formats.files import STANDARD_INPUT, ReadLog, Rows, display_name, locate
 from jeva.data.formats.grid import (
@@ -36,10 +37,20 @@ from jeva.data.tables.options import OptionList, read_options
 from jeva.data.tables.paths import with_paths
 from jeva.data.tables.questions import ColumnTypes, TableQuestions, TableSchema, labelled_question
 from jeva.data.tables.records import records_from_table
+from jeva.data.tables.traces import (
+    Traces,
+    read_traces,
+    records_from_traces,
+    replies_as_table,
+    trace_column,
+    with_listed_tools,
+)
 from jeva.decisions import Question, Record, Tags
-from jeva.errors import JevaError, excerpt, raise_problems
+from jeva.decisions.conversations import USER, messages_in
+from jeva.errors import JevaError, excerpt, raise_problems, suggestion
 
 DEFAULT_SPLIT = "train"
+GROUP_KEY = "split_group"  # under which a record keeps its group
 NO_SCHEMA, NO_COLUMNS = TableSchema(), Columns({}, {}, None)
 _TABLE_FLAGS = (
     "text_column",
@@ -80,6 +91,8 @@ class UserData(Settings):
     """Files of options or examples to add to those that the model has."""
     none_label: str | None = None
     """The label of rows that no option fits."""
+    group_column: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """Rows that share its value stay on one side of the validation split. A trace's rows always do."""
     question: str | None = None
     """What is asked about each row."""
     split: str | None = None
@@ -149,6 +162,14 @@ class LoadedData:
     row_numbers: list[int] = field(default_factory=list)  # of each record
     label_columns: Sequence[str] = ()
     text_columns: Sequence[str] = ()
+    objects: Rows = field(default_factory=list)  # the rows as they were read, where they are no table
+    groups: Sequence[str] = ()  # of each record, if some must stay on one side of a split
+    has_traces: bool = False
+    tools: dict[str, Any] = field(default_factory=dict)  # the JSON of the options that are tools, by label
+
+    def to_dicts(self) -> Iterator[dict[str, Any]]:
+        for index, record in enumerate(self.records):
+            yield record.to_dict() | ({GROUP_KEY: self.groups[index]} if self.groups else {})
 
 
 def user_data_from(source: str | Path | Frame, flags: Mapping[str, Any]) -> UserData:
@@ -183,34 +204,48 @@ def inspect_user_data(
     content = _read(settings, log, allow_plain_text=is_asked and gold != "required")
     rows = content if isinstance(content, list) else _json_cells(content)
 
-    shared = table = None
+    shared = table = traces = asked = None
     columns = NO_COLUMNS
-    if are_records(rows):
+    if is_decision_log(rows):
+        _refuse(settings, "is a decision log, which brings its own questions", *_TABLE_FLAGS, "question")
+        present = schema.questions or schema.continued
+        numbered = read_decision_log(rows, log, present, need_gold=gold == "required")
+    elif are_records(rows):
         _refuse(settings, "holds records, which bring their own questions", *_TABLE_FLAGS, "question")
         numbered = parse_records(rows, log)
         if gold == "required" and numbered and not any(record.gold for _, record in numbered):
             raise JevaError(f'{log.name}: no record has gold. Add "gold": {{QUESTION: {{"label": ...}}}}.')
     else:
-        table = content if isinstance(content, Table) else table_from_objects(content, log)
-        table, settings = _plain_table(table, settings, schema, gold, log)
-        shared, numbered, columns = (
-            _ask_table(table, settings, schema, gold, log) if table.rows else (None, [], columns)
-        )
+        table = content if isinstance(content, Table) else _as_table(content, log)
+        asked = _asked(settings, schema, log)
+        if gold != "unused" and (traces := _traces_in(table, settings, schema, log)):
+            asked = with_listed_tools(asked, traces, log)
+            shared, numbered = _ask_traces(traces, settings, asked, log)
+        else:
+            table, settings = _plain_table(table, settings, schema, gold, log)
+            shared, numbered, columns = (
+                _ask_table(table, settings, asked, gold, log) if table.rows else (None, [], columns)
+            )
+    numbers = [number for number, _ in numbered]
+    groups = _groups(table or rows, numbers, settings.group_column, traces, log)
     if settings.skip_bad_rows and numbered:
         log.forgive_problems()
     if not numbered and not log.problems:
         raise JevaError(f"{log.name} has no rows of data.")
-    records, places = [record for _, record in numbered], [log.place(number) for number, _ in numbered]
     return LoadedData(
-        records,
-        places,
+        [record for _, record in numbered],
+        list(map(log.place, numbers)),
         shared,
         log.notes,
         log.problems,
         table,
-        [number for number, _ in numbered],
+        numbers,
         list(columns.labels),
         list(columns.text),
+        [] if table else rows,
+        groups,
+        traces is not None,
+        asked.tools if asked else {},
     )
 
 
@@ -344,13 +379,76 @@ def _read_options(files: Sequence[str], encoding: str | None, log: ReadLog) -> O
     return options
 
 
-def _ask_table(
-    table: Table, settings: UserData, schema: TableSchema, gold: GoldUse, log: ReadLog
-) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]], Columns]:
-    """The questions, the records by row number, and the columns that were read."""
+def _as_table(rows: Rows, log: ReadLog) -> Table:
+    """A line may be a bare list of messages. A lone row's messages are no column of rows."""
+    rows = [(n, {"messages": row} if isinstance(row, list) and messages_in(row) else row) for n, row in rows]
+    cells = (cell for _, row in rows[:1] if isinstance(row, dict) for cell in row.values())
+    return table_from_objects(rows, log, may_be_columns=not any(map(messages_in, cells)))
+
+
+def _traces_in(table: Table, settings: UserData, schema: TableSchema, log: ReadLog) -> Traces | None:
+    """Chats that use no tools, and whose replies are no labels, are a table's texts like any other."""
+    known = schema.questions or schema.continued or {}
+    if (position := trace_column(table, settings.text_column, settings.label_column, known)) is None:
+        return None
+    traces = read_traces(table, position, trial := ReadLog(log.name, log.unit))
+    is_only_source = len(table.columns) == 1 or settings.label_column or settings.options
+    if not (is_only_source or traces.use_tools or replies_as_table(traces, _labels(known))):
+        return None
+    log.take_problems(trial)
+    return traces
+
+
+def _labels(questions: Mapping[str, Question]) -> set[str]:
+    return {label for question in questions.values() for label in question.options}
+
+
+def _ask_traces(
+    traces: Traces, settings: UserData, asked: TableQuestions, log: ReadLog
+) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
+    if not traces.traces:
+        return None, []
+    if traces.use_tools:
+        unused = "kind", "levels", "label_separator", "blank_labels", "none_label"
+        _refuse(settings, "holds traces, whose answers are their calls", *unused)
+        return records_from_traces(traces, asked, log)
+    labels = {*_labels(asked.schema.questions or asked.schema.continued or {}), *asked.known_labels(None)}
+    if not (table := replies_as_table(traces, labels)):
+        raise JevaError(
+            f"{log.name}: the conversations in {excerpt(traces.column)} call no tool, and do not end in "
+            "replies that recur, as labels would. Add a label column, or list the labels in --options."
+        )
+    log.notes.append(f"Chats: the last reply in {excerpt(traces.column)} is the label.")
+    return records_from_table(table, Columns({"text": 0}, {"reply": 1}, 2), asked, log, check_labels=True)
+
+
+def _groups(
+    rows: Table | Rows, numbers: list[int], column: str | None, traces: Traces | None, log: ReadLog
+) -> list[str]:
+    """For each of the rows `numbers`. Traces that are near copies of one another are one group."""
+    if isinstance(rows, Table):
+        rows = with_paths(rows, [column]).as_objects() if column else []
+    objects = {number: row for number, row in rows if isinstance(row, dict)}
+    names = {column_key(name): name for row in objects.values() for name in row}
+    if name := names.get(column_key(column or GROUP_KEY)):
+        groups = {number: cell_text(objects[number].get(name)) for number in numbers}
+        return [groups[number] or f"{log.unit} {number}" for number in numbers]
+    if column and numbers:
+        hint = suggestion(column, list(names.values()))
+        raise JevaError(f"{log.name}: --group-column: no column is {column!r}. {hint}")
+    if not traces or len(set(numbers)) == len(numbers):
+        return []
+    from jeva.data.copies import copy_groups  # answering needs no scikit-learn
+
+    said = [" ".join(turn.text for turn in trace.turns if turn.role == USER) for trace in traces.traces]
+    copies = dict(zip((trace.number for trace in traces.traces), copy_groups(said), strict=True))
+    return [str(copies[number]) for number in numbers]
+
+
+def _asked(settings: UserData, schema: TableSchema, log: ReadLog) -> TableQuestions:
     is_given = settings.none_label is not None
     none_label = settings.none_label if is_given else schema.none_label
-    asked = TableQuestions(
+    return TableQuestions(
         schema,
         settings.question,
         _read_options(settings.options, settings.encoding, log),
@@ -361,6 +459,13 @@ def _ask_table(
         settings.label_separator,
         settings.blank_labels,
     )
+
+
+def _ask_table(
+    table: Table, settings: UserData, asked: TableQuestions, gold: GoldUse, log: ReadLog
+) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]], Columns]:
+    """The questions, the records by row number, and the columns that were read."""
+    schema = asked.schema
     known = schema.questions or {}
     lone = known.get(labelled_question(known) or "")
     if (

@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 
 from jeva.config import Settings
 from jeva.decisions.content import Content, render_content
+from jeva.decisions.conversations import Turn, as_conversation
 from jeva.decisions.html import as_shown
 from jeva.decisions.questions import Noul, Question, Score, examples_of, option_text
 from jeva.errors import LimitError
@@ -30,9 +31,20 @@ class Text(NamedTuple):
     others: tuple[
         str, ...
     ] = ()  # more bodies of one option. Each is read alone, and the vectors are averaged
+    earlier: tuple[Turn, ...] = ()  # in a conversation, whose last user turn is `body`
+    later: tuple[Turn, ...] = ()
 
     def __str__(self) -> str:
         return self.before + self.body + self.after
+
+    @property
+    def history(self) -> tuple[Turn, ...]:
+        return self.earlier + self.later
+
+    @property
+    def request(self) -> "Text":
+        """Without its history."""
+        return self._replace(earlier=(), later=())
 
     @property
     def parts(self) -> list["Text"]:
@@ -80,6 +92,8 @@ class Templates(Settings):
     """Read a state that is HTML as the text that it shows. Training on your own file turns it on, unless
     markup helps to tell its labels apart.
     """
+    conversations: bool = Field(default=True, exclude_if=bool)
+    """Read a state of `messages` as a conversation, and not as JSON."""
     control_tokens: str = ""
     """Tokens, separated by spaces, that are broken up where they occur in a user's text. The tokenizer's own
     control tokens always are.
@@ -122,8 +136,16 @@ class Templates(Settings):
             parts, template = [*parts, *self._criteria(question)], self.noul or template
         fields = {"type": question.type, "question": self._as_text(" ".join(parts))}
         before, after = _around(template, "{state}", fields)
-        body = as_shown(state) if self.html_as_text else state
-        return Text(before, self._as_text(body), after)
+        if not (self.conversations and (conversation := as_conversation(state))):
+            return Text(before, self._as_body(state), after)
+        earlier, later = (
+            tuple(Turn(*map(self._as_text, turn)) for turn in turns)
+            for turns in (conversation.earlier, conversation.later)
+        )
+        return Text(before, self._as_body(conversation.request), after, (), earlier, later)
+
+    def _as_body(self, state: Content) -> str:
+        return self._as_text(as_shown(state) if self.html_as_text else state)
 
     def _criteria(self, question: Noul) -> list[str]:
         """As a remark after the question. Before it, they cost flan-t5 20 points of RTE."""

@@ -3,6 +3,7 @@
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.decisions import Choice, Content, Question, Tags, render_content
 from jeva.decisions.content import text_key
+from jeva.decisions.conversations import request_text
 from jeva.decisions.questions import allows_none
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError, excerpt
@@ -36,7 +37,7 @@ class Competence:
 
     def can_read(self, state: Content, question: Question) -> bool:
         """If not, the answer is none. Where the question does not allow that, this refuses."""
-        text = render_content(state)
+        text = request_text(state) if self._tokenize.templates.conversations else render_content(state)
         script = unreadable_script(text, self._tokenize, self._scripts)
         if script and not (allows_none(question) or isinstance(question, Tags)):
             raise script_refusal(text, script)

@@ -3,13 +3,21 @@
 import logging
 from collections.abc import Sequence
 from itertools import accumulate, islice, pairwise
+from typing import NamedTuple
 
 from jeva.decisions.templates import Text
 from jeva.inference.runtime import Runtime, Vectors
 from jeva.model.tokenizer import Role, Tokens
-from jeva.model.windows import fit_logits, join_windows
+from jeva.model.windows import fit_logits, join_transcripts, join_windows, transcript_logits
 
 logger = logging.getLogger(__name__)
+
+
+class Reading(NamedTuple):
+    """One state's vectors, before they are joined."""
+
+    windows: Vectors  # [W, D]
+    transcript: Vectors | None  # [D], of a conversation whose request alone is in `windows`
 
 
 class Embedder:
@@ -24,15 +32,33 @@ class Embedder:
         windows, lengths = self.windows(texts)
         return self.joined(windows), lengths
 
-    def windows(self, texts: Sequence[Text]) -> tuple[list[Vectors], list[int]]:
-        """For each state, its windows' vectors [W, D], and its token count."""
-        tokens = self._tokenize(texts, "state")
+    def windows(self, texts: Sequence[Text]) -> tuple[list[Reading], list[int]]:
+        """For each state, its vectors and its token count."""
+        twice = [index for index, text in enumerate(texts) if self.runtime.tokenize.reads_twice(text)]
+        firsts = [text.request if self.runtime.tokenize.reads_twice(text) else text for text in texts]
+        tokens = self._tokenize([*firsts, *(texts[index] for index in twice)], "state")
         vectors = self.runtime.states([window for text in tokens for window in text.windows])
         spans = pairwise([0, *accumulate(text.window_count for text in tokens)])
-        return [vectors[start:end] for start, end in spans], [len(text.ids) for text in tokens]
+        read = [Reading(vectors[start:end], None) for start, end in spans]
+        lengths = [len(text.ids) for text in tokens]
+        for place, index in enumerate(twice, len(texts)):
+            read[index] = read[index]._replace(transcript=read[place].windows[0])
+            lengths[index] += lengths[place]
+        return read[: len(texts)], lengths[: len(texts)]
 
-    def joined(self, states: Sequence[Vectors], features: Vectors | None = None) -> Vectors:
-        """[N, D] from each state's windows. Options' `features` help to find the one that holds a request."""
+    def joined(self, states: Sequence[Reading], features: Vectors | None = None) -> Vectors:
+        """[N, D]. Options' `features` help to find the part of each state that holds its request."""
+        runtime, joined = self.runtime, self._requests([state.windows for state in states], features)
+        if rows := [row for row, state in enumerate(states) if state.transcript is not None]:
+            parts = joined[rows], runtime.stack([states[row].transcript for row in rows])
+            logits = None if features is None else transcript_logits(*parts, features[:, : runtime.width])
+            whole = dict(
+                zip(rows, join_transcripts(*parts, logits, unit=runtime.config.head.unit_state), strict=True)
+            )
+            return runtime.stack([whole.get(row, own) for row, own in enumerate(joined)])
+        return joined
+
+    def _requests(self, states: Sequence[Vectors], features: Vectors | None) -> Vectors:
         runtime, counts = self.runtime, list(map(len, states))
         windows = runtime.stack([window for state in states for window in state])
         if len(windows) == len(states):

@@ -14,6 +14,7 @@ from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, has_splits, inspect_user_data, load_user_data
 from jeva.decisions import Content, Gold, Question, Record, Score, Tags, render_content
 from jeva.decisions.content import text_key
+from jeva.decisions.conversations import USER, Turn, request_text, shortened
 from jeva.decisions.gold import right_outcomes
 from jeva.decisions.questions import option_text
 from jeva.decisions.templates import OptionSet, Templates, Text
@@ -25,6 +26,7 @@ from jeva.model.legibility import TwinFinder, sampled_texts, script_refusal, unr
 FORMAT_VERSION = 1
 SHOWN_ROWS = 3
 SHOWN_OPTIONS = 3
+SHOWN_TURNS, SHOWN_CHARACTERS = 2, 200  # on either side of a conversation's last user turn, and of each
 
 
 class TextPreview:
@@ -38,7 +40,14 @@ class TextPreview:
         self.max_option_tokens = self._tokenize.limits["option"]
 
     def state(self, state: Content, question: Question) -> tuple[str, int]:
-        return self._measure([self._templates.render_state(state, question)])[0]
+        """A conversation counts as its last user turn, since the rest is cut to fit."""
+        text = self._templates.render_state(state, question)
+        ((shown, tokens),) = self._measure([text])
+        if text.history:
+            turns = *text.earlier[-SHOWN_TURNS:], Turn(USER, text.body), *text.later[-SHOWN_TURNS:]
+            lines = (str(turn._replace(text=shortened(turn.text, SHOWN_CHARACTERS))) for turn in turns)
+            shown = str(text._replace(body="\n".join(lines)))
+        return shown, tokens
 
     def options(self, question: Question) -> list[tuple[str, int]]:
         return self._measure(self._templates.render_options(question))
@@ -104,12 +113,18 @@ def check_data(
         "warnings": weaknesses(data) + (preview.warnings(data.records) if preview else []),
         "questions": _summarise_questions(data.records),
         "identical_options": _identical_options(data, preview),
-        "duplicates": _duplicates(data, copy_groups([record.state for record in data.records])),
+        "duplicates": _duplicates(data, _copies(data)),
         "repeated_ids": _repeated_ids(data.records),
         "overlap": None if against is None else _overlap(data, against),
         "tokens": _token_lengths(data, preview) if preview and data.records else None,
         "examples": list(_examples(data, preview)) if preview else [],
     }
+
+
+def _copies(data: LoadedData) -> Sequence[Hashable]:
+    """A trace's rows overlap by design, so there only equal ones count."""
+    states = [record.state for record in data.records]
+    return list(map(text_key, states)) if data.has_traces and data.groups else copy_groups(states)
 
 
 def weaknesses(data: LoadedData) -> list[str]:
@@ -205,7 +220,7 @@ def _duplicates(data: LoadedData, keys: Sequence[Hashable]) -> list[dict[str, An
         same_texts = _repeats((text_key(record.state), record) for record in records)
         groups.append(
             {
-                "text": render_content(records[0].state),
+                "text": request_text(records[0].state),
                 "places": [data.places[row] for row in rows],
                 "conflicting": any(map(_disagree, same_texts.values())),
             }

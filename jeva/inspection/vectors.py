@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.saved import SavedModel
 from jeva.decisions import Content
+from jeva.decisions.conversations import request_text
 from jeva.inference.embedder import Embedder
 from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.config import DEFAULT_ENCODER, MULTILINGUAL_ENCODER, ModelConfig
@@ -34,7 +35,7 @@ def embed_states(states: list[Content], encoder: str | None, device: str | None)
     network = Network(config, start.load_backbone(pick_dtype("auto", place), place), start.load_tokenizer())
     embedder, texts = (
         Embedder(TorchRuntime(network.eval()), truncate=True),
-        [network.tokenize.templates.render_as_option(state, "choice") for state in states],
+        [network.tokenize.templates.render_as_option(request_text(state), "choice") for state in states],
     )
     parts = [embedder.states(texts[at : at + TEXTS_AT_ONCE])[0] for at in range(0, len(texts), TEXTS_AT_ONCE)]
     if embedder.truncated:

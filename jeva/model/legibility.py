@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
-from jeva.decisions import Content, Question, render_content
+from jeva.decisions import Content, Question
+from jeva.decisions.conversations import request_text
 from jeva.decisions.templates import Templates, Text
 from jeva.errors import JevaError, LimitError, excerpt
 from jeva.model.config import MULTILINGUAL_ENCODER
@@ -156,7 +157,7 @@ def script_refusal(text: str, script: str) -> JevaError:
 
 def sampled_texts(states: Sequence[Content], most: int = SAMPLED_TEXTS) -> list[str]:
     """At random, because a stride can fall in step with a file's own order."""
-    return list(map(render_content, random.Random(0).sample(states, min(most, len(states)))))
+    return list(map(request_text, random.Random(0).sample(states, min(most, len(states)))))
 
 
 def scripts_of(texts: Sequence[str]) -> set[str]:

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from jeva.decisions.templates import Text
 from jeva.errors import JevaError, LimitError, excerpt
 from jeva.model.config import ModelConfig
+from jeva.model.transcripts import transcript_ids
 
 BATCH_CHARACTERS = 2**16  # tokenised at once, so that a refusal comes before the rest is read
 
@@ -23,6 +24,7 @@ OFFSET_POSITIONS = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer"
 LONGEST_STATE = 2**16  # tokens, or about a hundred pages
 LONGEST_OPTION = 2**14
 FEWEST_BODY_TOKENS = 8  # in a window
+TRANSCRIPT_TOKENS = 128  # where a request is also read alone. A longer mean would blur what came last
 COMMON_TOKENS = 15_000
 SENTENCE_ENDS, SHORTEST_SENTENCE = ".!?\u3002", 4  # tokens
 SLICE_CHARACTERS = 2**13
@@ -135,6 +137,11 @@ class TextTokenizer:
         for text, beginning in zip(texts, beginnings, strict=True):
             ending = encode_alone(text.after)
             start, end = self.opening + beginning.ids, ending.ids + self._closing
+            if text.history:
+                frame = self.opening + encode_alone(text.before).ids
+                if told := self._transcript(text, min(limit, self.widths[role]) - len(frame) - len(end)):
+                    tokenized.append(Tokens((*frame, *told, *end), len(frame) + len(told), False))
+                    continue
             excess = max(0, len(start) + len(end) - limit)
             if excess:
                 can_cut = len(beginning.ids) - excess > len(encode_alone(text.before).ids)
@@ -153,6 +160,17 @@ class TextTokenizer:
                 text._replace(body=tuple(ids[:limit])) for text, ids in zip(tokenized, bodies, strict=True)
             ]
         return tokenized
+
+    def reads_twice(self, text: Text) -> bool:
+        """A mean over a whole transcript would drown its request, so that is read alone too."""
+        return self.config.reads_windows and bool(text.history)
+
+    def _transcript(self, text: Text, room: int) -> list[int]:
+        is_alone = not self.reads_twice(text)
+        room = room if is_alone else min(room, TRANSCRIPT_TOKENS)
+        return transcript_ids(
+            text, room, lambda line: next(self._encode([line], room)).ids, is_alone=is_alone
+        )
 
     def _in_windows(
         self, text: Text, role: Role, before: list[int], body: list[int], after: list[int]

@@ -1,4 +1,4 @@
-"""From a vector for each window of a long state to one for the state, as tensors or as arrays."""
+"""From the vectors of a long state's windows, or of a conversation's parts, to one, in torch or numpy."""
 
 import math
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ RELEVANCE_SCALE = 25  # states have unit length, so without it the vector would 
 SHARPNESS = 8  # so that doubtful windows, even the first, do not outweigh a sure one
 FIRST_WINDOW_WEIGHT = 2  # times all the windows: if several read like a request, the later ones are quoted
 FIT_SCALE, USUAL_FIT = 10, 0.4
+# A transcript counts as much as its request alone once its best option is closer by this cosine.
+EVEN_GAIN, GAIN_SCALE = 0.19, 8
 
 
 def relevance_logits(windows: Any, relevance: Any) -> Any:
@@ -18,8 +20,31 @@ def relevance_logits(windows: Any, relevance: Any) -> Any:
 
 def fit_logits(windows: Any, options: Any) -> Any:
     """[N], what a window gains in relevance by being close to some option. It finds an unusual request."""
-    scores = windows @ options.T
-    return FIT_SCALE * (scores[list(range(len(scores))), scores.argmax(1)] - USUAL_FIT)
+    return FIT_SCALE * (_best(windows @ options.T) - USUAL_FIT)
+
+
+def _best(scores: Any) -> Any:
+    return scores[list(range(len(scores))), scores.argmax(1)]
+
+
+def _unit(vectors: Any) -> Any:
+    return vectors / (vectors * vectors).sum(-1)[:, None] ** 0.5
+
+
+def transcript_logits(requests: Any, transcripts: Any, options: Any, masks: Any = 0) -> Any:
+    """[N], high where a request, such as "yes, do that", fits no option as well as its transcript does.
+
+    `masks` [N, P] are -inf for the options that a row lacks.
+    """
+    alone, whole = (_best(_unit(vectors) @ options.T + masks) for vectors in (requests, transcripts))
+    return GAIN_SCALE * (whole - alone - EVEN_GAIN)
+
+
+def join_transcripts(requests: Any, transcripts: Any, logits: Any | None, *, unit: bool) -> Any:
+    """[N, D]. Without `logits`, the two count alike."""
+    share = 0.5 if logits is None else (1 / (1 + math.e**-logits))[:, None]
+    joined = requests + share * (transcripts - requests)
+    return _unit(joined) if unit else joined
 
 
 def join_windows(windows: Any, counts: Sequence[int], logits: Any | None, *, unit: bool) -> Any:

@@ -16,6 +16,7 @@ from jeva.model.tokenizer import TextTokenizer
 
 SATURATION, LENGTH_PENALTY = 1.2, 0.75  # BM25's k1 and b
 OPTION_TOKENS, STATE_TOKENS = 32, 20  # usual lengths. A set's own mean would tie an option to the others
+HISTORY_WEIGHT, HISTORY_CHARACTERS = 0.2, 500  # a conversation's other turns, against its last user turn
 REMEMBERED_BAGS, REMEMBERED_SETS = 2**17, 4
 
 Bag = tuple[np.ndarray, np.ndarray]  # an option's distinct words, and their weights
@@ -70,9 +71,18 @@ class WordMatcher:
         """[B, P], for states that choose among one set of distinct options."""
         index = options if isinstance(options, WordIndex) else self._index(tuple(options))
         matches = np.empty((len(states), index.size), np.float32)
-        for row, asked in enumerate(map(np.unique, self._words(states))):
-            matches[row] = index.totals(asked) * (STATE_TOKENS / max(len(asked), 1)) ** 0.5
+        for row, (state, asked) in enumerate(zip(states, map(np.unique, self._words(states)), strict=True)):
+            total, count = index.totals(asked), float(len(asked))
+            if state.history:
+                more = np.setdiff1d(self._recent_words(state), asked)
+                total, count = total + HISTORY_WEIGHT * index.totals(more), count + HISTORY_WEIGHT * len(more)
+            matches[row] = total * (STATE_TOKENS / max(count, 1)) ** 0.5
         return matches
+
+    def _recent_words(self, state: Text) -> np.ndarray:
+        """Of what was said. A tool's result is mostly data."""
+        said = " ".join(turn.text for turn in state.history if turn.is_speech)
+        return self._words([Text("", said[-HISTORY_CHARACTERS:], "")])[0]
 
     def bags(self, options: Sequence[Text]) -> list[Bag]:
         return list(map(_bag, self._words(options)))

@@ -84,6 +84,9 @@ class ReadLog:
     def bad_rows(self) -> set[int]:
         return {number for number, _ in self._faults}
 
+    def take_problems(self, other: "ReadLog") -> None:
+        self._faults += other._faults
+
     def forgive_problems(self) -> None:
         for problem in self.problems:
             self.warn(f"Skipped {problem}")

@@ -9,6 +9,7 @@ from typing import Any
 
 from jeva.data.formats.files import ReadLog, Rows, check_row_length, check_shape, decode, read_bytes
 from jeva.decisions.content import BadSyntax, parse_json, scan_json, skip_space
+from jeva.decisions.conversations import messages_in
 from jeva.errors import JevaError, LimitError
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -107,7 +108,7 @@ def _read_item(text: str, start: int, number: int, rows: Rows, log: ReadLog) -> 
 
 def _wrapped_rows(value: Any) -> list[Any] | None:
     """The array in an export such as {"data": [...]}."""
-    if not isinstance(value, dict) or "state" in value:
+    if not isinstance(value, dict) or "state" in value or any(map(messages_in, value.values())):
         return None
     arrays = [
         rows

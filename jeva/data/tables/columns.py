@@ -8,7 +8,7 @@ from typing import Any
 
 from jeva.data.formats.files import ReadLog
 from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, TEXT_NAMES, Table, cell_text, column_key
-from jeva.data.tables.paths import parsed
+from jeva.decisions.conversations import as_conversation, messages_in
 from jeva.errors import JevaError, excerpt, suggestion
 
 _SAMPLE_ROWS = 500
@@ -75,7 +75,8 @@ class ColumnFinder:
         if label is None and guess_label:
             label = self._unnamed_label()
         if not (text_flags or self.is_settled):
-            self._refuse_conversations(*text.values())
+            if label is not None and self.may_ask:
+                self._refuse_replies(*text.values(), label)
             self._refuse_second_text(*text.values())
         positions = flagged or ([] if label is None else [label])
         columns = Columns(
@@ -159,24 +160,15 @@ class ColumnFinder:
         words = re.findall(r"\w+", self.keys[position])
         return len(words) > 1 and not LABEL_NAMES.isdisjoint(words) and _NOT_LABELS.isdisjoint(words)
 
-    def _refuse_conversations(self, position: int) -> None:
-        """Read whole, the assistant's turns would outweigh the request, or give the answer away."""
-        cells = (parsed(row[position]) for _, row in self.sample)
-        chats = [cell for cell in cells if isinstance(cell, list) and any(map(_role, cell))]
-        if not chats:
-            return
-        name, shortest = self.table.columns[position], min(map(len, chats))
-        ways = [f"--text-column {excerpt(name)} to read them whole"]
-        for at in (*range(-1, -shortest - 1, -1), *range(shortest)):
-            if all(_role(chat[at]) == "user" for chat in chats):
-                flags = f"--text-column {excerpt(f'{name}.{at}.content')}"
-                if at != -1 and any(_role(chat[-1]) and chat[-1].get("tool_calls") for chat in chats):
-                    flags += f" --label-column {excerpt(f'{name}.-1.tool_calls.function.name', 200)}"
-                ways.insert(0, f"{flags} to read one turn (-1 is the last, and 0 the first)")
-                break
-        raise JevaError(
-            f"{self.log.name}: the column {excerpt(name)} holds conversations. Pass {', or '.join(ways)}."
-        )
+    def _refuse_replies(self, position: int, label: int) -> None:
+        """They may be what is judged, or give the answer away."""
+        if any(own and own.later for own in (as_conversation(row[position]) for _, row in self.sample)):
+            name = self._list([position])
+            raise JevaError(
+                f"{self.log.name}: the conversations in {name} go on after the last user turn. "
+                f"Pass --label-column {name} to learn the assistant's calls or replies, "
+                f"or --text-column {name} to read them whole and learn {self._list([label])}."
+            )
 
     def _refuse_second_text(self, position: int) -> None:
         """A subject may hold the request, and the body only "see the screenshot"."""
@@ -198,6 +190,7 @@ class ColumnFinder:
 
     def _text(self) -> int:
         found = self._named({"text"}) or self._named(TEXT_NAMES)
+        found = found or [at for at in conversation_columns(self.table) if at not in self.taken]
         if not found:
             unnamed = self._unused()
             found = [index for index in unnamed if self._is_prose(index)] or unnamed
@@ -281,8 +274,9 @@ class ColumnFinder:
         self.log.notes += [f"{role}: {self._list(found)}." for role, found in roles.items() if found]
 
 
-def _role(turn: Any) -> Any:
-    return turn.get("role") if isinstance(turn, dict) and turn.keys() & {"content", "tool_calls"} else None
+def conversation_columns(table: Table) -> list[int]:
+    rows = table.rows[:_SAMPLE_ROWS]
+    return [at for at in range(len(table.columns)) if any(messages_in(cells[at]) for _, cells in rows)]
 
 
 def reads_as_prose(text: str) -> bool:

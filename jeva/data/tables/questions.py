@@ -8,7 +8,7 @@ from typing import Any
 from jeva.data.formats.files import ReadLog
 from jeva.data.formats.grid import cell_text, column_key, folded, readable
 from jeva.data.tables.labels import MISSING, TRUTH, as_number, usual_spellings
-from jeva.data.tables.options import OptionList
+from jeva.data.tables.options import ListedOptions, OptionList
 from jeva.data.tables.tags import NO_SEPARATOR, Splitter, find_splitter
 from jeva.decisions import Choice, Question, Score, Tags, parse_question
 from jeva.errors import JevaError, excerpt, suggestion
@@ -32,6 +32,7 @@ class TableSchema:
     lone_type: str | None = None  # that a lone label column keeps, when the model is continued
     inspects_labels: bool = True  # for Tags and stray rows
     begun: Mapping[str, Question] | None = None  # a resumed run's, which settle what its file leaves open
+    continued: Mapping[str, Question] | None = None  # those of the model that a run continues
 
 
 @dataclass(frozen=True)
@@ -167,6 +168,12 @@ class TableQuestions:
     @property
     def has_options(self) -> bool:
         return bool(self.schema.questions or self.options)
+
+    @property
+    def tools(self) -> dict[str, Any]:
+        """The JSON of each tool that the user has listed."""
+        lists = (own for own in (self.options, self.added_options) if isinstance(own, ListedOptions))
+        return {label: tool.as_given for own in lists for label, tool in own.tools.items()}
 
     @property
     def is_of_columns(self) -> bool:

@@ -18,8 +18,9 @@ from jeva.data.tables.labels import GoldReader, usual_spellings
 from jeva.data.tables.options import OptionList
 from jeva.data.tables.questions import labelled_question
 from jeva.data.user_data import LoadedData
-from jeva.decisions import Choice, Gold, Noul, Question, Record, Tags, render_content
+from jeva.decisions import Choice, Gold, Noul, Question, Record, Tags
 from jeva.decisions.content import text_key
+from jeva.decisions.conversations import request_text
 from jeva.decisions.questions import allows_none, option_text, with_options
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, excerpt
@@ -237,7 +238,7 @@ def stand_in_rows(
     made = []
     for number in range(min(MOST_STAND_INS, STAND_INS_AN_OPTION * len(options))):
         name, label = options[number % len(options)]
-        words = render_content(rows[int(rng.integers(len(rows)))].state).split()[: 2 * STAND_IN_WORDS]
+        words = request_text(rows[int(rng.integers(len(rows)))].state).split()[: 2 * STAND_IN_WORDS]
         words = [word for word in words if rng.random() < 0.5]
         for word in option_text(label, questions[name].options[label]).split()[:STAND_IN_WORDS]:
             words.insert(rng.integers(len(words) + 1), word)

@@ -65,7 +65,12 @@ def without_lone_classes(data: LoadedData, known: Collection[Option], file: str)
     if not kept:
         raise JevaError(f"{file} has nothing to train on: {reason}")
     logger.warning("%s: %s", file, reason)
-    return replace(data, records=[records[i] for i in kept], places=[data.places[i] for i in kept])
+    return replace(
+        data,
+        records=[records[i] for i in kept],
+        places=[data.places[i] for i in kept],
+        groups=data.groups and [data.groups[i] for i in kept],
+    )
 
 
 def _answers_without(row: Record, lone: set[Option]) -> Iterator[tuple[str, Gold]]:

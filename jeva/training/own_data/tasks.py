@@ -13,6 +13,8 @@ from jeva.artifacts.run_rows import Rows, file_size, read_rows
 from jeva.artifacts.saved import SavedModel
 from jeva.data.copies import copy_groups
 from jeva.data.formats.grid import column_key
+from jeva.data.groups import by_opening, hold_out_groups
+from jeva.data.holdout import HeldOutOptions, hold_out_rows
 from jeva.data.schedule import generator
 from jeva.data.tables.questions import QUESTION_NAME, TableSchema, labelled_question
 from jeva.data.tasks import Task
@@ -22,7 +24,6 @@ from jeva.decisions.content import text_key
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError, excerpt
 from jeva.inspection.check import weaknesses
-from jeva.training.holdout import HeldOutOptions, hold_out_rows
 from jeva.training.own_data import continuing
 from jeva.training.own_data.continuing import Option, Questions
 from jeva.training.own_data.scarce_classes import classes_of, undefined_classes, without_lone_classes
@@ -45,6 +46,8 @@ class OwnTasks(NamedTuple):
     earlier: Task | None  # its earlier rows, and stand-ins for those that are not at hand
     without_rows: Sequence[Option]  # what it has learnt, and no row at hand teaches
     has_other_skills: bool  # beyond the questions that it remembers
+    has_traces: bool
+    tools: dict[str, Any]
 
     @property
     def holds_network(self) -> bool:
@@ -92,6 +95,8 @@ def load_own_tasks(
     if rules.screens_rows:
         data = without_lone_classes(data, old, settings.file)
 
+    if not data.groups and (resumed.state.model if resumed else start.config).templates.conversations:
+        data = replace(data, groups=by_opening(data.records))
     training, validation, unseen = _split(data, settings, recipe, earlier, rules.screens_rows)
     kept = {"train": training.records, "validation": validation.records}
     kept |= {f"earlier {split}": rows for split, rows in earlier.items()}
@@ -123,6 +128,8 @@ def load_own_tasks(
         Task(EARLIER_SOURCE, replayed) if replayed else None,
         without_rows,
         has_other_skills,
+        data.has_traces,
+        data.tools,
     )
 
 
@@ -166,9 +173,8 @@ def _load(settings: OwnData, schema: TableSchema) -> LoadedData:
     known = {} if settings.forget else schema.questions or {}
     lone = known.get(labelled_question(known) or "")
     lone_type = lone.type if isinstance(lone, Choice | Tags) else None
-    return load_user_data(
-        settings, schema if keeps_questions else replace(schema, questions=None, lone_type=lone_type)
-    )
+    unasked = replace(schema, questions=None, lone_type=lone_type, continued=known or None)
+    return load_user_data(settings, schema if keeps_questions else unasked)
 
 
 def _earlier_rows(start: SavedModel, resumed: Checkpoint | None) -> dict[str, list[Record]]:
@@ -191,7 +197,7 @@ def _split(
 
     older = [(row, split) for split in ("validation", "train") for row in earlier[split]]
     texts = [text_key(row.state) for row in (*data.records, *(row for row, _ in older))]
-    copies: Sequence[Hashable] = copy_groups(texts) if screens_rows else texts
+    copies: Sequence[Hashable] = copy_groups(texts) if screens_rows and not data.groups else texts
 
     # A text keeps the side that it or a copy had in the earlier run, since one that was trained on flatters.
     side = {
@@ -200,6 +206,9 @@ def _split(
         for place, (_, split) in enumerate(older)
     }
     sides = {index: side.get(texts[index]) or side.get(copies[index]) for index in seen}
+    if data.groups:  # a group follows its last row, which is the least likely to recur by chance
+        side_of = {data.groups[index]: sides[index] for index in seen}
+        sides, copies = {index: side_of[data.groups[index]] for index in seen}, data.groups
     pairs = undefined_classes(data.records, 2, ())
 
     def classes_in(indices: set[int]) -> set[Option]:
@@ -207,6 +216,8 @@ def _split(
 
     def drawn_from(candidates: list[int]) -> set[int]:
         count = min(recipe.validation.rows, math.ceil(settings.validation_share * len(candidates)))
+        if data.groups:
+            return hold_out_groups(data.groups, candidates, count, generator(seed, "validation rows"))
         if screens_rows:
             # A large group would fill the validation set alone, and half of a pair is a class of one row.
             sizes, most = Counter(copies[index] for index in candidates), max(count // 2, USUAL_COPIES)
@@ -222,15 +233,17 @@ def _split(
     held_out = {index for index in seen if sides[index] == "validation"}
     held_out |= drawn_from([index for index in seen if sides[index] is None])
     if not 0 < len(held_out) < len(seen) and not (held_out := drawn_from(seen)):
-        raise JevaError(f"{settings.file} has too few rows to validate on: no label has two different texts.")
+        cause = "all are of one conversation or group" if data.groups else "no label has two different texts"
+        raise JevaError(f"{settings.file} has too few rows to validate on: {cause}.")
     # Only a person's labels can show how accurate a teacher and its student are.
     checked = [
         index
         for index in seen
         if any(gold.teacher and not gold.teacher.is_gold for gold in data.records[index].gold.values())
     ]
-    graded = {texts[index] for index in checked[::2]}
-    held_out |= {index for index in seen if texts[index] in graded}
+    keys = data.groups or texts
+    graded = {keys[index] for index in checked[::2]}
+    held_out |= {index for index in seen if keys[index] in graded}
     trained = {copies[index] for index in seen if index not in held_out}
     if shared := sum(copies[index] in trained for index in held_out):
         logger.warning(

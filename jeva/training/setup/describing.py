@@ -77,7 +77,7 @@ def _metadata(setup: Setup, recipe: dict[str, Any]) -> ModelMetadata:
         licence=earlier.licence if setup.recipe.start_from else read_licence(config.encoder, config.revision),
         questions=Record("", questions).to_dict()["questions"] or None,
         wordings=None if setup.plan.templates.reads_question else list(dict.fromkeys(wordings))[:100],
-        tools=earlier.tools_among(questions),
+        tools=earlier.tools_among(questions) | (own.tools if own and questions else {}),
         is_router=earlier.is_router,
         calibration=calibration,
         trained_on=[

@@ -139,6 +139,8 @@ def _templates(config: ModelConfig, recipe: Recipe, curriculum: Curriculum) -> T
         templates = templates.model_copy(
             update={"state": templates.state.replace(Templates().state, "{state}")}
         )
+    if curriculum.own and curriculum.own.has_traces:  # a starting model may have read messages as JSON
+        templates = templates.model_copy(update={"conversations": True})
     if not templates.reads_question and any(len(task.records[0].gold) > 1 for task in tasks):
         raise JevaError(
             "model.templates.state has no {question}, so it cannot tell a record's questions apart."

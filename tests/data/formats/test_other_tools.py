@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 
 import pytest
 
@@ -145,29 +144,11 @@ def test_paths_reach_into_json(files):
         files.load(nested, **flags | {"text_column": "ticket.bdy"})
 
 
-def test_a_conversation_is_asked_about(files):
+def test_a_conversation_is_read_whole_or_by_a_path(files):
     turns = [{"role": "assistant", "content": SUN}, {"role": "user", "content": RAIN}]
     text = files.jsonl({"text": turns, "label": "rain"})
-    with pytest.raises(JevaError, match=r"--text-column 'text\.-1\.content'"):
-        files.load(text)
     assert files.pairs(text, text_column="text.-1.content") == [(RAIN, "rain")]
-    assert files.pairs(text, text_column="text") == [(turns, "rain")]
-
-
-@pytest.mark.parametrize(
-    ("reply", "others"),
-    [
-        ({"content": None, "tool_calls": [{"function": {"name": "rain"}}]}, {"id": 1}),
-        ({"content": SUN}, {"label": "rain"}),
-    ],
-)
-def test_the_advice_on_a_conversation_reads_the_users_turn(files, reply, others):
-    turns = [{"role": "user", "content": RAIN}, {"role": "assistant", **reply}]
-    text = files.jsonl({"messages": turns, **others}) * 2
-    with pytest.raises(JevaError) as refusal:
-        files.load(text)
-    advice = re.findall(r"--(\w+)-column '(.+?)'", str(refusal.value).partition(" to read")[0])
-    assert files.pairs(text, **{f"{role}_column": name for role, name in advice}) == [(RAIN, "rain")] * 2
+    assert files.pairs(text) == [(turns, "rain")]
 
 
 @pytest.mark.parametrize("first", [["rain"], ["rain", "sun"]])

@@ -1,0 +1,39 @@
+"""Rows that must stay on one side of a split, as the turns of one conversation do."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from jeva.decisions import Record
+from jeva.decisions.content import text_key
+from jeva.decisions.conversations import USER, as_conversation, request_text
+
+FEWEST_OPENINGS = 5  # with fewer, they are greetings, and tell no conversation from another
+
+
+def by_opening(records: Sequence[Record]) -> list[str]:
+    """A state's first user turn tells which conversation it is from. Empty if no state has two."""
+    conversations = (as_conversation(record.state) for record in records)
+    openings = [
+        next((turn.text for turn in own.earlier if turn.role == USER), None) if own else None
+        for own in conversations
+    ]
+    if not any(openings):
+        return []
+    keys = [text_key(text or request_text(row.state)) for text, row in zip(openings, records, strict=True)]
+    return keys if len(set(keys)) >= FEWEST_OPENINGS else []
+
+
+def hold_out_groups(
+    groups: Sequence[Hashable], indices: Sequence[int], count: int, rng: np.random.Generator
+) -> set[int]:
+    """Whole groups, until there are `count` rows. Training keeps at least half."""
+    rows_of = defaultdict(list)
+    for index in indices:
+        rows_of[groups[index]].append(index)
+    members, held_out = list(rows_of.values()), set[int]()
+    for position in rng.permutation(len(members)):
+        if len(held_out) < count and 2 * (len(held_out) + len(members[position])) <= len(indices):
+            held_out.update(members[position])
+    return held_out

@@ -1,0 +1,226 @@
+"""An agent's traces as records: one for each assistant turn, whose calls are the right answers."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, groupby
+from typing import Any, NamedTuple
+
+from jeva.data.formats.files import ReadLog
+from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, Table, cell_text, column_key
+from jeva.data.formats.tool_definitions import Tool, read_tools
+from jeva.data.tables.columns import conversation_columns
+from jeva.data.tables.labels import GoldReader
+from jeva.data.tables.options import ListedOptions, OptionList
+from jeva.data.tables.paths import parsed
+from jeva.data.tables.questions import TableQuestions, labelled_question
+from jeva.decisions import Choice, Content, Question, Record, Tags
+from jeva.decisions.content import check_content
+from jeva.decisions.conversations import (
+    ASSISTANT,
+    CALL,
+    RESULT,
+    USER,
+    Turn,
+    read_message,
+    shortened,
+)
+from jeva.errors import JevaError, excerpt
+
+# A row holds only so much of what went before it, or a trace's rows would grow with its length squared.
+ROW_TURNS, ROW_CHARACTERS, TURN_CHARACTERS = 48, 8000, 2000
+_TOOL_KEYS = ("tools", "functions")
+
+
+class Trace(NamedTuple):
+    """One row of the file."""
+
+    number: int
+    id: str
+    turns: list[Turn]
+    sources: list[int]  # each turn's place among the messages
+    tools: list[Tool]
+
+
+class Step(NamedTuple):
+    """One assistant turn, with all that it could know."""
+
+    source: int
+    state: Content
+    turns: list[Turn]
+
+    @property
+    def calls(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(turn.tool for turn in self.turns if turn.role == CALL))
+
+
+class Traces(NamedTuple):
+    """A file's sound traces. `column` holds their messages."""
+
+    column: str
+    traces: list[Trace]
+
+    @property
+    def use_tools(self) -> bool:
+        return any(trace.tools or any(turn.role == CALL for turn in trace.turns) for trace in self.traces)
+
+
+def trace_column(
+    table: Table, text_flags: Sequence[str], label_flags: Sequence[str], questions: Collection[str]
+) -> int | None:
+    """The column of conversations that hold their own answers, unless the answers are in another."""
+    found = {column_key(table.columns[at]): at for at in conversation_columns(table)}
+    if not (named := set(map(column_key, [*text_flags, *label_flags])) or found.keys()) <= found.keys():
+        return None
+    others = set(map(column_key, table.columns)) - found.keys()
+    has_labels = not label_flags and not others.isdisjoint({*LABEL_NAMES, *map(column_key, questions)})
+    return found[min(named)] if len(named) == 1 and not has_labels else None
+
+
+def read_traces(table: Table, position: int, log: ReadLog) -> Traces:
+    column, keys = table.columns[position], list(map(column_key, table.columns))
+    id_at = next((keys.index(name) for name in ID_NAMES if name in keys), None)
+    traces, known_tools = [], dict[str, list[Tool]]()
+    for number, cells in table.rows:
+        with log.checking(number):
+            value = parsed(cells[position])
+            turns, sources = _read_turns(value, column)
+            row = dict(zip(keys, cells, strict=True)) | (value if isinstance(value, dict) else {})
+            listed = {key: row[key] for key in _TOOL_KEYS if row.get(key)}
+            if (key := repr(listed)) not in known_tools:
+                known_tools[key] = list(_listed_tools(listed))
+            name = "" if id_at is None else cell_text(cells[id_at])
+            traces.append(Trace(number, name or str(number), turns, sources, known_tools[key]))
+    return Traces(column, traces)
+
+
+def _read_turns(value: Any, column: str) -> tuple[list[Turn], list[int]]:
+    if isinstance(value, dict):
+        value, column = value.get("messages"), f"{column}.messages"
+    if not isinstance(value, list) or not value:
+        raise JevaError(
+            f'{column}: expected an array of messages such as {{"role": "user", "content": "..."}}'
+        )
+    turns, sources = list[Turn](), list[int]()
+    for place, message in enumerate(value):
+        try:
+            check_content([own := read_message(message)])
+            if strange := [turn.role for turn in own if turn.role not in (USER, ASSISTANT, CALL, RESULT)]:
+                raise JevaError(f"role: expected user, assistant, tool or system, not {excerpt(strange[0])}")
+        except JevaError as error:
+            is_field = str(error).partition(" ")[0].endswith(":")
+            raise JevaError(f"{column}.{place}{'.' if is_field else ': '}{error}") from None
+        turns += own
+        sources += [place] * len(own)
+    if not any(turn.role == USER for turn in turns):
+        raise JevaError(f"{column}: has no user turn, so there is no request to learn from")
+    return turns, sources
+
+
+def _listed_tools(lists: Mapping[str, Any]) -> Iterator[Tool]:
+    for key, cell in lists.items():
+        if not isinstance(listed := parsed(cell), list):
+            raise JevaError(f"{key}: expected an array of tools")
+        for place, item in enumerate(listed):
+            for tool in [Tool(item, {})] if isinstance(item, str) else read_tools(item, f"{key}.{place}"):
+                if not tool.name:
+                    raise JevaError(f"{key}.{place}: expected a tool with a name")
+                check_content(tool.definition)
+                yield tool
+
+
+def steps(trace: Trace) -> Iterator[Step]:
+    """What the assistant says and calls before anyone answers is one turn. An opening greeting is none."""
+    clipped = [turn._replace(text=shortened(turn.text, TURN_CHARACTERS)) for turn in trace.turns]
+    messages = [turn.to_message() for turn in clipped]
+    totals = [0, *accumulate(len(turn.text) for turn in clipped)]
+    request, first = None, 0
+    for is_reply, group in groupby(enumerate(trace.turns), lambda item: item[1].role in (ASSISTANT, CALL)):
+        places, turns = zip(*group, strict=True)
+        if not is_reply:
+            request = max((place for place in places if trace.turns[place].role == USER), default=request)
+        elif request is not None:
+            end, text = places[0], trace.turns[request].text
+            while end - first > ROW_TURNS or totals[end] - totals[first] > ROW_CHARACTERS:
+                first += 1
+            asked = Turn(USER, text if request == end - 1 else shortened(text, ROW_CHARACTERS))
+            seen = [*messages[first:request], asked.to_message(), *messages[max(first, request + 1) : end]]
+            yield Step(trace.sources[end], {"messages": seen} if len(seen) > 1 else text, list(turns))
+
+
+def without_beginnings(traces: list[Trace], log: ReadLog) -> list[Trace]:
+    """A log of API requests has a conversation again with each turn. Only its last line is needed."""
+    marks = [
+        list(accumulate(trace.turns, lambda mark, turn: hash((mark, turn)), initial=0)) for trace in traces
+    ]
+    beginnings = {mark for own in marks for mark in own[:-1]}
+    whole = [trace for trace, own in zip(traces, marks, strict=True) if own[-1] not in beginnings]
+    if len(whole) < len(traces):
+        log.notes.append(
+            f"{len(traces) - len(whole):,} traces are the beginning of another, and are read there."
+        )
+    return whole
+
+
+def replies_as_table(found: Traces, labels: Collection[str]) -> Table | None:
+    """For chats whose last reply is a label: one of `labels`, or one that recurs. Prose does neither."""
+    rows = []
+    for trace in found.traces:
+        last = [*steps(trace)][-1:] if trace.turns[-1].role == ASSISTANT else []
+        reply = " ".join(turn.text for step in last for turn in step.turns)
+        rows.append((trace.number, [last[0].state if last else trace.turns[-1].text, reply, trace.id]))
+    replies = [cells[1] for _, cells in rows if cells[1]]
+    is_label = 2 * len(set(replies)) <= len(replies) + 1 or not set(replies).isdisjoint(labels)
+    return Table(["text", "reply", "id"], rows) if 2 * len(replies) > len(rows) and is_label else None
+
+
+def records_from_traces(
+    found: Traces, asked: TableQuestions, log: ReadLog
+) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
+    """A record's id is its trace's, and then its message's place. A bad trace gives no records."""
+    moments = [(trace, step) for trace in without_beginnings(found.traces, log) for step in steps(trace)]
+    if not moments:
+        return None, []
+    questions = asked.questions({"": []}, (), log)
+    name = labelled_question(questions) or ""
+    if not isinstance(questions.get(name), Choice | Tags):
+        raise JevaError(f"{log.name} holds traces, and the model has no one choice that their calls answer.")
+    reader, records, failed = GoldReader(questions[name]), [], set()
+    for trace, step in moments:
+        try:
+            gold = {name: reader.read(step.calls)}
+            records.append((trace.number, Record(step.state, questions, gold, f"{trace.id}.{step.source}")))
+        except JevaError as error:
+            if trace.number not in failed:
+                log.reject(trace.number, f"{found.column}.{step.source}: {error}")
+            failed.add(trace.number)
+    calls = sum(bool(step.calls) for _, step in moments)
+    log.notes.append(
+        f"Traces: {len(found.traces):,} in {excerpt(found.column)}, with {len(moments):,} assistant turns. "
+        f"{calls:,} of those call a tool."
+    )
+    return questions, [(number, record) for number, record in records if number not in failed]
+
+
+def with_listed_tools(asked: TableQuestions, found: Traces, log: ReadLog) -> TableQuestions:
+    """`--options` is the catalogue. Otherwise it is the model's, and all that the traces list or call."""
+    lists = {id(trace.tools): trace.tools for trace in found.traces}.values()
+    names = {turn.tool for trace in found.traces for turn in trace.turns if turn.role == CALL}
+    names |= {tool.name for tools in lists for tool in tools}
+    known = asked.schema.questions or {}
+    own = known[name].options if (name := labelled_question(known)) else {}
+    if asked.options or not (new := sorted(names - own.keys())):
+        return asked
+    if own:
+        log.warn(
+            f"The model lacks {len(new):,} of the traces' tools, such as {excerpt(new[0])}. "
+            "They are added to its options here."
+        )
+    given = asked.added_options or OptionList({}, {})
+    tools = {
+        tool.name: tool for tools in lists for tool in tools if tool.declaration and tool.name not in own
+    }
+    tools |= given.tools if isinstance(given, ListedOptions) else {}
+    listed = OptionList({name: tools[name].definition if name in tools else None for name in new}, {})
+    added = ListedOptions(*listed.merged(given))
+    added.tools = tools
+    return replace(asked, added_options=added)

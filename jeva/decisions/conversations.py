@@ -1,0 +1,196 @@
+"""The one reading of `messages`, as OpenAI's chat and Responses APIs and Anthropic's write them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from jeva.decisions.content import Content, check_content, parse_json, render_content
+from jeva.errors import JevaError
+
+USER, ASSISTANT, CALL, RESULT = "user", "assistant", "call", "result"
+# Whoever writes them, these are the same for every request, and would drown it.
+UNREAD_ROLES = ("system", "developer")
+# The keys of an API request that say nothing of what the user wants.
+REQUEST_SETTINGS = frozenset(
+    {"messages", "system", "model", "tools", "tool_choice", "parallel_tool_calls", "functions", "stream"}
+    | {"temperature", "top_p", "max_tokens", "max_completion_tokens", "response_format", "thinking"}
+)
+_LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_RESULT_ROLES = ("tool", "function")
+_UNSPOKEN = ("thinking", "redacted_thinking", "reasoning")
+
+
+class Turn(NamedTuple):
+    """Something said, one call of a tool, or its result."""
+
+    role: str
+    text: str  # of a call, its arguments
+    tool: str = ""
+
+    def __str__(self) -> str:
+        """Further lines are indented, so that no text can pass for another turn."""
+        return f"{self.role}: " + " ".join(filter(None, (self.tool, self.text))).replace("\n", "\n  ")
+
+    @property
+    def is_speech(self) -> bool:
+        return self.role not in (CALL, RESULT)
+
+    def to_message(self) -> dict[str, Any]:
+        if self.role == CALL:
+            call = {"type": "function", "function": {"name": self.tool, "arguments": self.text}}
+            return {"role": ASSISTANT, "content": None, "tool_calls": [call]}
+        return {"role": "tool" if self.role == RESULT else self.role, "content": self.text}
+
+
+class Conversation(NamedTuple):
+    """The last user turn, and the turns on either side of it."""
+
+    earlier: tuple[Turn, ...]
+    request: str
+    later: tuple[Turn, ...]
+
+
+def messages_in(value: Any) -> list[Any] | None:
+    """Those of `{"messages": [...]}` or of a bare list. They may yet be malformed."""
+    messages = _parsed(value.get("messages")) if isinstance(value := _parsed(value), dict) else value
+    return messages if isinstance(messages, list) and any(map(_is_spoken, messages)) else None
+
+
+def _parsed(value: Any) -> Any:
+    """A sheet holds messages as text."""
+    if isinstance(value, str) and _LIKE_JSON.match(value) and '"role"' in value:
+        with suppress(JevaError):
+            check_content(parsed := parse_json(value))
+            return parsed
+    return value
+
+
+def _is_spoken(message: Any) -> bool:
+    return (
+        isinstance(message, dict)
+        and message.get("role") in (USER, ASSISTANT)
+        and ("content" in message or "tool_calls" in message)
+    )
+
+
+def as_conversation(state: Content) -> Conversation | None:
+    """None for any other state. An object's further keys are read with the request."""
+    state = _parsed(state)
+    try:
+        turns = [turn for message in messages_in(state) or () for turn in read_message(message)]
+    except JevaError:
+        return None
+    last = max((place for place, turn in enumerate(turns) if turn.role == USER), default=None)
+    if last is None:
+        return None
+    request = turns[last].text
+    if isinstance(state, dict) and (rest := {key: state[key] for key in state.keys() - REQUEST_SETTINGS}):
+        request += "\n" + render_content(rest)
+    return Conversation(tuple(turns[:last]), request, tuple(turns[last + 1 :]))
+
+
+def request_text(state: Content) -> str:
+    """Of a conversation, the last user turn. Of any other state, all of it."""
+    conversation = as_conversation(state)
+    return conversation.request if conversation else render_content(state)
+
+
+def transcript(state: Content) -> str:
+    """A conversation with a line for each turn. Any other state is as it is."""
+    if not (own := as_conversation(state)):
+        return render_content(state)
+    turns = *own.earlier, Turn(USER, own.request), *own.later
+    return "\n".join(map(str, turns)) if len(turns) > 1 else own.request
+
+
+def shortened(text: str, most: int) -> str:
+    """Without its middle."""
+    return text if len(text) <= most else f"{text[: most // 2]} ... {text[5 - most // 2 :]}"
+
+
+def read_message(message: Any) -> list[Turn]:
+    """An error begins with the field at fault."""
+    if not isinstance(message, dict):
+        raise JevaError('expected an object such as {"role": "user", "content": "..."}')
+    role, kind = message.get("role"), str(message.get("type"))
+    if role is None and (kind.endswith(("_call", "_call_output")) or kind in _UNSPOKEN):
+        return list(_response_item(message, kind))
+    if not isinstance(role, str):
+        raise JevaError("role: expected user, assistant, tool or system")
+    if role in UNREAD_ROLES:
+        return []
+    if role != ASSISTANT and "content" not in message:
+        raise JevaError("content: missing")
+    content = message.get("content") or message.get("refusal")
+    if role in _RESULT_ROLES:
+        return [Turn(RESULT, _text(content))]
+    blocks = content if isinstance(content, list) else [content]
+    results = [
+        Turn(RESULT, _text(one.get("content"))) for one in blocks if _kind(one).endswith("tool_result")
+    ]
+    said = [Turn(role, text)] if (text := _text(content)) else []
+    calls = list(_calls(message, blocks))
+    return [*said, *calls, *results] if role == ASSISTANT else [*results, *said]
+
+
+def _response_item(item: dict[str, Any], kind: str) -> Iterator[Turn]:
+    if kind.endswith("_output"):
+        yield Turn(RESULT, _text(item.get("output")))
+    elif kind in ("function_call", "custom_tool_call", "mcp_call"):
+        yield _call(item, "")
+    elif kind not in _UNSPOKEN:  # OpenAI's own tools have only a type
+        yield Turn(CALL, "", kind.removesuffix("_call"))
+
+
+def _calls(message: dict[str, Any], blocks: list[Any]) -> Iterator[Turn]:
+    if not isinstance(listed := message.get("tool_calls") or [], list):
+        raise JevaError("tool_calls: expected an array")
+    for place, call in enumerate(listed):
+        inner = next(
+            (key for key in ("function", "custom") if isinstance(call, dict) and call.get(key)), None
+        )
+        yield (
+            _call(call[inner], f"tool_calls.{place}.{inner}.")
+            if inner
+            else _call(call, f"tool_calls.{place}.")
+        )
+    if message.get("function_call"):
+        yield _call(message["function_call"], "function_call.")
+    for place, block in enumerate(blocks):
+        if _kind(block).endswith("tool_use"):
+            yield _call(block, f"content.{place}.")
+
+
+def _call(call: Any, path: str) -> Turn:
+    name = call.get("name") if isinstance(call, dict) else None
+    if not (isinstance(name, str) and name.strip()):
+        raise JevaError(f"{path}name: expected the name of the tool that was called")
+    arguments = call.get("arguments") or call.get("input") or ""
+    return Turn(CALL, "" if arguments == "{}" else render_content(arguments), name.strip())
+
+
+def _kind(block: Any) -> str:
+    return str(block.get("type", "")) if isinstance(block, dict) else ""
+
+
+def _text(content: Any) -> str:
+    """A picture or a file is named only where there are no words."""
+    blocks = [
+        block
+        for block in (content if isinstance(content, list) else [content])
+        if block is not None and not _kind(block).endswith(("tool_use", "tool_result", *_UNSPOKEN))
+    ]
+    return "\n".join(filter(None, map(_words, blocks))).strip() or " ".join(
+        f"[{_kind(block)}]" for block in blocks if _is_media(block)
+    )
+
+
+def _is_media(block: Any) -> bool:
+    return any(medium in _kind(block) for medium in ("image", "audio", "file", "document", "video"))
+
+
+def _words(block: Any) -> str:
+    if isinstance(block, dict) and isinstance(text := block.get("text", block.get("refusal")), str):
+        return text
+    return "" if _is_media(block) else render_content(block)
