@@ -23,7 +23,7 @@ echo "Installing jeva[$extras]..." >&2
 # pip uses one core. Meanwhile another compiles the parts of torch that every run imports.
 PYTHONDONTWRITEBYTECODE= .venv/bin/python -c 'import torch._dynamo, torch.distributed.tensor' 2>/dev/null &
 "${pip[@]}" --editable ".[$extras]"
-# It asks for an older openai than jeva does, which its client for a System One server never imports.
+# It pins an older openai than jeva needs. The parts that the tests use never call that library.
 [ "$extras" != dev ] || "${pip[@]}" --no-deps semantic-router==1.1.1
 wait
 cp pyproject.toml "$stamp"
