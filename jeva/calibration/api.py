@@ -21,6 +21,7 @@ from jeva.decisions import Choice, Record, Tags
 from jeva.decisions.content import text_key
 from jeva.decisions.questions import allows_none, with_options
 from jeva.errors import JevaError, LimitError
+from jeva.inference.catalogue import stored_encodings
 from jeva.inference.model import encode_catalogue, load_runtime
 from jeva.inference.predictor import Predictor
 from jeva.inference.requests import load_requests
@@ -110,9 +111,9 @@ def calibrate(
         metadata.tools = saved.metadata.tools_among(rows.questions)
     manifest = manifests.read_manifest(folder).model_copy(update={"metadata": metadata})
     catalogue = None
-    if settings.options or settings.add_options:
+    if (settings.options or settings.add_options) and not dtype:
         with suppress(LimitError):  # then they are cut, and encoded, by whoever loads it with `truncate`
-            catalogue = None if dtype else encode_catalogue(runtime, metadata, folder)
+            catalogue = encode_catalogue(runtime, metadata, stored_encodings(folder, runtime))
     with sole_writer(out):
         manifests.rewrite_export(folder, out, manifest, catalogue, overwrite=overwrite)
 

@@ -29,6 +29,7 @@ from jeva.exporting.checks import (
     sample_requests,
     stand_in_requests,
 )
+from jeva.inference.catalogue import Encodings, stored_encodings
 from jeva.inference.model import encode_catalogue
 from jeva.inference.requests import load_requests
 from jeva.inference.runtime import Runtime
@@ -138,7 +139,7 @@ def _export_torch(saved: SavedModel, out: Path, dtype: str | None, adapter_only:
         runtime = TorchRuntime(read_export(folder, out).build(precision, CPU))
         written = probabilities(runtime, sample_requests(), saved.metadata)
         require_close(written, merged, FLOAT32_TOLERANCE)  # writing rounds nothing, in any dtype
-        _store_catalogue(folder, runtime.merged(), saved)
+        _store_catalogue(folder, runtime.merged(), saved, stored_encodings(saved.origin, runtime))
 
     if (difference := largest_difference(written, expected)) > HALF_PRECISION_NOTICE:
         logger.warning("Rounding moved the answers noticeably. %s", HALF_PRECISION_ADVICE)
@@ -156,16 +157,17 @@ def _export_onnx(saved: SavedModel, out: Path, int8_rows: Sequence[Record]) -> f
     logger.info("Tracing the model for ONNX.")
     with replacing(out) as folder:
         onnx.write_checked(folder, network, saved.metadata)
+        known = stored_encodings(saved.origin, TorchRuntime(network))  # in float32 the two runtimes agree
         if int8_rows:
-            int8.quantize_export(folder, int8_rows)
-        _store_catalogue(folder, runtime := onnx.load_runtime(folder), saved)
+            known = int8.quantize_export(folder, int8_rows, known)
+        _store_catalogue(folder, runtime := onnx.load_runtime(folder), saved, known)
         return largest_difference(probabilities(runtime, sample_requests(), saved.metadata), expected)
 
 
-def _store_catalogue(folder: Path, runtime: Runtime, saved: SavedModel) -> None:
+def _store_catalogue(folder: Path, runtime: Runtime, saved: SavedModel, known: Encodings) -> None:
     """`runtime` must be the export's own, as it will be loaded."""
     try:
-        if catalogue := encode_catalogue(runtime, saved.metadata, saved.origin):
+        if catalogue := encode_catalogue(runtime, saved.metadata, known):
             (folder / CATALOGUE).write_bytes(catalogue)
     except JevaError as error:  # as where an option is too long to read without `truncate`
         logger.warning("Its options are not stored with it, so they are encoded after each load: %s", error)

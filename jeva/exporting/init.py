@@ -13,7 +13,7 @@ from jeva.decisions import Choice, Record, Tags
 from jeva.decisions.questions import examples_of
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError, LimitError
-from jeva.inference.catalogue import MAX_CATALOGUE, catalogue_size
+from jeva.inference.catalogue import MAX_CATALOGUE, catalogue_size, stored_encodings
 from jeva.inference.model import encode_catalogue, load_runtime
 from jeva.model.config import DEFAULT_ENCODER
 from jeva.writing import sole_writer
@@ -63,7 +63,8 @@ def _start(encoder: str, out: Path, listed: ListedOptions) -> None:
 def _change_catalogue(export: Path, out: Path, listed: ListedOptions, overwrite: bool) -> None:
     saved = open_model(export)
     metadata = with_catalogue(saved.metadata, listed, saved.config.templates, has_gate=saved.config.head.gate)
-    catalogue = encode_catalogue(load_runtime(saved, None, None), metadata, export)
+    runtime = load_runtime(saved, None, None)
+    catalogue = encode_catalogue(runtime, metadata, stored_encodings(export, runtime))
     manifest = manifests.read_manifest(export).model_copy(update={"metadata": metadata})
     manifests.rewrite_export(export, out, manifest, catalogue, overwrite=overwrite)
 

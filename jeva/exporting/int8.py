@@ -18,6 +18,7 @@ from jeva.decisions import Question, Record, Tags, TagsAnswer, make_answer
 from jeva.decisions.questions import allows_none
 from jeva.errors import JevaError
 from jeva.exporting.onnx import load_runtime, without_chatter
+from jeva.inference.catalogue import Encodings
 from jeva.inference.predictor import Predictor, QuestionOutput
 
 logger = logging.getLogger(__name__)
@@ -67,11 +68,14 @@ def _quantize(model: onnx.ModelProto, target: Path) -> None:
 QUANTIZERS = {"one scale a layer": with_one_scale, "a scale a block": with_block_scales}  # fastest first
 
 
-def quantize_export(folder: Path, rows: Sequence[Record]) -> None:
-    """By the fastest method that changes few answers, once its none threshold has been set again."""
+def quantize_export(folder: Path, rows: Sequence[Record], known: Encodings) -> Encodings:
+    """By the fastest method that changes few answers, once its none threshold has been set again.
+
+    `known` is of the catalogue in float32. The result is of the catalogue in int8.
+    """
     manifest, graph = read_manifest(folder).model_copy(update={"dtype": "int8"}), folder / ENCODER_GRAPH
     assert manifest.onnx
-    tops, margins = _answers(folder, manifest.metadata, rows)
+    tops, margins, _ = _answers(folder, manifest.metadata, rows, known)
     gated, files = np.isfinite(margins), (graph, folder / ENCODER_WEIGHTS)
     with tempfile.TemporaryDirectory(dir=folder) as float32:
         for path in files:
@@ -80,7 +84,7 @@ def quantize_export(folder: Path, rows: Sequence[Record]) -> None:
             quantize(Path(float32, graph.name), graph)
             manifest.onnx.sha256 = checksums(folder)
             write_manifest(folder, manifest)
-            new_tops, new_margins = _answers(folder, manifest.metadata, rows)
+            new_tops, new_margins, encodings = _answers(folder, manifest.metadata, rows, {})
             shift = matching_shift(margins[gated], new_margins[gated])
             changed = np.mean(np.where(margins > 0, tops, -1) != np.where(new_margins > shift, new_tops, -1))
             logger.info("In int8 with %s, %.1f%% of %d answers change.", name, 100 * changed, len(tops))
@@ -88,7 +92,7 @@ def quantize_export(folder: Path, rows: Sequence[Record]) -> None:
                 fitted = manifest.metadata.calibration or Calibration()
                 manifest.metadata.calibration = fitted.model_copy(update={"int8_shift": shift})
                 write_manifest(folder, manifest)
-                return
+                return encodings
             for path in files:
                 path.unlink()
     raise JevaError(
@@ -97,15 +101,20 @@ def quantize_export(folder: Path, rows: Sequence[Record]) -> None:
     )
 
 
-def _answers(folder: Path, metadata: ModelMetadata, rows: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+def _answers(
+    folder: Path, metadata: ModelMetadata, rows: Sequence[Record], known: Encodings
+) -> tuple[np.ndarray, np.ndarray, Encodings]:
     """For each question, its likeliest option and its margin over none. For Tags, a hash of the labels."""
+    predictor = Predictor(runtime := load_runtime(folder), truncate=True, metadata=metadata)
+    predictor.prepare((metadata.table_schema().questions or {}).values(), known)
+    whole_options = {} if predictor.embedder.truncated else predictor.catalogue.encodings(runtime)
     found = [
         _summary(question, outputs[name])
-        for record, outputs in Predictor(load_runtime(folder), truncate=True, metadata=metadata)(rows)
+        for record, outputs in predictor(rows)
         for name, question in record.questions.items()
     ]
     tops, margins = np.array(found).T
-    return tops, margins
+    return tops, margins, whole_options
 
 
 def _summary(question: Question, output: QuestionOutput) -> tuple[int, float]:

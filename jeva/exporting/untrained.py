@@ -56,7 +56,7 @@ def write_untrained(encoder: str, out: Path, metadata: ModelMetadata) -> None:
     with replacing(out) as folder:
         write_export(folder, network, metadata)
         del network
-        if catalogue := encode_catalogue(TorchRuntime.load(read_export(folder), None, None), metadata):
+        if catalogue := encode_catalogue(TorchRuntime.load(read_export(folder), None, None), metadata, {}):
             (folder / CATALOGUE).write_bytes(catalogue)
 
 

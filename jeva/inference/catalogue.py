@@ -31,17 +31,20 @@ class Encoding(NamedTuple):
     bag: Bag = NO_WORDS
 
 
+Encodings = Mapping[Text, Encoding]
+
+
 class StoredCatalogue(NamedTuple):
     """It is keyed by text, so it can never pair a label with another's vector."""
 
-    model: str = ""  # the fingerprint of the weights that made it
-    encodings: Mapping[Text, Encoding] = {}
+    model: str  # the fingerprint of the weights that made it
+    encodings: Encodings
 
     @classmethod
-    def read(cls, export: Path | None) -> Self:
+    def read(cls, export: Path) -> Self:
         """Empty if the export has none."""
-        if export is None or not (path := export / CATALOGUE).exists():
-            return cls()
+        if not (path := export / CATALOGUE).exists():
+            return cls("", {})
         try:
             with safe_open(path, "numpy") as file:
                 metadata, arrays = file.metadata() or {}, {name: file.get_tensor(name) for name in ARRAYS}
@@ -58,7 +61,7 @@ class StoredCatalogue(NamedTuple):
         check_format_version(version, FORMAT_VERSION, path)
         return stored
 
-    def made_by(self, model: str) -> Mapping[Text, Encoding]:
+    def made_by(self, model: str) -> Encodings:
         """Other weights, or the same in another dtype, would give other vectors."""
         return self.encodings if model == self.model else {}
 
@@ -70,6 +73,12 @@ class StoredCatalogue(NamedTuple):
         arrays = np.frombuffer(texts.encode(), np.uint8), np.array(features), words, weights, ends
         metadata = {"format_version": str(FORMAT_VERSION), "model": self.model}
         return save(dict(zip(ARRAYS, arrays, strict=True)), metadata)
+
+
+def stored_encodings(export: Path, runtime: Runtime) -> Encodings:
+    """Those that hold for `runtime`."""
+    stored = StoredCatalogue.read(export)
+    return stored.made_by(vector_fingerprint(runtime)) if stored.model else {}
 
 
 def catalogue_size(question: Choice | Tags) -> int:
@@ -144,7 +153,5 @@ class Catalogue:
         stacked = {id(own): own.features for own in self.sets}
         return {text: stacked[id(own)][row] for text, (own, row) in places.items()}
 
-    def to_bytes(self, runtime: Runtime) -> bytes | None:
-        """For the export that `runtime` was loaded from. None if it is empty."""
-        encodings = {text: one for own in self.sets for text, one in own.encodings(runtime).items()}
-        return StoredCatalogue(vector_fingerprint(runtime), encodings).to_bytes() if encodings else None
+    def encodings(self, runtime: Runtime) -> Encodings:
+        return {text: one for own in self.sets for text, one in own.encodings(runtime).items()}

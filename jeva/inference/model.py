@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import threading
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -38,15 +37,13 @@ from jeva.decisions.records import bounded, check_labels
 from jeva.decisions.rules import ranked
 from jeva.decisions.templates import OptionSet, Text
 from jeva.errors import JevaError, excerpt, suggestion
-from jeva.inference.catalogue import StoredCatalogue
+from jeva.inference.catalogue import Encodings, StoredCatalogue
 from jeva.inference.competence import Competence
 from jeva.inference.memory import load_memory_file, vector_fingerprint, write_memory_file
 from jeva.inference.predictor import BATCH_RECORDS, Predictor, QuestionOutput
 from jeva.inference.requests import frame_requests
 from jeva.inference.runtime import Runtime, Vectors
 from jeva.packages import require_packages
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_MEMORY_BYTES = 2**30
 OPTIONS_AT_ONCE = 4096
@@ -66,14 +63,12 @@ def load_runtime(saved: OpenedModel, device: str | None, dtype: str | None) -> R
     return TorchRuntime.load(saved, device, dtype)
 
 
-def encode_catalogue(runtime: Runtime, metadata: ModelMetadata, earlier: Path | None = None) -> bytes | None:
-    """The file of its remembered options, if it has any. What the `earlier` export stored is reused."""
-    stored, predictor = StoredCatalogue.read(earlier), Predictor(runtime, truncate=False, metadata=metadata)
-    known = stored.made_by(vector_fingerprint(runtime)) if stored.model else {}
+def encode_catalogue(runtime: Runtime, metadata: ModelMetadata, known: Encodings) -> bytes | None:
+    """The file of its remembered options, if it has any. Those that are `known` are not encoded again."""
+    predictor = Predictor(runtime, truncate=False, metadata=metadata)
     predictor.prepare((metadata.table_schema().questions or {}).values(), known)
-    if known:
-        logger.info("Encoded %d new texts.", predictor.memory.misses)
-    return predictor.catalogue.to_bytes(runtime)
+    encodings = predictor.catalogue.encodings(runtime)
+    return StoredCatalogue(vector_fingerprint(runtime), encodings).to_bytes() if encodings else None
 
 
 class Jeva:
@@ -163,7 +158,7 @@ class Jeva:
     def prepare(self) -> None:
         """Make its own questions ready now, and not at their first request. An export's already are."""
         if not self._is_prepared:
-            self._prepare(StoredCatalogue())
+            self._prepare(StoredCatalogue("", {}))
 
     def _prepare(self, stored: StoredCatalogue) -> None:
         with self._preparing:

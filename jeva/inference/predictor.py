@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,7 +12,14 @@ from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.decisions import Choice, Content, Noul, Question, Record, Tags
 from jeva.decisions.rules import none_margin, sigmoid
 from jeva.decisions.templates import OptionSet, Text, refuse_examples
-from jeva.inference.catalogue import MAX_CATALOGUE, Catalogue, Encoding, PreparedSet, catalogue_size
+from jeva.inference.catalogue import (
+    MAX_CATALOGUE,
+    Catalogue,
+    Encoding,
+    Encodings,
+    PreparedSet,
+    catalogue_size,
+)
 from jeva.inference.competence import Competence
 from jeva.inference.embedder import Embedder
 from jeva.inference.memory import OptionMemory
@@ -74,7 +81,7 @@ class Predictor:
         self._leader_count = runtime.config.second_look if second_look else 0
         self.catalogue = Catalogue()
 
-    def prepare(self, questions: Iterable[Question], stored: Mapping[Text, Encoding]) -> None:
+    def prepare(self, questions: Iterable[Question], stored: Encodings) -> None:
         """Make the options of `questions` the catalogue. Only those that are not `stored` are encoded."""
         sets = []
         for question in () if self.runtime.config.is_joint else questions:
@@ -132,7 +139,11 @@ class Predictor:
             for index, ask in enumerate(asks)
             if self._leader_count and isinstance(ask.question, Choice)
         }
-        looks = self.look_again([(asks[index], slots) for index, slots in chosen.items()], known)
+        looks = (
+            self.look_again([(asks[index], slots) for index, slots in chosen.items()], known)
+            if chosen
+            else []
+        )
         for (index, slots), log_odds in zip(chosen.items(), looks, strict=True):
             if log_odds is not None:
                 (shares, tokens), counts = first[index], asks[index].options.counts

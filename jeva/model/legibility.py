@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from jeva.decisions import Content, Question
@@ -105,17 +105,19 @@ class TwinFinder:
         if len(set(map(known.__getitem__, keys))) == len(keys):
             return
         first_with: dict[int, str] = {}
+        # Where names are identifiers, `createLabel` and `create_label` mean the same.
+        gist = partial(_gist, cased_words=0 if self._tokenize.templates.split_identifiers else LONGEST_NAME)
         for key, text in zip(keys, options, strict=True):
-            if _gist(twin := first_with.setdefault(known[key], text.body)) != _gist(text.body):
+            if gist(twin := first_with.setdefault(known[key], text.body)) != gist(text.body):
                 raise JevaError(
                     f"the encoder cannot tell the options {excerpt(twin)} and {excerpt(text.body)} apart: "
                     f"its tokenizer drops what they differ by. Give them definitions, or {ADVICE}."
                 )
 
 
-def _gist(text: str) -> str:
+def _gist(text: str, cased_words: int) -> str:
     words = unicodedata.normalize("NFKC", text).split()
-    return "".join(words).casefold() if len(words) > LONGEST_NAME else "".join(words)
+    return "".join(words).casefold() if len(words) > cased_words else "".join(words)
 
 
 @cache

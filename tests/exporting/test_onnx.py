@@ -67,7 +67,7 @@ def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bert")
     jeva.export(tiny_run_of("bert", folder), folder / "torch")
     jeva.export(folder / "torch", folder / "float32", format="onnx")
-    int8.quantize_export(shutil.copytree(folder / "float32", folder / "int8"), support_records("test", 2))
+    int8.quantize_export(shutil.copytree(folder / "float32", folder / "int8"), support_records("test", 2), {})
     return folder
 
 
@@ -104,7 +104,7 @@ def test_the_command_exports_a_decoder_without_a_gate_to_int8(jeva_command, tmp_
 def test_each_quantiser_shrinks_the_encoder_and_keeps_its_vectors(project, tmp_path, monkeypatch, name):
     monkeypatch.setattr(int8, "QUANTIZERS", {name: int8.QUANTIZERS[name]})
     int8.quantize_export(
-        folder := shutil.copytree(project / "float32", tmp_path / "model"), support_records("test", 2)
+        folder := shutil.copytree(project / "float32", tmp_path / "model"), support_records("test", 2), {}
     )
     before, after = (
         (model / "encoder/model.onnx.data").stat().st_size for model in (project / "float32", folder)

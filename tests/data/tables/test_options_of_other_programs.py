@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
+SCHEMA = {"type": "object", "properties": {}}
 WEATHER = {"name": "get_weather", "description": "Today's forecast"}
 TAXI = {"name": "book_taxi", "description": "Order a car"}
 DEFINED = {"get_weather": "get weather: Today's forecast", "book_taxi": "book taxi: Order a car"}
@@ -191,6 +191,13 @@ def test_two_files_with_one_tool_name_are_refused(convert, flags):
 def test_two_tables_that_define_a_label_differently_are_refused(convert):
     message = refusal(convert({"rain": "Wet", "taxi": None}, ("b.csv", "label,description\nrain,Storms\n")))
     assert "b.csv: line 2: 'rain' is also in" in message and "a.json" in message
+
+
+@pytest.mark.parametrize("key", ["parameters", "inputSchema", "input_schema", "parametersJsonSchema"])
+def test_a_definition_ends_with_the_first_parameters(convert, key):
+    tool = {**WEATHER, key: {"properties": {name: {"type": "string"} for name in "zyxwvutsrqponm"}}}
+    (definition,) = question(convert([tool]))["criteria"].values()
+    assert definition == "get weather: Today's forecast Parameters: z, y, x, w, v, u, t, s, r, q, p, o"
 
 
 def test_two_files_are_one_list(convert):
