@@ -35,6 +35,7 @@ PRINTS = {
     "own-data.md": r"(?s).*\brouted\b.*\n(billing|gifts)\n",
     "serving.md": r"(billing|outages)\n",
     "sources.md": "",
+    "tools.md": rf"ask_user 4\n\w+ \{{'\w+': {DECIMAL}, '\w+': {DECIMAL}\}}\n",
     "training.md": "",
 }
 
@@ -111,6 +112,10 @@ def port(tiny_export):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "own-data.md"])
 def test_the_python_examples_run(page, workplace, request, capsys):
     shutil.copytree("checkpoints/demo/model", "my-model")
+    if page == "tools.md":
+        names = ["ask_user", "list_events", "create_event", "open_issue"]
+        Path("tools.json").write_text(json.dumps([{"name": name, "inputSchema": {}} for name in names]))
+        jeva.init("tools.json", "router", start_from="my-model")
     printed = ""
     for code in blocks(page, "python"):
         if "load_source(" in code:

@@ -23,6 +23,7 @@ MANUAL = yaml.safe_load((ROOT / "tests/fixtures/manual-51b49d7.yaml").read_text(
 
 # Each parameter in its place. One that ends in = may be left out, and those after * are keywords.
 SIGNATURES = {
+    "jeva:init": "options out * start_from= encoder= overwrite= encoding=",
     "jeva:train": "recipe overrides= * out=",
     "jeva:export": "run out * checkpoint= dtype= adapter_only= overwrite= format= int8= data=",
     "jeva:calibrate": "model data * out false_alarm= overwrite= device= dtype= truncate=",
@@ -33,6 +34,7 @@ SIGNATURES = {
     "jeva:Jeva.from_pretrained": "path_or_hub_id * device= dtype= truncate= memory_bytes=",
     "jeva:Jeva.system_one": "self state questions=",
     "jeva:Jeva.predict": "self records * text_column=",
+    "jeva:Jeva.select_tools": "self messages top_k= * keep= only=",
     "jeva:Jeva.rank": "self state options= * instructions= top_k=",
     "jeva:Jeva.encode_states": "self states * instructions=",
     "jeva:Jeva.encode_options": "self options=",
