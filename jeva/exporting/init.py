@@ -8,7 +8,6 @@ from jeva.artifacts import manifest as manifests
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import locate, open_model
 from jeva.data.tables.options import ListedOptions, read_options
-from jeva.data.tables.questions import labelled_question
 from jeva.decisions import Choice, Record, Tags
 from jeva.decisions.questions import examples_of
 from jeva.decisions.templates import Templates
@@ -54,7 +53,7 @@ def init(
 
 
 def _start(encoder: str, out: Path, listed: ListedOptions) -> None:
-    metadata = with_catalogue(ModelMetadata(is_router=True, wordings=[]), listed, Templates(state="{state}"))
+    metadata = _with_catalogue(ModelMetadata(is_router=True, wordings=[]), listed, Templates(state="{state}"))
     from jeva.exporting.untrained import write_untrained  # it needs torch, which `start_from` may not
 
     write_untrained(encoder, out, metadata)
@@ -62,14 +61,16 @@ def _start(encoder: str, out: Path, listed: ListedOptions) -> None:
 
 def _change_catalogue(export: Path, out: Path, listed: ListedOptions, overwrite: bool) -> None:
     saved = open_model(export)
-    metadata = with_catalogue(saved.metadata, listed, saved.config.templates, has_gate=saved.config.head.gate)
+    metadata = _with_catalogue(
+        saved.metadata, listed, saved.config.templates, has_gate=saved.config.head.gate
+    )
     runtime = load_runtime(saved, None, None)
     catalogue = encode_catalogue(runtime, metadata, stored_encodings(export, runtime))
     manifest = manifests.read_manifest(export).model_copy(update={"metadata": metadata})
     manifests.rewrite_export(export, out, manifest, catalogue, overwrite=overwrite)
 
 
-def with_catalogue(
+def _with_catalogue(
     metadata: ModelMetadata, listed: ListedOptions, templates: Templates, *, has_gate: bool = True
 ) -> ModelMetadata:
     """The options replace those of its one Choice or Tags. If it has neither, it gains a Choice."""
@@ -82,8 +83,8 @@ def with_catalogue(
         question: Choice | Tags = Choice(
             instructions=wording, criteria=listed.definitions, allow_null=has_gate
         )
-    elif (name := labelled_question(labelled) or "") in labelled:
-        question = labelled[name]
+    elif len(labelled) == 1:
+        name, question = labelled.popitem()
     else:
         raise JevaError(
             f"The model asks {' and '.join(labelled)}, so it is not clear whose options these are. "

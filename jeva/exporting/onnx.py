@@ -107,7 +107,9 @@ class _Head(nn.Module):
         self.head = head
 
     def forward(self, states: Tensor, features: Tensor, counts: Tensor) -> tuple[Tensor, ...]:
-        decision = self.head(states, list(features.split(self.head.width, dim=1)), counts[None])
+        # In the graph a split is a copy, which takes longer than the product with thousands of options.
+        parts = features.split(self.head.width, dim=1) if self.head.blocks else [features]
+        decision = self.head(states, list(parts), counts[None])
         return tuple(part for part in (decision.log_shares, decision.coverage_logits) if part is not None)
 
 

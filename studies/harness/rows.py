@@ -21,9 +21,9 @@ def source_rows(source: str, split: Any) -> DataFrame:
     return DataFrame({"text": text, "label": (gold.labels or [NONE])[0]} for text, gold in rows)
 
 
-def local_file(name: str) -> Path:
-    if not (path := (data_dir() or Path()) / "tables" / name).is_file():
-        raise jeva.JevaError(f"This study needs tables/{name} under JEVA_DATA_DIR. See docs/results.md.")
+def local_file(name: str, folder: str = "tables") -> Path:
+    if not (path := (data_dir() or Path()) / folder / name).is_file():
+        raise jeva.JevaError(f"This study needs {folder}/{name} under JEVA_DATA_DIR. See docs/results.md.")
     return path
 
 
