@@ -387,13 +387,15 @@ def _as_table(rows: Rows, log: ReadLog) -> Table:
 
 
 def _traces_in(table: Table, settings: UserData, schema: TableSchema, log: ReadLog) -> Traces | None:
-    """Chats that use no tools, and whose replies are no labels, are a table's texts like any other."""
+    """Where neither calls nor replies can be the answers, conversations are only a table's texts."""
     known = schema.questions or schema.continued or {}
     if (position := trace_column(table, settings.text_column, settings.label_column, known)) is None:
         return None
     traces = read_traces(table, position, trial := ReadLog(log.name, log.unit))
     is_only_source = len(table.columns) == 1 or settings.label_column or settings.options
-    if not (is_only_source or traces.use_tools or replies_as_table(traces, _labels(known))):
+    fits_model = not (schema.questions and traces.tool_names.isdisjoint(_labels(known)))
+    is_answered = fits_model if traces.tool_names else replies_as_table(traces, _labels(known))
+    if not (is_only_source or is_answered):
         return None
     log.take_problems(trial)
     return traces
@@ -408,7 +410,7 @@ def _ask_traces(
 ) -> tuple[Mapping[str, Question] | None, list[tuple[int, Record]]]:
     if not traces.traces:
         return None, []
-    if traces.use_tools:
+    if traces.tool_names:
         unused = "kind", "levels", "label_separator", "blank_labels", "none_label"
         _refuse(settings, "holds traces, whose answers are their calls", *unused)
         return records_from_traces(traces, asked, log)

@@ -1,7 +1,7 @@
 """The one reading of `messages`, as OpenAI's chat and Responses APIs and Anthropic's write them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ REQUEST_SETTINGS = frozenset(
     | {"temperature", "top_p", "max_tokens", "max_completion_tokens", "response_format", "thinking"}
 )
 _LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+RESULT_BEGINNING = 30  # characters, which tell an error or an empty result from any other
 _RESULT_ROLES = ("tool", "function")
 _UNSPOKEN = ("thinking", "redacted_thinking", "reasoning")
 
@@ -102,6 +103,14 @@ def transcript(state: Content) -> str:
         return render_content(state)
     turns = *own.earlier, Turn(USER, own.request), *own.later
     return "\n".join(map(str, turns)) if len(turns) > 1 else own.request
+
+
+def latest_step(turns: Sequence[Turn]) -> str:
+    """The last tool that was called, and how its result begins."""
+    tool = next((turn.tool for turn in reversed(turns) if turn.role == CALL), None)
+    if tool is None or turns[-1].role != RESULT:
+        return ""
+    return f"\n{Turn(CALL, '', tool)}\n{Turn(RESULT, turns[-1].text[:RESULT_BEGINNING])}"
 
 
 def shortened(text: str, most: int) -> str:

@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 
 from jeva.config import Settings
 from jeva.decisions.content import Content, render_content
-from jeva.decisions.conversations import Turn, as_conversation
+from jeva.decisions.conversations import Turn, as_conversation, latest_step
 from jeva.decisions.html import as_shown
 from jeva.decisions.questions import Noul, Question, Score, examples_of, option_text
 from jeva.errors import LimitError
@@ -33,6 +33,7 @@ class Text(NamedTuple):
     ] = ()  # more bodies of one option. Each is read alone, and the vectors are averaged
     earlier: tuple[Turn, ...] = ()  # in a conversation, whose last user turn is `body`
     later: tuple[Turn, ...] = ()
+    step: str = ""  # read after `body`, where there is room
 
     def __str__(self) -> str:
         return self.before + self.body + self.after
@@ -43,8 +44,8 @@ class Text(NamedTuple):
 
     @property
     def request(self) -> "Text":
-        """Without its history."""
-        return self._replace(earlier=(), later=())
+        """Without its history, but for the latest call: one request may take several, each in its turn."""
+        return self._replace(earlier=(), later=(), step=latest_step(self.later))
 
     @property
     def parts(self) -> list["Text"]:

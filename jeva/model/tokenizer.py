@@ -137,6 +137,8 @@ class TextTokenizer:
         for text, beginning in zip(texts, beginnings, strict=True):
             ending = encode_alone(text.after)
             start, end = self.opening + beginning.ids, ending.ids + self._closing
+            step = encode_alone(text.step).ids
+            start += step if len(start) + len(step) + len(end) <= min(limit, self.widths[role]) else []
             if text.history:
                 frame = self.opening + encode_alone(text.before).ids
                 if told := self._transcript(text, min(limit, self.widths[role]) - len(frame) - len(end)):

@@ -47,6 +47,16 @@ def test_a_conversations_answer_does_not_depend_on_its_batch(router):
         assert response.answers["label"].probabilities == pytest.approx(alone, abs=1e-5)
 
 
+def test_a_request_is_read_with_the_latest_call_where_there_is_room(router):
+    tokenize = open_model(router.model).text_tokenizer()
+    messages = [user("apple"), call("brick"), result("1"), call("drum"), result("2")]
+    request = tokenize.templates.render_state(messages, QUESTION).request
+    whole, alone = (
+        tokenize([Text("", text, "")], "state") for text in ("apple call: drum result: 2", "apple")
+    )
+    assert tokenize([request], "state") == whole and tokenize([request], "state", limit=5) == alone
+
+
 def test_earlier_words_count_for_less(router):
     tokenize = open_model(router.model).text_tokenizer()
     state = tokenize.templates.render_state([user("brick"), reply("the"), user("apple")], QUESTION)

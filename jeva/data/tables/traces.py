@@ -60,8 +60,18 @@ class Traces(NamedTuple):
     traces: list[Trace]
 
     @property
-    def use_tools(self) -> bool:
-        return any(trace.tools or any(turn.role == CALL for turn in trace.turns) for trace in self.traces)
+    def listed(self) -> list[Tool]:
+        return [
+            tool
+            for tools in {id(trace.tools): trace.tools for trace in self.traces}.values()
+            for tool in tools
+        ]
+
+    @property
+    def tool_names(self) -> set[str]:
+        """Of all that are listed or called."""
+        called = {turn.tool for trace in self.traces for turn in trace.turns if turn.role == CALL}
+        return called | {tool.name for tool in self.listed}
 
 
 def trace_column(
@@ -203,12 +213,9 @@ def records_from_traces(
 
 def with_listed_tools(asked: TableQuestions, found: Traces, log: ReadLog) -> TableQuestions:
     """`--options` is the catalogue. Otherwise it is the model's, and all that the traces list or call."""
-    lists = {id(trace.tools): trace.tools for trace in found.traces}.values()
-    names = {turn.tool for trace in found.traces for turn in trace.turns if turn.role == CALL}
-    names |= {tool.name for tools in lists for tool in tools}
     known = asked.schema.questions or {}
     own = known[name].options if (name := labelled_question(known)) else {}
-    if asked.options or not (new := sorted(names - own.keys())):
+    if asked.options or not (new := sorted(found.tool_names - own.keys())):
         return asked
     if own:
         log.warn(
@@ -216,9 +223,7 @@ def with_listed_tools(asked: TableQuestions, found: Traces, log: ReadLog) -> Tab
             "They are added to its options here."
         )
     given = asked.added_options or OptionList({}, {})
-    tools = {
-        tool.name: tool for tools in lists for tool in tools if tool.declaration and tool.name not in own
-    }
+    tools = {tool.name: tool for tool in found.listed if tool.declaration and tool.name not in own}
     tools |= given.tools if isinstance(given, ListedOptions) else {}
     listed = OptionList({name: tools[name].definition if name in tools else None for name in new}, {})
     added = ListedOptions(*listed.merged(given))

@@ -8,7 +8,7 @@ from chats import SYSTEM, call, reply, result, tool, user
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jeva import JevaError, Noul
+from jeva import Choice, JevaError, Noul
 from jeva.data.tables.questions import TableSchema
 from jeva.data.tables.traces import ROW_CHARACTERS
 from jeva.data.user_data import load_user_data, user_data_from
@@ -147,6 +147,12 @@ def test_a_label_beside_the_assistants_answer_is_asked_about(read):
         read(content, "both.jsonl")
     assert answers(read(content, "both.jsonl", label_column="messages")) == ANSWERS
     assert answers(read(content, "both.jsonl", text_column="messages")) == [("orders",)]
+
+
+def test_a_model_of_other_labels_is_graded_on_them_and_not_on_the_calls():
+    schema = TableSchema({"label": Choice(criteria={"good": None, "bad": None})}, ["messages"])
+    data = load_user_data(user_data_from([{"messages": TRACE, "outcome": "good"}], {}), schema)
+    assert answers(data) == [("good",)]
 
 
 def test_a_conversation_to_answer_stays_whole():
