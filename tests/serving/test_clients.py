@@ -1,6 +1,7 @@
 """Other people's routers, unchanged, against a server on loopback."""
 
 import asyncio
+from importlib.util import find_spec
 
 import pytest
 import typesafe_sdk
@@ -30,13 +31,14 @@ def url(serve, model):
     return str(serve(model, KEY).base_url)
 
 
+@pytest.mark.skipif(not find_spec("semantic_router"), reason="scripts/install.sh dev installs it")
 def test_semantic_router_routes_by_the_models_answers(url, model):
-    package = pytest.importorskip("semantic_router", reason="scripts/install.sh dev installs it")
+    from semantic_router import DecisionRouter, Route
     from semantic_router.decision_models import SystemOneDecisionModel
 
     criteria = {name: f"about {name}s" for name in OLD}
-    routes = [package.Route(name=name, description=text) for name, text in criteria.items()]
-    router = package.DecisionRouter(SystemOneDecisionModel(name="jeva", base_url=url, api_key=KEY), routes)
+    routes = [Route(name=name, description=text) for name, text in criteria.items()]
+    router = DecisionRouter(SystemOneDecisionModel(name="jeva", base_url=url, api_key=KEY), routes)
     try:
         found = [(choice.name, choice.confidence) for choice in router("my drums", limit=None)]
         accuracy = router.evaluate([f"my {name}s" for name in OLD], OLD)

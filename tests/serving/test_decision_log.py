@@ -8,7 +8,7 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from toy_router import NO_CLUTTER, OLD, QUICK, toy_rows
+from toy_router import NEW, NO_CLUTTER, OLD, QUICK, toy_rows
 
 from jeva import Jeva, JevaError
 from jeva.data.tables.questions import TableSchema
@@ -246,16 +246,21 @@ def test_a_log_that_cannot_be_learnt_from_says_why(client, path, edit, message):
 
 
 def test_a_model_learns_from_its_log(client, path, model, catalogue, jeva_command, tmp_path):
-    """The right tool is never the one that the request names, so only the feedback can teach it."""
-    called = dict(zip(OLD, [*OLD[1:], OLD[0]], strict=True))
-    for row in toy_rows(OLD, 160, seed=0):
+    """No tool's description has these requests' words, so only the feedback can teach them."""
+    called = {"eagle": "drum", "fern": "cloud"}
+    for row in toy_rows(NEW, 64, seed=0):
         assert tell(client, ask(client, row["text"], top_k=1), called[row["label"]]).is_success
-    keys = [f"{key}={value}" for key, value in (QUICK | NO_CLUTTER | {"train.max_steps": 80}).items()]
+    keys = [
+        f"{key}={value}"
+        for key, value in (
+            QUICK | NO_CLUTTER | {"train.max_steps": 50, "optimizer.encoder_rate": 1e-2}
+        ).items()
+    ]
     outcome = jeva_command("train", "--data", path, "--from", catalogue, *keys, "--out", tmp_path / "run")
     assert outcome.status == 0, outcome.err
-    trained, rows = Jeva.from_pretrained(tmp_path / "run"), toy_rows(OLD, 40, seed=1)
+    trained, rows = Jeva.from_pretrained(tmp_path / "run"), toy_rows(NEW, 40, seed=1)
     before, after = (
         sum(one.rank(row["text"])[0][0] == called[row["label"]] for row in rows) for one in (model, trained)
     )
-    assert before < 15 and after > 35
+    assert before < 25 and after > 35
     assert trained.questions == model.questions and trained.tools == model.tools
