@@ -5,11 +5,31 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from jeva.data.formats.files import ReadLog, Rows
+from jeva.data.formats.grid import Table, cell_text, column_key
+from jeva.data.tables.paths import with_paths
 from jeva.decisions import Record
 from jeva.decisions.content import text_key
 from jeva.decisions.conversations import USER, as_conversation, request_text
+from jeva.errors import JevaError, suggestion
 
+GROUP_KEY = "split_group"  # under which a record keeps its group
 FEWEST_OPENINGS = 5  # with fewer, they are greetings, and tell no conversation from another
+
+
+def by_column(rows: Table | Rows, numbers: Sequence[int], column: str | None, log: ReadLog) -> list[str]:
+    """For each of the rows `numbers`. One with a blank cell is a group of its own."""
+    if isinstance(rows, Table):
+        rows = with_paths(rows, [column]).as_objects() if column else []
+    objects = {number: row for number, row in rows if isinstance(row, dict)}
+    names = {column_key(name): name for name in {name: None for row in objects.values() for name in row}}
+    if name := names.get(column_key(column or GROUP_KEY)):
+        groups = {number: cell_text(objects[number].get(name)) for number in set(numbers)}
+        return [groups[number] or f"{log.unit} {number}" for number in numbers]
+    if column and numbers:
+        hint = suggestion(column, list(names.values()))
+        raise JevaError(f"{log.name}: --group-column: no column is {column!r}. {hint}")
+    return []
 
 
 def by_opening(records: Sequence[Record]) -> list[str]:

@@ -30,6 +30,7 @@ from jeva.data.formats.hub import is_hub_id, read_hub
 from jeva.data.formats.json_rows import read_json_rows
 from jeva.data.formats.rasa import read_rasa
 from jeva.data.formats.records import are_records, parse_records
+from jeva.data.groups import GROUP_KEY, by_column
 from jeva.data.tables.annotations import read_export
 from jeva.data.tables.columns import ColumnFinder, Columns
 from jeva.data.tables.marks import with_indicators_joined
@@ -46,11 +47,10 @@ from jeva.data.tables.traces import (
     with_listed_tools,
 )
 from jeva.decisions import Question, Record, Tags
-from jeva.decisions.conversations import USER, messages_in
-from jeva.errors import JevaError, excerpt, raise_problems, suggestion
+from jeva.decisions.conversations import messages_in
+from jeva.errors import JevaError, excerpt, raise_problems
 
 DEFAULT_SPLIT = "train"
-GROUP_KEY = "split_group"  # under which a record keeps its group
 NO_SCHEMA, NO_COLUMNS = TableSchema(), Columns({}, {}, None)
 _TABLE_FLAGS = (
     "text_column",
@@ -227,7 +227,8 @@ def inspect_user_data(
                 _ask_table(table, settings, asked, gold, log) if table.rows else (None, [], columns)
             )
     numbers = [number for number, _ in numbered]
-    groups = _groups(table or rows, numbers, settings.group_column, traces, log)
+    groups = by_column(table or rows, numbers, settings.group_column, log)
+    groups = groups or (traces.groups(numbers) if traces else [])
     if settings.skip_bad_rows and numbered:
         log.forgive_problems()
     if not numbered and not log.problems:
@@ -275,7 +276,7 @@ def _refuse(settings: UserData, reason: str, *fields: str) -> None:
 
 def _load_beir(settings: UserData) -> LoadedData:
     splits = beir.beir_splits(locate(settings.file))
-    _refuse(settings, "is a BEIR folder, whose options are its corpus", *_TABLE_FLAGS)
+    _refuse(settings, "is a BEIR folder, whose options are its corpus", *_TABLE_FLAGS, "group_column")
     split = settings.split or (splits[0] if len(splits) == 1 else DEFAULT_SPLIT)
     if split not in splits:
         raise JevaError(
@@ -422,29 +423,6 @@ def _ask_traces(
         )
     log.notes.append(f"Chats: the last reply in {excerpt(traces.column)} is the label.")
     return records_from_table(table, Columns({"text": 0}, {"reply": 1}, 2), asked, log, check_labels=True)
-
-
-def _groups(
-    rows: Table | Rows, numbers: list[int], column: str | None, traces: Traces | None, log: ReadLog
-) -> list[str]:
-    """For each of the rows `numbers`. Traces that are near copies of one another are one group."""
-    if isinstance(rows, Table):
-        rows = with_paths(rows, [column]).as_objects() if column else []
-    objects = {number: row for number, row in rows if isinstance(row, dict)}
-    names = {column_key(name): name for row in objects.values() for name in row}
-    if name := names.get(column_key(column or GROUP_KEY)):
-        groups = {number: cell_text(objects[number].get(name)) for number in numbers}
-        return [groups[number] or f"{log.unit} {number}" for number in numbers]
-    if column and numbers:
-        hint = suggestion(column, list(names.values()))
-        raise JevaError(f"{log.name}: --group-column: no column is {column!r}. {hint}")
-    if not traces or len(set(numbers)) == len(numbers):
-        return []
-    from jeva.data.copies import copy_groups  # answering needs no scikit-learn
-
-    said = [" ".join(turn.text for turn in trace.turns if turn.role == USER) for trace in traces.traces]
-    copies = dict(zip((trace.number for trace in traces.traces), copy_groups(said), strict=True))
-    return [str(copies[number]) for number in numbers]
 
 
 def _asked(settings: UserData, schema: TableSchema, log: ReadLog) -> TableQuestions:

@@ -61,17 +61,24 @@ class Traces(NamedTuple):
 
     @property
     def listed(self) -> list[Tool]:
-        return [
-            tool
-            for tools in {id(trace.tools): trace.tools for trace in self.traces}.values()
-            for tool in tools
-        ]
+        lists = {id(trace.tools): trace.tools for trace in self.traces}
+        return [tool for tools in lists.values() for tool in tools]
 
     @property
     def tool_names(self) -> set[str]:
         """Of all that are listed or called."""
         called = {turn.tool for trace in self.traces for turn in trace.turns if turn.role == CALL}
         return called | {tool.name for tool in self.listed}
+
+    def groups(self, numbers: Sequence[int]) -> list[str]:
+        """For each row, by its trace's number. Near copies share one. Empty if no trace has two rows."""
+        if len(set(numbers)) == len(numbers):
+            return []
+        from jeva.data.copies import copy_groups  # answering needs no scikit-learn
+
+        said = [" ".join(turn.text for turn in trace.turns if turn.role == USER) for trace in self.traces]
+        copies = dict(zip((trace.number for trace in self.traces), copy_groups(said), strict=True))
+        return [str(copies[number]) for number in numbers]
 
 
 def trace_column(
