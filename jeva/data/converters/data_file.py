@@ -7,6 +7,7 @@ from pathlib import Path
 from jeva.data.converters.base import Converter, LeftOut, SourceReader
 from jeva.data.formats.hub import HubTable, once
 from jeva.data.formats.parquet import RawRow
+from jeva.data.groups import by_opening, hold_out_groups
 from jeva.data.holdout import hold_out_rows
 from jeva.data.schedule import generator
 from jeva.data.user_data import UserData, load_user_data
@@ -36,7 +37,7 @@ class DataFile(Converter):
 
 
 def _read_splits(file: Path) -> dict[str, list[Record]]:
-    from jeva.data.copies import copy_groups  # scikit-learn is slow to import
+    from jeva.data.copies import copy_groups  # SciPy is slow to import, and most sources do without
 
     try:
         data = load_user_data(UserData(file=str(file)))
@@ -47,8 +48,11 @@ def _read_splits(file: Path) -> dict[str, list[Record]]:
         ) from None
     records, rows = data.records, list(range(len(data.records)))
     count = min(MOST_VALIDATED, math.ceil(VALIDATION_SHARE * len(rows)))
-    groups = copy_groups([record.state for record in records])
-    held_out = hold_out_rows(records, groups, rows, count, generator(0, "validation rows"))
+    rng = generator(0, "validation rows")
+    if groups := data.groups or by_opening(records):
+        held_out = hold_out_groups(groups, rows, count, rng)
+    else:
+        held_out = hold_out_rows(records, copy_groups([record.state for record in records]), rows, count, rng)
     if not 0 < len(held_out) < len(rows):
         raise JevaError(f"{file} has too few different rows to hold any out for validation.")
     return {
