@@ -8,6 +8,7 @@ from scipy.special import softmax
 from transformers import AutoModelForSequenceClassification
 
 from jeva.decisions import Content, Noul, render_content
+from jeva.decisions.conversations import request_text
 from jeva.decisions.questions import option_text
 from jeva.errors import JevaError
 from jeva.model.backbone import load_tokenizer
@@ -59,7 +60,7 @@ class CrossEncoder(System):
         limit = context_length(self.model, self.tokenizer)
         premise, *others = (
             plain(self.tokenizer, clipped(self.tokenizer, text, limit))
-            for text in [render_content(state), *distinct]
+            for text in [request_text(state), *distinct]
         )
         encoded = self.tokenizer([premise] * len(others), others, truncation=True, max_length=limit)
         self._truncated += count_truncated(encoded)

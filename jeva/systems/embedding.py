@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from jeva.decisions import render_content
+from jeva.decisions.conversations import request_text
 from jeva.decisions.questions import option_text
 from jeva.model.backbone import (
     code_policy,
@@ -61,7 +61,7 @@ class Embedding(System):
         self._options.update(zip(new, self._encode(new, "option"), strict=True))
         self._counters["encodings"] += len(new)
 
-        states = self._encode([render_content(state) for state, _ in requests], "state")
+        states = self._encode([request_text(state) for state, _ in requests], "state")
         replies: list[Reply] = []
         stacked = None
         for (_, question), state in zip(requests, states, strict=True):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from jeva.decisions import Choice, Content, Noul, Question, Tags, render_content
+from jeva.decisions import Choice, Content, Noul, Question, Tags
+from jeva.decisions.conversations import request_text
 from jeva.decisions.prompts import extend_instructions, pointwise_question, shown_option
 from jeva.decisions.questions import examples_of, option_text, with_options
 from jeva.decisions.rules import ranked
@@ -158,7 +159,7 @@ def in_own_order(question: Choice, labels: Sequence[str], shares: Iterable[float
 
 def _with_question(system: Wrapper, state: Content, question: Question) -> Prediction:
     """Puts the instructions after the state, for a system that reads only the state and the options."""
-    parts = (render_content(part) for part in (state, question.instructions) if part)
+    parts = (request_text(part) for part in (state, question.instructions) if part)
     return system.ask("\n".join(parts), question)
 
 

@@ -240,6 +240,16 @@ def test_a_plain_decoder_is_embedded_by_its_mean(tmp_path):
     assert reply.doubt == pytest.approx(-best, abs=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["embedding", "cross-encoder", "with-question:embedding"])
+def test_a_model_of_texts_reads_a_conversations_last_user_turn(tmp_path, kind):
+    save_bert(AutoModelForSequenceClassification, tmp_path, num_labels=1)
+    turns = [("user", "It rains."), ("assistant", "So it does."), ("user", REQUESTS[0].state)]
+    chat = {"messages": [{"role": role, "content": text} for role, text in turns]}
+    system = load(f"{kind}:{tmp_path}")
+    alone, last = (system.answer([one])[0] for one in (REQUESTS[0], REQUESTS[0]._replace(state=chat)))
+    assert last.shares.tolist() == alone.shares.tolist()
+
+
 def test_a_cross_encoder_scores_each_pair(tmp_path):
     model = save_bert(AutoModelForSequenceClassification, tmp_path, num_labels=1)
     (reply,) = load(f"cross-encoder:{tmp_path}").answer(REQUESTS[:1])
