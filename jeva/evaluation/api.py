@@ -157,7 +157,7 @@ def plan_evaluation(
     flags = {} if data is None else dict(data) if isinstance(data, Mapping | UserData) else {"file": data}
     items = target if isinstance(target, list | tuple) and target else [target]
     is_named = all(isinstance(item, str | Path) for item in items)
-    targets = _listed(items) if is_named else [FRAME_NAME]
+    targets = list(map(str, items)) if is_named else [FRAME_NAME]
     file = None
     if data is not None or not is_named:
         file = user_data_from(flags.get("file", targets[0] if is_named else target), flags)

@@ -90,4 +90,5 @@ def told_apart(cards: Sequence[SystemCard]) -> list[SystemInfo]:
     def differences(keys: Mapping[str, str]) -> dict[str, str]:
         return {key: value for key, value in keys.items() if any(one.get(key) != value for one in recipes)}
 
-    return [SystemInfo(**dict(card) | {"differences": differences(card.recipe_keys or {})}) for card in cards]
+    fields = (dict(card, differences=differences(card.recipe_keys or {})) for card in cards)
+    return list(map(SystemInfo.model_validate, fields))

@@ -28,7 +28,7 @@ def test_sources_go_beside_suites_and_a_file_does_not(systems, topics_file, tmp_
     assert [experiment.name for experiment in results.experiments] == ["support", "labels/support"]
     with pytest.raises(JevaError, match="evaluated alone"):
         evaluate(["order", topics_file], **settings)
-    with pytest.raises(JevaError, match="not a suite, a source or a file.*'scale'"):
+    with pytest.raises(JevaError, match=r"not a suite, a source or a file.*'scale'"):
         evaluate(["order", "scael"], **settings)
     (tmp_path / "order.yaml").write_text("{version: 1, parts: {a: {kind: answers, source: support}}}")
     with pytest.raises(JevaError, match="Two suites are named order"):
@@ -75,8 +75,11 @@ def test_the_latex_table_has_a_papers_headers(systems, topics_file, tmp_path):
     assert begin == r"\begin{tabular}{lrrrrr}"
     assert [line.removesuffix(r" \\").split(" & ")[1:] for line in header] == [
         [r"\multicolumn{4}{c}{50\% \& \$\_x}", r"\multicolumn{1}{c}{b}"],
+        [
+            rf"\multicolumn{{{width}}}{{c}}{{{name}}}"
+            for width, name in [(2, accuracy), (2, flips), (1, accuracy)]
+        ],
         [rf"\multicolumn{{1}}{{c}}{{{count} options}}" for count in (2, 4, 2, 4, 4)],
-        [accuracy, accuracy, flips, flips, accuracy],
     ]
 
 

@@ -148,9 +148,7 @@ def _latex(systems: Titles, table: Sequence[Column]) -> str:
     lines = [
         rf"\begin{{tabular}}{{l{'r' * len(table)}}}",
         r"\hline",
-        *_spanning([(column.part,) for column in table]),
-        *_spanning([(column.part, column.condition) for column in table]),
-        _latex_row(["System", *(_latex_heading(column.metric) for column in table)]),
+        *map(_latex_row, _latex_header(table)),
         r"\hline",
         *map(_latex_row, rows),
         r"\hline",
@@ -160,12 +158,16 @@ def _latex(systems: Titles, table: Sequence[Column]) -> str:
     return "\n".join(lines)
 
 
-def _spanning(places: Sequence[tuple[str, ...]]) -> Iterator[str]:
-    """A header row, in which neighbouring columns of one place share its last name. It needs no package."""
-    spans = [(place[-1], len(list(same))) for place, same in groupby(places)]
-    if any(name for name, _ in spans):
-        cells = (rf"\multicolumn{{{width}}}{{c}}{{{markup.latex(name)}}}" for name, width in spans)
-        yield _latex_row(["", *cells])
+def _latex_header(table: Sequence[Column]) -> Iterator[list[str]]:
+    """Each part spans its metrics, and each metric its conditions. It needs no package."""
+    paths = [
+        (markup.latex(one.part), _latex_heading(one.metric), markup.latex(one.condition)) for one in table
+    ]
+    depth = 3 if any(column.condition for column in table) else 2
+    for level in range(1, depth + 1):
+        spans = ((path[-1], len(list(same))) for path, same in groupby(path[:level] for path in paths))
+        cells = [rf"\multicolumn{{{width}}}{{c}}{{{name}}}" for name, width in spans]
+        yield ["System" if level == depth else "", *cells]
 
 
 def _latex_heading(metric: str) -> str:
