@@ -2,15 +2,19 @@
 
 import io
 import json
+import os
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import httpx
 import pytest
+import uvicorn
 from toy_router import save_encoder
 from typer.main import get_command
 
@@ -18,7 +22,7 @@ import jeva
 from jeva.cli.main import build_app
 from jeva.data.synthetic.phrases import read_phrases
 from jeva.serving.requests import Limits
-from jeva.serving.server import build_server, listen
+from jeva.serving.server import address_of, build_server, listen
 from jeva.training.api import train
 from jeva.training.recipe import load_recipe
 
@@ -26,6 +30,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 DECIMAL = r"\d+\.\d+(?:e-\d+)?"
 TEAM = "(billing|delivery|None)"
+IN_STEPS = ("own-data.md", "tutorial-router.md")  # whose Python needs the files that their commands make
 # What each page's Python prints, as far as that holds for any weights.
 PRINTS = {
     "README.md": rf"{TEAM}\n",
@@ -109,7 +114,7 @@ def port(tiny_export):
         thread.join()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "own-data.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page not in IN_STEPS])
 def test_the_python_examples_run(page, workplace, request, capsys):
     shutil.copytree("checkpoints/demo/model", "my-model")
     if page == "tools.md":
@@ -160,6 +165,44 @@ def test_the_walk_throughs_print_what_they_show(page, workplace, tiny, jeva_comm
         for code in blocks(page, "python"):
             run_example(code)
         assert re.fullmatch(PRINTS[page], capsys.readouterr().out)
+
+
+def test_the_routers_tutorial_runs(tiny, tmp_path, jeva_command, monkeypatch, capsys, request):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("FASTMCP_TELEMETRY_MODE", "off")
+    monkeypatch.setenv("FASTMCP_CHECK_FOR_UPDATES", "off")
+    monkeypatch.setenv("no_proxy", "*")
+    Path("scripts").symlink_to(ROOT / "scripts")
+    more = {"init": ["--encoder", tiny["model.encoder"]], "train": ["train.max_steps=1"]}
+    run_server, addresses, printed = uvicorn.Server.run, [], ""
+
+    def run_beside(server, listeners):
+        addresses.append(address_of(listener := listeners[0].dup()))
+        (thread := threading.Thread(target=run_server, args=(server, [listener]))).start()
+        request.addfinalizer(thread.join)
+        request.addfinalizer(lambda: setattr(server, "should_exit", True))
+
+    monkeypatch.setattr(uvicorn.Server, "run", run_beside)
+    more["serve"] = ["--port", 0]
+    for language, code in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", PAGES["tutorial-router.md"].read_text()):
+        if language == "text":
+            assert_shown(code, printed)
+        elif language == "python":
+            run_example(code.replace("http://127.0.0.1:8000", *addresses))
+        elif code.startswith("curl"):
+            printed = httpx.post(f"{addresses[0]}/v1/systemone", content=shlex.split(code)[-1]).text
+        else:
+            printed = ""
+            for line in code.splitlines():
+                if (words := shlex.split(line))[0] == "jeva":
+                    verb = "" if words[1] == "init" and "--from" in words else words[1]
+                    outcome = jeva_command(*words[1:], *more.get(verb, ()))
+                    assert outcome.status == 0, outcome.err
+                    printed += outcome.err + outcome.out
+                elif words[0] in ("python", "fastmcp", "ln"):
+                    subprocess.run(line, shell=True, check=True)
+    assert re.fullmatch(r"\[.*\]\n(track_parcel|check_sku)\n", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("code", ["a = 1  # a == 2", "a = {'b': 0.5}\na  # b 0.52, in any order"])
