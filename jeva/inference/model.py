@@ -129,7 +129,7 @@ class Jeva:
         stored = StoredCatalogue.read(saved.origin)
         model = cls(load_runtime(saved, device, dtype), saved.metadata, **settings)
         model._source = saved.origin.absolute(), device, dtype
-        if stored.model:
+        if stored.model and stored.model == model._vector_fingerprint:
             with suppress(
                 JevaError
             ):  # it can still answer other questions, and its own are refused when asked
