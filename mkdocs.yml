@@ -8,6 +8,6 @@ nav:
   - Tutorials: [tutorial-spreadsheet.md, tutorial-logs.md, tutorial-4b.md]
   - Your data: [own-data.md, real-tables.md, labelling.md, input.md, files.md]
   - Training: [model.md, training.md, sources.md, distributed.md]
-  - Using a model: [inference.md, tools.md, serving.md, deploying.md, evaluation.md]
+  - Using a model: [inference.md, tools.md, conversations.md, serving.md, deploying.md, evaluation.md]
   - Measurements: [results.md, speed.md]
   - Reference: [reference.md, architecture.md]
