@@ -47,7 +47,7 @@ class Batch:
     rows: list[Row]  # this rank's questions
     positions: list[int]  # theirs in the global batch
     state_of_row: list[int]
-    bare_of_row: list[int]  # the same state without its clutter
+    bare_of_row: list[int]  # the same state without its clutter, or a conversation's request alone
     columns: np.ndarray  # [P], the part of the global pool that these questions use
     row_columns: list[np.ndarray]  # each row's options, as indices into `columns`
     counts: np.ndarray  # [B, P]
@@ -62,6 +62,7 @@ class Assignment(NamedTuple):
 
     shard: RankShard
     state_of: dict[int, int]  # for each of its rows, by position, the state's place in the shard
+    bare: list[int]  # likewise, in the order of those rows
     pool_columns: list[np.ndarray]  # every row's options in the global pool
     truncated: int
 
@@ -88,7 +89,7 @@ class Batcher:
         return other
 
     def __call__(self, rows: Sequence[Row], stage: Stage | None = None) -> Batch:
-        shard, state_of, pool_columns, truncated = self._assign(rows, stage)
+        shard, state_of, bare, pool_columns, truncated = self._assign(rows, stage)
         positions, mine = list(state_of), [rows[position] for position in state_of]
         # A rank with no questions keeps one column, so that it still runs the head.
         columns = np.unique(
@@ -104,10 +105,6 @@ class Batcher:
             if self.match_words and row.matches_words:
                 texts = [row.option_set.texts[slot] for slot in row.slots]
                 (matches[index, places],) = self.match_words([row.state], texts)
-        place_of = {rows[position].state: place for position, place in state_of.items()}
-        bare = [
-            place_of[row.bare] if row.bare else own for row, own in zip(mine, state_of.values(), strict=True)
-        ]
         return Batch(
             shard,
             mine,
@@ -124,14 +121,19 @@ class Batcher:
         )
 
     def _assign(self, rows: Sequence[Row], stage: Stage | None) -> Assignment:
-        states = list(dict.fromkeys(row.state for row in rows))
+        bare = {row.state: row.bare for row in rows if row.bare}
+        bare |= {row.state: row.state.request for row in rows if self._tokenize.reads_twice(row.state)}
+        states = list(dict.fromkeys([*(row.state for row in rows), *bare.values()]))
         options, pool_columns = _pool_options(rows)
         index_of = {state: index for index, state in enumerate(states)}
-        bare_of = {index_of[row.state]: index_of[row.bare] for row in rows if row.bare}
+        bare_of = {index_of[state]: index_of[own] for state, own in bare.items()}
         shard, state_indices, truncated = self.shard(states, options, stage, bare_of)
         local = {states[index]: place for place, index in enumerate(state_indices)}
         state_of = {position: local[row.state] for position, row in enumerate(rows) if row.state in local}
-        return Assignment(shard, state_of, pool_columns, truncated)
+        mine = (rows[position].state for position in state_of)
+        return Assignment(
+            shard, state_of, [local[bare.get(own, own)] for own in mine], pool_columns, truncated
+        )
 
     def shard(
         self, states: list[Text], options: list[Text], stage: Stage | None, bare_of: Mapping[int, int] = {}
@@ -166,7 +168,7 @@ class Batcher:
     def _owners(self, states: list[Tokens], options: list[Tokens], bare_of: Mapping[int, int]) -> list[int]:
         """A rank for each text. The questions on one state stay together, and count it once.
 
-        A cluttered state goes with its bare one.
+        A cluttered state goes with its bare one, and a conversation with its request.
         """
         lengths, leader = [len(text.ids) for text in states + options], {}
         for shared, (first, *others) in find_families(states) if self._shares_states else ():
@@ -222,7 +224,8 @@ class JointBatcher(Batcher):
             listings,
         )
         state_of = {position: place for place, position in enumerate(mine)}
-        return Assignment(shard, state_of, pool_columns, sum(text.cut for text in states + options))
+        truncated = sum(text.cut for text in states + options)
+        return Assignment(shard, state_of, [*state_of.values()], pool_columns, truncated)
 
 
 def batcher_for(network: Network, rank: int, ranks: int) -> Batcher:

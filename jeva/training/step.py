@@ -20,7 +20,7 @@ from jeva.model.lora import LeanLoraLinear
 from jeva.model.losses import Targets, decision_loss, ranked_probability_score, tags_loss
 from jeva.model.network import Network
 from jeva.model.planner import TokenIds
-from jeva.model.windows import join_windows
+from jeva.model.windows import join_transcripts, join_windows, transcript_logits
 from jeva.training.batches import Batch, RankShard
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.recipe import TrainSettings
@@ -126,7 +126,7 @@ class StepModule(nn.Module):
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
         counts, matches = (torch.from_numpy(table).to(device) for table in (batch.counts, batch.matches))
-        decision = head(states[batch.state_of_row], features, counts, matches)
+        decision = head(self._of_rows(states, batch, features[0], counts), features, counts, matches)
         losses, targets = row_losses(decision, batch.rows, batch.mass)
         if weight := self._settings.ordinal_loss:
             levels = torch.from_numpy(batch.levels).to(device)
@@ -140,6 +140,20 @@ class StepModule(nn.Module):
             losses = self._with_clutter(losses, states, batch)
         weights = losses.new_tensor([row.weight for row in batch.rows])
         return StepOutput(losses * weights, decision.scores)
+
+    def _of_rows(self, states: Tensor, batch: Batch, options: Tensor, counts: Tensor) -> Tensor:
+        """[B, D], with a conversation's transcript and request joined as they are in answering."""
+        own, twice = (
+            states[batch.state_of_row],
+            [self.network.tokenize.reads_twice(row.state) for row in batch.rows],
+        )
+        if not any(twice):
+            return own
+        parts = states[batch.bare_of_row], own
+        logits = transcript_logits(*parts, options, counts.clamp(max=1).log())
+        logits = logits * own.new_tensor([row.matches_words for row in batch.rows])
+        joined = join_transcripts(*parts, logits, unit=self.network.head.unit_state)
+        return torch.where(own.new_tensor(twice, dtype=torch.bool)[:, None], joined, own)
 
     def _with_clutter(self, losses: Tensor, states: Tensor, batch: Batch) -> Tensor:
         """Clutter must not move a request's vector, and clutter alone must not pass for a request."""
