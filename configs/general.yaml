@@ -1,52 +1,42 @@
-# One model that follows new questions and tells options apart, in the five stages at a laptop's size.
-# flan-t5-base already answers questions, and its start keeps that.
+# One model that follows new questions and rules, and tells thousands of options apart, at a laptop's size.
+# flan-t5-base already answers questions. Its start keeps that, and the anchored sources stop it from fading.
 model:
   encoder: google/flan-t5-base
+  second_look: 3
+  head: {words: true}
+  templates: {split_identifiers: true}
   max_state_tokens: 512
   max_option_tokens: 256
 
 stages:
-  - name: typed
-    sources: {negation: 5, everyday: 5, nlupp: 3, support: 1.5, sst5: 1, wishes: 0.5}
-    steps: 48
-    options: [3, 8]
-    rate_scale: 0.7
-  - name: intent
-    sources: {banking77: 1}
-    steps: 130
-    replay: 0.15
+  - name: mixed  # at this size, one stage does better than five
+    sources: {
+      banking77: 30, clinc150: 2, tool-pool: 3, toole: 2,
+      nlupp: 10, everyday: 3, negation: 1.5, wishes: 1.2,
+      sst5: 7, emobank: 2, stsb: 1,
+      rte: 1.5, boolq-small: 0.7, commonsense-qa: 3,
+    }
+    steps: 225
     options: [16, 48]
     draws: 4
-  - name: verification
-    sources: {rte: 1, boolq-small: 1}
-    steps: 12
-    replay: 0.5
-    rate_scale: 0.3
-    max_state_tokens: 224
-  - name: reading
-    sources: {commonsense-qa: 1}
-    steps: 8
-    replay: 0.5
-    rate_scale: 0.3
-    max_state_tokens: 224
-  - name: retrieval
-    sources: {toole: 4, banking77: 8, negation: 1.5, everyday: 1}  # replay alone is too little for the last three
-    steps: 72
-    replay: 0.12
-    rate_scale: 0.5
-    options: [16, 48]
-    draws: 4
-    by_source:  # a tool's description costs as much as a request
-      toole: {options: [4, 16]}
+    by_source:
+      banking77: {second_looks: 0.04}
+      clinc150: {options: [2, 6], second_looks: 0.3, anchor_share: 0.5}
+      tool-pool: {options: [2, 6], second_looks: 0.3, anchor_share: 0.5}
+      toole: {options: [2, 6], anchor_share: 0.5}
+      rte: {anchor_share: 0.8}
+      boolq-small: {anchor_share: 0.8}
+      commonsense-qa: {second_looks: 1, anchor_share: 0.8}
     max_state_tokens: 224
     max_option_tokens: 64
 
-train: {batch_size: 48, group_size: 2, truncate: true, rephrase: true, start_rows: 512}
-optimizer: {encoder_rate: 3.0e-3, head_rate: 1.0e-3}
+train: {batch_size: 68, truncate: true, rephrase: true, start_rows: 420, ordinal_loss: 1}
+optimizer: {encoder_rate: 2.5e-3, head_rate: 1.0e-3}
 validation:
-  rows: 80
+  rows: 200  # enough to show a fall of 8 points
+  max_options: 160
   at_start: true
-  sources: [everyday-nouls, nlupp-unseen]
+  sources: [everyday-nouls, nlupp-unseen, policies]
   holdout_options: {toole: 0.15}
   false_alarm: 0.05
-checkpoint: {every_steps: 25}
+checkpoint: {every_steps: 20}

@@ -43,6 +43,7 @@ class Row:
     has_request: bool = True  # if not, the state is all clutter, and the options mean nothing
     is_score: bool = False
     is_noul: bool = False
+    anchor_share: float = 0.0  # of a Noul's target, what the language model's own answer replaces
 
 
 class Sampling(NamedTuple):
@@ -275,14 +276,15 @@ class BatchPlan:
             sampling = Sampling(stage.options, stage.none_rate, True, stage.draws, stage.given_negatives)
             rng = generator(self.seed, "options", name, step)
             hard = mined.get(name) if stage.mined_options else None
-            rows += (drawn := draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard))
+            own = draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard)
             if clutter := self.clutter.get(name):
-                rows += cluttered_rows(self.tasks[name], drawn, clutter, self.templates, rng)
+                own += cluttered_rows(self.tasks[name], own, clutter, self.templates, rng)
             if self.pointwise:
                 ask_about, fits, every_row = self.pointwise
                 if not every_row:
                     indices = [index for index in indices if rng.random() < stage.second_looks]
                 mined_here = {} if every_row else hard or {}
                 more = pointwise_rows(self.tasks[name], indices, self.templates, ask_about, rng, mined_here)
-                rows += [row for row in more if fits(row.state, span.stage)]
+                own += [row for row in more if fits(row.state, span.stage)]
+            rows += [replace(row, anchor_share=stage.anchor_share) if row.is_noul else row for row in own]
         return rows

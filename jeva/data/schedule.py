@@ -27,6 +27,8 @@ class SourceSampling(Settings):
     """Replaces the stage's `given_negatives`."""
     second_looks: float | None = Field(default=None, ge=0, le=1, exclude_if=lambda share: share is None)
     """Replaces the stage's `second_looks`."""
+    anchor_share: float | None = Field(default=None, ge=0, le=1, exclude_if=lambda share: share is None)
+    """Replaces the stage's `anchor_share`."""
 
 
 class Stage(Settings):
@@ -56,6 +58,9 @@ class Stage(Settings):
     """How many of the hard negatives that a row's source brings are drawn each time."""
     second_looks: float = Field(default=0.2, ge=0, le=1, exclude_if=lambda share: share == 0.2)
     """With `model.second_look`, the fraction of Choices that also teach it, by a right and a wrong option."""
+    anchor_share: float = Field(default=0, ge=0, le=1, exclude_if=lambda share: not share)
+    """How much of a Noul's or a second look's target is the language model's own answer, without the adapter.
+    """
     by_source: dict[str, SourceSampling] = Field(default_factory=dict)
     """Settings for single sources, by name or file stem."""
     max_state_tokens: PositiveInt | None = None

@@ -55,6 +55,15 @@ class Batch:
     matches: np.ndarray  # [B, P], of words
     levels: np.ndarray  # [B, P], a Score's options numbered from 1, and 0 elsewhere
     truncated: int
+    is_anchored: bool  # whether any rank has a row whose target includes the language model's own answer
+
+    @property
+    def anchored(self) -> list[int]:
+        return [index for index, row in enumerate(self.rows) if row.anchor_share]
+
+    @property
+    def anchored_shard(self) -> RankShard:
+        return RankShard([self.shard.states[self.state_of_row[index]] for index in self.anchored])
 
 
 class Assignment(NamedTuple):
@@ -118,6 +127,7 @@ class Batcher:
             matches,
             levels,
             truncated,
+            any(row.anchor_share for row in rows),
         )
 
     def _assign(self, rows: Sequence[Row], stage: Stage | None) -> Assignment:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
+from peft.helpers import rescale_adapter_scale
 from torch import Tensor, nn
 
 from jeva.config import import_object
 from jeva.data.sampling import Row
+from jeva.decisions import Noul
 from jeva.errors import JevaError
 from jeva.model.chunks import Chunk, recomputed_count
 from jeva.model.hardware import pick_dtype
@@ -19,6 +21,7 @@ from jeva.model.head import Decision
 from jeva.model.lora import LeanLoraLinear
 from jeva.model.losses import Targets, decision_loss, ranked_probability_score, tags_loss
 from jeva.model.network import Network
+from jeva.model.own_answer import own_log_odds
 from jeva.model.planner import TokenIds
 from jeva.model.windows import join_transcripts, join_windows, transcript_logits
 from jeva.training.batches import Batch, RankShard
@@ -122,12 +125,13 @@ class StepModule(nn.Module):
         """Other work that needs the weights comes as a function."""
         if not isinstance(batch, Batch):
             return batch()
+        mass = self._anchored_mass(batch) if batch.is_anchored else batch.mass
         states, options = self.vectors(batch.shard)
         head, device = self.network.head, states.device
         features = head.option_features(options[torch.from_numpy(batch.columns)])
         counts, matches = (torch.from_numpy(table).to(device) for table in (batch.counts, batch.matches))
         decision = head(self._of_rows(states, batch, features[0], counts), features, counts, matches)
-        losses, targets = row_losses(decision, batch.rows, batch.mass)
+        losses, targets = row_losses(decision, batch.rows, mass)
         if weight := self._settings.ordinal_loss:
             levels = torch.from_numpy(batch.levels).to(device)
             losses = losses + weight * ranked_probability_score(decision, targets.mass, levels)
@@ -140,6 +144,21 @@ class StepModule(nn.Module):
             losses = self._with_clutter(losses, states, batch)
         weights = losses.new_tensor([row.weight for row in batch.rows])
         return StepOutput(losses * weights, decision.scores)
+
+    @torch.no_grad()
+    def _anchored_mass(self, batch: Batch) -> np.ndarray:
+        """Targets that keep the model's own answers, as in Learning without Forgetting (arXiv 1606.09282)."""
+        network, mass = self.network, batch.mass.copy()
+        with rescale_adapter_scale(network.encoder.backbone, 0):
+            pooled = self._encode(batch.anchored_shard)
+        words = network.tokenize.templates.render_options(Noul(instructions="?"))
+        for index, true in zip(
+            batch.anchored, own_log_odds(network, pooled, words).sigmoid().tolist(), strict=True
+        ):
+            row = batch.rows[index]
+            sides = batch.row_columns[index][list(row.option_set.slots.values())]
+            mass[index, sides] += row.anchor_share * (np.array([1 - true, true]) - mass[index, sides])
+        return mass
 
     def _of_rows(self, states: Tensor, batch: Batch, options: Tensor, counts: Tensor) -> Tensor:
         """[B, D], with a conversation's transcript and request joined as they are in answering."""

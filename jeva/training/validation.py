@@ -25,6 +25,7 @@ from jeva.inference.torch_runtime import TorchRuntime
 from jeva.metrics import statistics
 from jeva.metrics.statistics import majority_is_right
 from jeva.model.head import Decision
+from jeva.model.own_answer import own_log_odds
 from jeva.model.start import default_prompts
 from jeva.training.recipe import ValidationSettings
 from jeva.training.step import row_losses
@@ -51,14 +52,10 @@ class OwnAnswerer:
     def accuracy(self, nouls: list[Example]) -> float:
         texts = [self._prompts.render_state(example.state, example.question) for example in nouls]
         states = self._tokenize(texts, "state", truncate=True)
-        words = self._tokenize(self._prompts.render_options(nouls[0].question), "option")
-
-        def own_log_odds() -> list[float]:
-            embedded = self._runtime.network.encoder.embed([word.body for word in words])
-            assert embedded is not None
-            return (self._runtime.pool_states(states) @ (embedded[1] - embedded[0])).tolist()
-
-        log_odds = self._runtime.run(own_log_odds)
+        runtime, words = self._runtime, self._prompts.render_options(nouls[0].question)
+        log_odds = runtime.run(
+            lambda: own_log_odds(runtime.network, runtime.pool_states(states), words).tolist()
+        )
         return float(
             np.mean(
                 [

@@ -128,7 +128,7 @@ def _settled_start(recipe: Recipe, begun: CheckpointState | None) -> SavedModel:
 def _templates(config: ModelConfig, recipe: Recipe, curriculum: Curriculum) -> Templates:
     templates, tasks = config.templates, curriculum.training.values()
     is_chosen = recipe.start_from or "templates" in recipe.model.model_fields_set or config.has_readout
-    is_chosen = is_chosen or config.second_look  # which names its option in the question
+    is_chosen = is_chosen or config.second_look > 0  # which names its option in the question
     if config.is_joint:
         if not templates.reads_question:  # a pointwise row names its option in the question
             templates = templates.model_copy(
@@ -164,6 +164,11 @@ def _plan(
         raise JevaError("Several labels a row need the coverage gate, and model.head.gate is off.")
     if config.is_joint and recipe.train.clutter:
         raise JevaError("train.clutter is for a decoupled model.")
+    is_anchored = any(
+        stage.for_source(name).anchor_share for stage in recipe.stages for name in stage.sources
+    )
+    if is_anchored and not (config.has_readout and config.tuning == "lora"):
+        raise JevaError("A stage's anchor_share needs model.start=language-model and model.tuning=lora.")
     # A decoder reads a state once for the questions that share a batch.
     groups_records = config.pooling == "last" and curriculum.rules.groups_records
     adjust = partial(stage_lengths, recipe, begun=begun, is_branch=is_branch)
