@@ -17,6 +17,7 @@ from jeva.model.tokenizer import TextTokenizer
 SATURATION, LENGTH_PENALTY = 1.2, 0.75  # BM25's k1 and b
 OPTION_TOKENS, STATE_TOKENS = 32, 20  # usual lengths. A set's own mean would tie an option to the others
 HISTORY_WEIGHT, HISTORY_CHARACTERS = 0.2, 500  # a conversation's other turns, against its last user turn
+DESCRIPTION_WORDS = 12  # a vector holds all of a shorter name, and matching its words only misleads
 REMEMBERED_BAGS, REMEMBERED_SETS = 2**17, 4
 
 Bag = tuple[np.ndarray, np.ndarray]  # an option's distinct words, and their weights
@@ -29,21 +30,30 @@ class WordIndex(NamedTuple):
     words: np.ndarray
     owners: np.ndarray
     weights: np.ndarray
-    size: int
+    lengths: np.ndarray  # each option's distinct words
     places: np.ndarray | None = None  # in a part of the set: each owner's slot there, or -1
+
+    @property
+    def size(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def strength(self) -> float:
+        """From 0 for a set of short names, to 1 for one of descriptions."""
+        return min(1.0, float(self.lengths.mean()) / DESCRIPTION_WORDS) ** 2
 
     @classmethod
     def of(cls, bags: Sequence[Bag]) -> Self:
         words, weights = map(np.concatenate, zip(*bags, strict=True))
-        owners = np.repeat(np.arange(len(bags)), [len(own) for own, _ in bags])
+        owners = np.repeat(np.arange(len(bags)), lengths := np.array([len(own) for own, _ in bags]))
         order = np.argsort(words, kind="stable")
-        return cls(words[order], owners[order], weights[order], len(bags))
+        return cls(words[order], owners[order], weights[order], lengths)
 
     def among(self, slots: np.ndarray) -> Self:
         """Of a whole set. Rarity is then counted among these alone."""
         places = np.full(self.size, -1)
         places[slots] = np.arange(len(slots))
-        return self._replace(size=len(slots), places=places)
+        return self._replace(lengths=self.lengths[slots], places=places)
 
     def totals(self, asked: np.ndarray) -> np.ndarray:
         """[P], for a state's distinct words."""
@@ -77,7 +87,7 @@ class WordMatcher:
                 more = np.setdiff1d(self._recent_words(state), asked)
                 total, count = total + HISTORY_WEIGHT * index.totals(more), count + HISTORY_WEIGHT * len(more)
             matches[row] = total * (STATE_TOKENS / max(count, 1)) ** 0.5
-        return matches
+        return matches * index.strength
 
     def _recent_words(self, state: Text) -> np.ndarray:
         """Of what was said. A tool's result is mostly data."""
