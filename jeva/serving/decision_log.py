@@ -91,16 +91,22 @@ class DecisionLog:
             decision = _find(file, request_id, DecisionLine)
             questions = {name: self._question(file, key) for name, key in decision.questions.items()}
             allowed = _find(file, decision.allowed, AllowedLine).labels if decision.allowed else None
-            record = bounded(Record(decision.state, questions), only=allowed)
-            with refusing("gold"):
-                gold = parse_feedback(values, record.questions)
-            given = {name: one.to_dict() for name, one in gold.items()}
+        record = bounded(Record(decision.state, questions), only=allowed)
+        with refusing("gold"):  # outside the lock, for which answers wait
+            gold = parse_feedback(values, record.questions)
+        given = {name: one.to_dict() for name, one in gold.items()}
+        with self._opened() as file:
+            _find(file, request_id, DecisionLine)  # the log may have been moved meanwhile
             _append(file, FeedbackLine(time=_now(), request_id=request_id, gold=given))
         return replace(record, gold=gold), decision
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
-        with self._turn, self._lock, open(self._path, "a+b", opener=partial(os.open, mode=PRIVATE)) as file:
+        with (
+            self._turn,
+            self._lock.acquire(poll_interval=0.001),
+            open(self._path, "a+b", opener=partial(os.open, mode=PRIVATE)) as file,
+        ):
             if not file.seek(0, os.SEEK_END):  # another program may have made it
                 self._path.chmod(PRIVATE)
             yield file
