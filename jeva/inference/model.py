@@ -130,9 +130,7 @@ class Jeva:
         model = cls(load_runtime(saved, device, dtype), saved.metadata, **settings)
         model._source = saved.origin.absolute(), device, dtype
         if stored.model and stored.model == model._vector_fingerprint:
-            with suppress(
-                JevaError
-            ):  # it can still answer other questions, and its own are refused when asked
+            with suppress(JevaError):  # its own questions are then refused when asked, and others are not
                 model._prepare(stored)
         return model
 
@@ -341,8 +339,7 @@ class Jeva:
         ):
             marks.append(repr(own))
         if leader_count := self.runtime.config.second_look * self._settings["second_look"]:
-            look = fitted or Calibration()
-            marks.append(repr((leader_count, look.first_weight, look.second_weight, look.look_margin)))
+            marks.append(f"{leader_count} {(fitted or Calibration()).look.model_dump_json()}")
         if not (marks := list(filter(None, [*marks, templates.control_tokens]))):
             return self._vector_fingerprint
         return hashlib.sha256(" ".join([self._vector_fingerprint, *marks]).encode()).hexdigest()[:32]
