@@ -109,7 +109,7 @@ def by_semantic_router(bench: Bench, file: Path) -> Search:
     tools = sorted(read_options(str(file)).definitions.items(), key=lambda tool: len(str(tool[1])))
     routes = [Route(name=label, utterances=[text]) for label, text in tools]
     router = IndexedRouter(HuggingFaceEncoder(name=bench.model(MINILM), device="cpu"), routes, top_k=TOP)
-    return lambda request: [choice.name for choice in router(request, limit=TOP)]
+    return lambda request: [choice.name for choice in router(request, limit=TOP)]  # type: ignore[union-attr, misc]
 
 
 def requests(bench: Bench, folder: str, split: str) -> list[Record]:
