@@ -14,6 +14,29 @@ from jeva.decisions.templates import OptionSet, Templates
 STORED_BY_ALIAS = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
 
+class LookWeights(BaseModel):
+    """How a second look is joined to the first pass. Each weight is given for two options, and for many."""
+
+    first: tuple[float, float] = (1, 1)  # of the first pass's log share
+    second: tuple[float, float] = (1, 1)  # of the look's log odds
+    reach: float = 5  # the largest difference in log odds that a look is expected to bring
+
+    def _at(self, option_count: int) -> tuple[float, float]:
+        first, second = (
+            many + (two - many) * 2 / max(option_count, 2) for two, many in (self.first, self.second)
+        )
+        return first, second
+
+    def logits(self, option_count: int, log_shares: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+        first, second = self._at(option_count)
+        return first * log_shares + second * log_odds
+
+    def margin(self, option_count: int) -> float:
+        """An option whose log share is further behind the best cannot catch up, so it gets no look."""
+        first, second = self._at(option_count)
+        return self.reach * second / first
+
+
 class Calibration(BaseModel):
     """All that was fitted on held-out rows. It adjusts the head's output, and changes no weight."""
 
@@ -27,11 +50,7 @@ class Calibration(BaseModel):
     shifts: list[tuple[int, float]] = []  # for a Choice of so many options, what the logit loses
     allowance: float = 0  # what it gains when the answer is an option that training never saw
     shifts_tags: bool = False  # whether those two apply to Tags too, whose threshold was then set to suit
-
-    # Among a second look's leaders: the weights of the first pass's log share, and of the look's log odds.
-    first_weight: float = Field(default=1, exclude_if=lambda weight: weight == 1)
-    second_weight: float = Field(default=1, exclude_if=lambda weight: weight == 1)
-    look_margin: float = Field(default=5, exclude_if=lambda margin: margin == 5)  # in log share, to the best
+    look: LookWeights = Field(default=LookWeights(), exclude_if=lambda look: look == LookWeights())
 
     def gate(self, coverage_logits: np.ndarray) -> np.ndarray:
         return (coverage_logits - self.gate_threshold) / self.gate_temperature - self.int8_shift
@@ -70,8 +89,7 @@ class ModelMetadata(BaseModel):
 
     def temperatures(self) -> Calibration:
         """The calibration without any rate, as a continued model keeps it until it has been fitted again."""
-        kept = {"temperature", "gate_threshold", "gate_temperature"}
-        kept |= {"first_weight", "second_weight", "look_margin"}
+        kept = {"temperature", "gate_threshold", "gate_temperature", "look"}
         return Calibration(**(self.calibration or Calibration()).model_dump(include=kept))
 
     def table_schema(self) -> TableSchema:

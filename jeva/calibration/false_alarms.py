@@ -57,9 +57,14 @@ class NoneFitter:
             Record(example.state, {str(size): self._thinned(example, size) for size in sizes})
             for example in examples
         )
-        predictor = Predictor(self._runtime, truncate=True, metadata=self.with_calibration(calibration))
+        predictor = self._predictor(calibration)
         found = [[outputs[str(size)].margin for size in sizes] for _, outputs in predictor(records)]
         return np.reshape(found, (len(examples), len(sizes)))
+
+    def _predictor(self, calibration: Calibration | None) -> Predictor:
+        """A second look would not change the margins."""
+        metadata = self.with_calibration(calibration)
+        return Predictor(self._runtime, truncate=True, metadata=metadata, second_look=False)
 
     def _thinned(self, example: Example, size: float) -> Question:
         question = example.question
@@ -89,7 +94,7 @@ class NoneFitter:
 
         def shift(asked: Mapping[int, Question], rate: float) -> float:
             sets = {key: (question, OptionSet(question, templates)) for key, question in asked.items()}
-            predictor = Predictor(self._runtime, truncate=True, metadata=self.with_calibration(self._base))
+            predictor = self._predictor(self._base)
             asks, known = [Ask(one.state, *sets[id(one.question)]) for one in graded], dict[Text, Vectors]()
             batches = (asks[at : at + BATCH_RECORDS] for at in range(0, len(asks), BATCH_RECORDS))
             margins = [own.margin for batch in batches for own in predictor.score(batch, known)]

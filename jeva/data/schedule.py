@@ -37,7 +37,7 @@ class Stage(Settings):
     name: str
     """Names the stage in logs and in overrides."""
     sources: dict[PresetOrFile, PositiveFloat] = Field(min_length=1)
-    """Each source's name or path, with its weight in the mixture."""
+    """Each source's name or path, or a data file, with its weight in the mixture."""
     steps: NonNegativeInt | None = None
     """The stage's length. Give this or `epochs`."""
     epochs: PositiveFloat | None = None

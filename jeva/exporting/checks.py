@@ -56,7 +56,9 @@ def stand_in_requests(metadata: ModelMetadata) -> list[Record]:
 
 def probabilities(runtime: Runtime, requests: list[Record], metadata: ModelMetadata) -> np.ndarray:
     """As they would be served, since a low temperature magnifies any difference."""
-    predictor = Predictor(runtime, truncate=True, metadata=ModelMetadata(calibration=metadata.temperatures()))
+    served = ModelMetadata(calibration=metadata.temperatures())
+    # A second look is made of Nouls, which are checked. Rounding could change which options get one.
+    predictor = Predictor(runtime, truncate=True, metadata=served, second_look=False)
     asked = ((request.state, one) for request in requests for one in request.questions.values())
     outputs = predictor.score([Ask(state, one, OptionSet(one, predictor.templates)) for state, one in asked])
     return np.array([chance for output in outputs for chance in (*output.shares, output.null_probability)])

@@ -40,6 +40,7 @@ class Ask(NamedTuple):
     question: Question
     options: OptionSet  # the question's, or some of them. Many asks may share one
     top_k: int | None = None  # of a Choice's options, how many are wanted
+    second_look: bool = True
 
 
 class QuestionOutput(NamedTuple):
@@ -133,11 +134,11 @@ class Predictor:
         """As one batch. `known` holds the features of options that earlier batches encoded."""
         known = {} if known is None else known
         first = self.first_pass(asks, known)
-        margin = self._calibration.look_margin
+        look = self._calibration.look
         chosen = {
-            index: leaders(first[index][0].each, self._leader_count, margin)
+            index: leaders(first[index][0].each, self._leader_count, look.margin(len(ask.options)))
             for index, ask in enumerate(asks)
-            if self._leader_count and isinstance(ask.question, Choice)
+            if self._leader_count and ask.second_look and isinstance(ask.question, Choice)
         }
         looks = (
             self.look_again([(asks[index], slots) for index, slots in chosen.items()], known)
@@ -147,7 +148,7 @@ class Predictor:
         for (index, slots), log_odds in zip(chosen.items(), looks, strict=True):
             if log_odds is not None:
                 (shares, tokens), counts = first[index], asks[index].options.counts
-                first[index] = revised(shares, counts, slots, log_odds, self._calibration), tokens
+                first[index] = revised(shares, counts, slots, log_odds, look), tokens
         return [_output(ask, *found) for ask, found in zip(asks, first, strict=True)]
 
     def look_again(

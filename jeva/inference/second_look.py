@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jeva.artifacts.metadata import Calibration
+from jeva.artifacts.metadata import LookWeights
 
 
 class Shares(NamedTuple):
@@ -25,11 +25,11 @@ def leaders(shares: np.ndarray, count: int, margin: float) -> np.ndarray:
 
 
 def revised(
-    first: Shares, counts: np.ndarray, slots: np.ndarray, log_odds: np.ndarray, fitted: Calibration
+    first: Shares, counts: np.ndarray, slots: np.ndarray, log_odds: np.ndarray, look: LookWeights
 ) -> Shares:
     """The leaders share out anew what they held together. Whether none wins does not change."""
     each, held = first.each.copy(), first.each[slots] @ counts[slots]
-    logits = fitted.first_weight * np.log(each[slots]) + fitted.second_weight * log_odds
+    logits = look.logits(len(each), np.log(each[slots]), log_odds)
     weights = np.exp(logits - logits.max())
     each[slots] = held * weights / (weights @ counts[slots])
     return Shares(each, first.coverage_logit + float(np.log(first.each.max() / each.max())))

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -10,20 +10,25 @@ import numpy as np
 from jeva.artifacts.checkpoints import CheckpointState
 from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.calibration.false_alarms import EXPECTED_ALARMS, NoneFitter
+from jeva.calibration.second_look import Looked, fit_look_weights
 from jeva.calibration.tags import best_threshold
 from jeva.calibration.temperatures import FEWEST_ROWS, FalseAlarmGoal, Sample, fit_temperatures
 from jeva.data.sampling import Sampling, draw_rows
 from jeva.data.schedule import generator
 from jeva.data.tasks import Task
+from jeva.decisions import Choice
+from jeva.decisions.templates import Text
 from jeva.inference.predictor import Predictor
-from jeva.inference.runtime import Runtime
+from jeva.inference.runtime import Runtime, Vectors
+from jeva.inference.second_look import leaders
 from jeva.training.recipe import ValidationSettings
 from jeva.training.setup.preparation import Setup
-from jeva.training.validation import score_rows, tag_chances
+from jeva.training.validation import ask_of, score_rows, tag_chances
 
 logger = logging.getLogger(__name__)
 
 FALSE_ALARM_ROWS = 300  # a rate of a few percent needs more rows than an accuracy does
+LOOK_ROWS = 100  # of each source
 
 
 def calibrate_run(setup: Setup, state: CheckpointState, samples: Sequence[Sample], runtime: Runtime) -> None:
@@ -34,6 +39,12 @@ def calibrate_run(setup: Setup, state: CheckpointState, samples: Sequence[Sample
     )
     if not samples or not all(one.row.is_tags for one in samples):
         metadata.calibration = _temperatures(setup, state, samples, held_out, runtime)
+    if state.model.second_look and metadata.calibration:
+        # Sources that were never trained on count too: it is for their like that the look is there.
+        predictor = Predictor(runtime, truncate=True, metadata=metadata)
+        tasks, settings = [*held_out, *setup.curriculum.untrained], setup.recipe.validation
+        looked = [row for task in tasks for row in _looked_at(task, predictor, settings)]
+        metadata.calibration.look = fit_look_weights(looked) or metadata.calibration.look
     _set_tag_thresholds(metadata, samples, held_out)
     if kept := setup.kept_rate:
         metadata.calibration = fitted = NoneFitter(runtime, metadata, kept.rate).fit(kept.examples)
@@ -85,7 +96,23 @@ def _at_every_size(task: Task, predictor: Predictor, settings: ValidationSetting
     draws = (
         draw_rows(task, indices, predictor.templates, Sampling((size, size), 0.5), rng) for size in sizes
     )
-    return score_rows(task, [row for rows in draws for row in rows], predictor)
+    rows = [row for own in draws for row in own]
+    return score_rows(rows, [ask_of(task, row) for row in rows], predictor)
+
+
+def _looked_at(task: Task, predictor: Predictor, settings: ValidationSettings) -> Iterator[Looked]:
+    """Its Choices, with a look at every leader, however far behind."""
+    rng, most = generator(0, "second look", task.name), settings.max_options
+    indices = rng.permutation(len(task))[: min(settings.rows, LOOK_ROWS)].tolist()
+    rows = draw_rows(task, indices, predictor.templates, Sampling((most, most)), rng)
+    rows = [row for row in rows if isinstance(task[row.example].question, Choice) and row.mass.any()]
+    asks, known = [ask_of(task, row) for row in rows], dict[Text, Vectors]()
+    shares = [first.each for first, _ in predictor.first_pass(asks, known)]
+    chosen = [leaders(own, predictor.runtime.config.second_look, math.inf) for own in shares]
+    looks = predictor.look_again(list(zip(asks, chosen, strict=True)), known)
+    for row, own, slots, log_odds in zip(rows, shares, chosen, looks, strict=True):
+        if log_odds is not None and (is_right := row.mass[slots] == row.mass.max()).any():
+            yield Looked(len(own), np.log(own[slots]), log_odds, is_right)
 
 
 def _set_tag_thresholds(metadata: ModelMetadata, samples: Sequence[Sample], held_out: Sequence[Task]) -> None:

@@ -249,6 +249,10 @@ class Footprint:
             total += max(launching, self.flops([chunk], again) / (utilisation * device.peak_flops))
         return total
 
+    def forward_seconds(self, chunks: Sequence[Chunk], device: Device, utilisation: float) -> float:
+        """With no backward pass."""
+        return self.seconds(chunks, 0, device, utilisation) / self._passes(False)
+
     def _passes(self, recomputed: bool) -> int:
         """Through the encoder: forward, backward, and forward again for each kind of recomputation."""
         return 1 if self._config.tuning == "frozen" else 2 + self._recipe.train.checkpoint_layers + recomputed

@@ -152,9 +152,8 @@ class StepModule(nn.Module):
         with rescale_adapter_scale(network.encoder.backbone, 0):
             pooled = self._encode(batch.anchored_shard)
         words = network.tokenize.templates.render_options(Noul(instructions="?"))
-        for index, true in zip(
-            batch.anchored, own_log_odds(network, pooled, words).sigmoid().tolist(), strict=True
-        ):
+        chances = own_log_odds(network, pooled, words).sigmoid().tolist()
+        for index, true in zip(batch.anchored, chances, strict=True):
             row = batch.rows[index]
             sides = batch.row_columns[index][list(row.option_set.slots.values())]
             mass[index, sides] += row.anchor_share * (np.array([1 - true, true]) - mass[index, sides])

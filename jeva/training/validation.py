@@ -16,7 +16,7 @@ from jeva.calibration.temperatures import Sample
 from jeva.data.sampling import Row, Sampling, draw_rows
 from jeva.data.schedule import Stage, generator
 from jeva.data.tasks import Example, Task
-from jeva.decisions import Content, Noul
+from jeva.decisions import Noul
 from jeva.decisions.gold import right_outcomes
 from jeva.decisions.rules import sigmoid, tag_logits
 from jeva.decisions.templates import Text
@@ -107,14 +107,13 @@ class TaskResult(NamedTuple):
     samples: list[Sample]  # drawn as in training, for calibration
 
 
-def score_rows(
-    task: Task, rows: Sequence[Row], predictor: Predictor, states: Sequence[Content] = ()
-) -> list[Sample]:
-    """Each row's question, with the row's options, as if a user had asked. `states` replace the rows' own."""
-    asks = [
-        Ask(state, task[row.example].question, row.option_set.among(row.slots))
-        for row, state in zip(rows, states or [task[row.example].state for row in rows], strict=True)
-    ]
+def ask_of(task: Task, row: Row, *, second_look: bool = False, state_of: Row | None = None) -> Ask:
+    """The row's question, with the row's options, as if a user had asked."""
+    state, options = task[(state_of or row).example].state, row.option_set.among(row.slots)
+    return Ask(state, task[row.example].question, options, second_look=second_look)
+
+
+def score_rows(rows: Sequence[Row], asks: Sequence[Ask], predictor: Predictor) -> list[Sample]:
     return list(map(_sample, rows, asks, predictor.score(asks)))
 
 
@@ -148,10 +147,12 @@ def validate_task(
     swapped = [
         (row, other) for row, other in pairwise(whole[: swaps + 1]) if other.state.body != row.state.body
     ]
-    asked = [*((row, row) for row in whole + drawn), *swapped]
-    results = score_rows(
-        task, [row for row, _ in asked], predictor, [task[of.example].state for _, of in asked]
-    )
+    asks = [
+        *(ask_of(task, row, second_look=True) for row in whole),
+        *(ask_of(task, row) for row in drawn),  # the temperatures are the first pass's
+        *(ask_of(task, row, second_look=True, state_of=other) for row, other in swapped),
+    ]
+    results = score_rows([*whole, *drawn, *(row for row, _ in swapped)], asks, predictor)
     count = len(whole)
     on_whole, on_drawn, on_swapped = results[:count], results[count : 2 * count], results[2 * count :]
 

@@ -23,6 +23,7 @@ class Load(NamedTuple):
     tokens: int
     chunks: list[Chunk]
     head_size: tuple[int, int]  # its rows, and the options that they use
+    anchors: list[Chunk]  # read once more, with no adapter and no backward pass
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class StageSample:
         return max(
             footprint.activations(chunks, recomputed_count(chunks, kept_tokens))
             + footprint.head_activations(*head)
-            for _, chunks, head in self.loads
+            for _, chunks, head, _ in self.loads
         )
 
     def hours(self, footprint: Footprint, kept_tokens: int, device: Device, utilisation: float) -> float:
@@ -62,7 +63,8 @@ class StageSample:
             len(loads)
             * max(
                 footprint.seconds(chunks, recomputed_count(chunks, kept_tokens), device, utilisation)
-                for _, chunks, _ in loads
+                + footprint.forward_seconds(anchors, device, utilisation)
+                for _, chunks, _, anchors in loads
             )
             for loads in self.steps.values()
         ]
@@ -75,7 +77,8 @@ def sample_stages(plan: BatchPlan, recipe: Recipe, network: Network, ranks: int)
 
     def load(batch: Batch) -> Load:
         texts, chunks = plan_calls(network, batch.shard, recipe.train.chunk_tokens)
-        return Load(sum(map(len, texts)), chunks, batch.counts.shape)
+        _, anchors = plan_calls(network, batch.anchored_shard, recipe.train.chunk_tokens)
+        return Load(sum(map(len, texts)), chunks, batch.counts.shape, anchors)
 
     for span in (span for span in plan.schedule.spans if span.length):
         mined |= _mined_at_random(span, plan, recipe.mining)
