@@ -1,6 +1,7 @@
 """Whether a model reads a conversation by its last user turn, and uses the rest where that says too little.
 
-Top-1 with MiniLM on test rows, with 95% Wilson intervals. The untrained model is what `jeva init` makes.
+Top-1 with MiniLM, with 95% Wilson intervals, on 300 test requests for tools and 400 test rows of SGD.
+The untrained model is what `jeva init` makes.
 The unrelated exchanges are two other test requests, each with a reply that names its tool. The wordings of
 those replies and of the follow-ups are model-written. SGD's test services are not in its training rows.
 On tau-bench, every fifth task is held out with all its traces. None counts as an answer on SGD and on every
@@ -34,9 +35,10 @@ TAU_TRACES, TAU_TOOLS = "traces/tau_bench/gpt-4o-airline.json.gz", "traces/tau_b
 SYSTEM = "You are a helpful assistant with access to many tools. Be brief, and confirm before you act."
 FOLLOW_UPS = ["Yes, do that.", "Please go ahead", "OK, fine by me", "yep", "That's right, thank you."]
 BRIEFLY = {"train.batch_size": 32, "train.clutter": 0, "optimizer.encoder_rate": 2e-3}
-BRIEFLY |= {"validation.at_start": False, "validation.rows": 150}
-ON_SGD = {"train.max_steps": 40, "model.templates.state": "{state}"}
-ON_TRACES = {"train.max_steps": 130, "data.group_column": "task_id", "data.options": [TAU_TOOLS]}
+BRIEFLY |= {"validation.at_start": False, "validation.rows": 100}
+ON_SGD = {"train.max_steps": 20, "model.templates.state": "{state}"}
+ON_TRACES = {"train.max_steps": 70, "data.group_column": "task_id", "data.options": [TAU_TOOLS]}
+TOOL_REQUESTS, SGD_REQUESTS = 300, 400
 
 
 class Answer(NamedTuple):
@@ -80,6 +82,7 @@ def written(path: Path, rows: Iterable[Any]) -> Path:
 
 def with_history(bench: Bench, untrained: Path) -> Table:
     records, rng = requests(bench, "tool-pool-unseen"), np.random.default_rng(0)
+    records = [records[index] for index in rng.permutation(len(records))[:TOOL_REQUESTS]]
     tools = records[0].questions["tool"].options
 
     def exchange(besides: Record) -> tuple[str, str]:
@@ -121,7 +124,7 @@ def on_sgd(bench: Bench) -> Table:
     table = []
     for name, is_whole in {"The last turn alone": False, "The whole conversation": True}.items():
         train, test = (sgd_rows(split, is_whole=is_whole) for split in ("train", "test"))
-        train, test = train[: 10 * bench.size(len(train))], test[: bench.size(len(test))]
+        train, test = train[: 10 * bench.size(len(train))], test[: bench.size(SGD_REQUESTS)]
         file = written(bench.folder / f"sgd-{is_whole}.jsonl", map(Record.to_dict, train))
         run, seconds = bench.train(file, BRIEFLY, ON_SGD)
         graded = cell(answers(run, test), test, with_none=True)

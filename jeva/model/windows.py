@@ -9,8 +9,9 @@ RELEVANCE_SCALE = 25  # states have unit length, so without it the vector would 
 SHARPNESS = 8  # so that doubtful windows, even the first, do not outweigh a sure one
 FIRST_WINDOW_WEIGHT = 2  # times all the windows: if several read like a request, the later ones are quoted
 FIT_SCALE, USUAL_FIT = 10, 0.4
-# A transcript counts as much as its request alone once its best option is closer by this cosine.
-EVEN_GAIN, GAIN_SCALE = 0.19, 8
+# A request with an option at this cosine says what it wants, however well the other turns fit another.
+TELLING_FIT, TELLING_SCALE = 0.25, 20
+LEAST_SHARE = 0.15  # of a request, and of its transcript
 
 
 def relevance_logits(windows: Any, relevance: Any) -> Any:
@@ -32,17 +33,17 @@ def _unit(vectors: Any) -> Any:
 
 
 def transcript_logits(requests: Any, transcripts: Any, options: Any, masks: Any = 0) -> Any:
-    """[N], high where a request, such as "yes, do that", fits no option as well as its transcript does.
+    """[N], high where a request, such as "yes, do that", fits no option, and its transcript fits one.
 
     `masks` [N, P] are -inf for the options that a row lacks.
     """
     alone, whole = (_best(_unit(vectors) @ options.T + masks) for vectors in (requests, transcripts))
-    return GAIN_SCALE * (whole - alone - EVEN_GAIN)
+    return TELLING_SCALE * (whole.clip(-1, TELLING_FIT) - alone)
 
 
 def join_transcripts(requests: Any, transcripts: Any, logits: Any | None, *, unit: bool) -> Any:
     """[N, D]. Without `logits`, the two count alike."""
-    share = 0.5 if logits is None else (1 / (1 + math.e**-logits))[:, None]
+    share = 0.5 if logits is None else LEAST_SHARE + (1 - 2 * LEAST_SHARE) / (1 + math.e**-logits)[:, None]
     joined = requests + share * (transcripts - requests)
     return _unit(joined) if unit else joined
 

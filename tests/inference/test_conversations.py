@@ -32,10 +32,11 @@ def test_the_last_user_turn_leads(router, label):
 
 
 def test_the_transcript_decides_only_where_the_request_fits_no_option():
-    options, requests, transcripts = np.eye(3)[:2], np.eye(3)[[0, 2]], np.array([[0, 0.8, 0.6]] * 2)
+    options, transcripts = np.eye(3)[:2], np.array([[0, 0.96, 0.28]] * 2)
+    requests = np.array([[0.6, 0, 0.8], [0.1, 0, 0.99]])  # both fit less well than their transcripts
     logits = transcript_logits(requests, transcripts, options)
     joined = join_transcripts(requests, transcripts, logits, unit=True)
-    assert (joined @ options.T).argmax(1).tolist() == [0, 1] and joined[0, 0] > 0.99 and joined[1, 1] > 0.75
+    assert (joined @ options.T).argmax(1).tolist() == [0, 1]
     assert transcript_logits(requests, transcripts, options, np.array([0, -np.inf]))[1] < 0 < logits[1]
 
 

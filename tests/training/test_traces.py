@@ -3,6 +3,7 @@ import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from chats import call, reply, result, tool, user
 from toy_router import FILLER, OLD, train_on
@@ -11,8 +12,11 @@ import jeva
 from jeva.artifacts.opening import open_model
 from jeva.artifacts.run_rows import read_rows
 from jeva.data.groups import by_opening
+from jeva.data.sampling import Sampling, draw_rows
+from jeva.data.tasks import Task
 from jeva.data.user_data import UserData, load_user_data
 from jeva.decisions import Record
+from jeva.training.batches import Batcher
 
 TOOLS = [tool(label, f"The {label}") for label in OLD]
 
@@ -89,3 +93,15 @@ def test_logged_states_are_grouped_by_their_first_user_turn():
     states = [state for text in "abcde" for state in (text, [user(text), reply("Sure?"), user("yes")])]
     assert by_opening([Record(state, {}) for state in states]) == list("aabbccddee")
     assert by_opening([Record(state, {}) for state in states[::2]]) == []
+
+
+def test_a_conversation_is_on_the_rank_of_its_request(run):
+    tokenize, records = open_model(run).text_tokenizer(), read_rows(run)["train"][:24]
+    task = Task("traces", records)
+    rows = draw_rows(task, range(len(task)), tokenize.templates, Sampling((4, 4)), np.random.default_rng(0))
+    batches = [Batcher(tokenize, rank, 3)(rows) for rank in range(3)]
+    assert sorted(place for batch in batches for place in batch.positions) == list(range(len(rows)))
+    for batch in batches:
+        for row, whole, alone in zip(batch.rows, batch.state_of_row, batch.bare_of_row, strict=True):
+            expected = [text.ids for text in tokenize([row.state, row.state.request], "state")]
+            assert [batch.shard.states[whole], batch.shard.states[alone]] == expected
