@@ -7,9 +7,10 @@ Banking20 requests. Runoff's second round is capped at three options, which its 
 
 from pathlib import Path
 
+from studies import general
 from studies.harness.bench import FLAN_T5, MINILM, Bench, Table
 
-RECIPES, MODELS = ["comparison"], [MINILM, FLAN_T5]
+RECIPES, MODELS = ["comparison", "general"], [MINILM, FLAN_T5]
 COLUMNS = {  # a part, its condition and a metric
     "Banking20": ("banking20", "", "accuracy"),
     "Policies": ("policies", "aligned", "accuracy"),
@@ -40,7 +41,8 @@ def measure(bench: Bench) -> Table:
     systems = {
         "flan-t5-base, one prompt": f"lm:{bench.model(FLAN_T5)}",
         "flan-t5-base, Runoff": f"runoff:lm:{bench.model(FLAN_T5)}",
+        "flan-t5-base, Jeva `general`": f"jeva:{general.trained(bench).run}",
         "MiniLM, untrained": f"embedding:{bench.model(MINILM)}",
-        "Jeva, from MiniLM": f"jeva:{bench.train('comparison').run}",
+        "MiniLM, Jeva `comparison`": f"jeva:{bench.train('comparison').run}",
     }
     return [["System", *COLUMNS], *([name, *cells(bench, system)] for name, system in systems.items())]

@@ -51,7 +51,8 @@ class Bench:
     is_smoke: bool = False
 
     def model(self, name: str) -> str:
-        return tiny_model(FAMILIES[name], self.folder) if self.is_smoke else name
+        family = FAMILIES.get(name) or ("t5" if "t5" in name else "llama")
+        return tiny_model(family, self.folder) if self.is_smoke else name
 
     def size(self, count: int) -> int:
         return min(count, SMOKE_ROWS) if self.is_smoke else count
