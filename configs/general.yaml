@@ -9,7 +9,7 @@ model:
   max_option_tokens: 256
 
 stages:
-  - name: mixed  # at this size, one stage does better than five
+  - name: mixed  # at this size, one stage does as well as five
     sources: {
       banking77: 30, clinc150: 2, tool-pool: 3, toole: 2,
       nlupp: 10, everyday: 3, negation: 1.5, wishes: 1.2,

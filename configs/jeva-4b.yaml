@@ -13,14 +13,19 @@ model:
       in_proj_qkv, in_proj_z, in_proj_a, in_proj_b, out_proj,  # DeltaNet layers
       gate_proj, up_proj, down_proj,
     ]
-  head: {width: 768, heads: 8, blocks: 1, unit_state: true}
+  head: {width: 768, heads: 8, blocks: 1, unit_state: true, words: true}
+  second_look: 3
+  templates: {split_identifiers: true}
   max_state_tokens: 9000
   max_option_tokens: 8192
 
 # A stage's rows are its steps times 512, replay included.
 stages:
   - name: typed  # 112,640 rows
-    sources: {typed-decisions: 4, everyday: 5, wishes: 0.5, negation: 1, policies-wide: 2, support: 1, sst5: 2, stsb: 2}
+    sources: {
+      typed-decisions: 4, everyday: 5, wishes: 0.5, negation: 1, policies-wide: 2, support: 1,
+      sst5: 2, stsb: 2, emobank: 0.5, rubrics: 0.08,
+    }
     steps: 220
     options: [2, 8]
     warmup: 0.2
@@ -35,9 +40,10 @@ stages:
     max_state_tokens: 2048
     max_option_tokens: 256
   - name: verification  # 204,800 rows
-    sources: {natural-instructions: 10, boolq: 3, rte: 1, snli: 2, mnli: 6}
+    sources: {natural-instructions: 10, boolq: 3, rte: 1, snli: 2, mnli: 6, sharc: 0.5, cuad: 0.5}
     steps: 400
     replay: 0.2
+    anchor_share: 0.5  # the language model can do these already
     options: [2, 8]
     max_state_tokens: 2048
     max_option_tokens: 256
@@ -45,20 +51,21 @@ stages:
     sources: {arc-easy: 2, arc-challenge: 1, commonsense-qa: 6, squad2: 6}
     steps: 120
     replay: 0.25
+    anchor_share: 0.5
     rate_scale: 0.7
     options: [16, 32]
     none_rate: 0  # SQuAD brings its own unanswerable questions
     max_state_tokens: 2048
     max_option_tokens: 256
   - name: retrieval  # 307,200 rows
-    sources: {toolret-train: 30, mind2web: 4, mldr-train: 2, scifact: 0.5}
+    sources: {toolret-train: 30, tool-pool: 1, sgd: 1, mind2web: 4, mldr-train: 2, scifact: 0.5}
     steps: 600
     replay: 0.3
     rate_scale: 0.5
     options: [16, 256]
     mined_options: 4
     by_source:  # at 256 options, MLDR's documents would be more than half of the whole run's tokens
-      mldr-train: {options: [8, 32], mined_options: 1, given_negatives: 1}
+      mldr-train: {options: [8, 32], mined_options: 1, given_negatives: 1, second_looks: 0.05}
     max_state_tokens: 4096
     max_option_tokens: 4096
 
@@ -68,6 +75,7 @@ train:
   precision: bfloat16
   truncate: true
   rephrase: true
+  ordinal_loss: 1
   start_rows: 4096
   chunk_tokens: 16384
   kept_chunks: auto
