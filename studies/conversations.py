@@ -21,7 +21,7 @@ import numpy as np
 import jeva
 from jeva.data.formats.files import ReadLog, locate
 from jeva.data.formats.json_rows import read_json_file
-from jeva.data.sources import load_source
+from jeva.data.sources import Split, load_source
 from jeva.data.user_data import UserData, load_user_data
 from jeva.decisions import Record
 from jeva.decisions.conversations import request_text
@@ -110,7 +110,7 @@ def with_history(bench: Bench, untrained: Path) -> Table:
     ]
 
 
-def sgd_rows(split: str, *, is_whole: bool) -> list[Record]:
+def sgd_rows(split: Split, *, is_whole: bool) -> list[Record]:
     """The source writes a line for each turn."""
     rows = load_source("sgd").records(split)
     states = (said(*(line.partition(": ")[2] for line in str(row.state).splitlines())) for row in rows)
@@ -123,7 +123,7 @@ def sgd_rows(split: str, *, is_whole: bool) -> list[Record]:
 def on_sgd(bench: Bench) -> Table:
     table = []
     for name, is_whole in {"The last turn alone": False, "The whole conversation": True}.items():
-        train, test = (sgd_rows(split, is_whole=is_whole) for split in ("train", "test"))
+        train, test = sgd_rows("train", is_whole=is_whole), sgd_rows("test", is_whole=is_whole)
         train, test = train[: 10 * bench.size(len(train))], test[: bench.size(SGD_REQUESTS)]
         file = written(bench.folder / f"sgd-{is_whole}.jsonl", map(Record.to_dict, train))
         run, seconds = bench.train(file, BRIEFLY, ON_SGD)

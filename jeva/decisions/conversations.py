@@ -172,10 +172,11 @@ def _calls(message: dict[str, Any], blocks: list[Any]) -> Iterator[Turn]:
 
 
 def _call(call: Any, path: str) -> Turn:
-    name = call.get("name") if isinstance(call, dict) else None
+    fields = call if isinstance(call, dict) else {}
+    name = fields.get("name")
     if not (isinstance(name, str) and name.strip()):
         raise JevaError(f"{path}name: expected the name of the tool that was called")
-    arguments = call.get("arguments") or call.get("input") or ""
+    arguments = fields.get("arguments") or fields.get("input") or ""
     return Turn(CALL, "" if arguments == "{}" else render_content(arguments), name.strip())
 
 

@@ -76,7 +76,7 @@ class ColumnFinder:
             label = self._unnamed_label()
         if not (text_flags or self.is_settled):
             if label is not None and self.may_ask:
-                self._refuse_replies(*text.values(), label)
+                self._refuse_replies(min(text.values()), label)
             self._refuse_second_text(*text.values())
         positions = flagged or ([] if label is None else [label])
         columns = Columns(
