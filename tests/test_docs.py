@@ -120,7 +120,7 @@ def test_the_python_examples_run(page, workplace, request, capsys):
     if page == "tools.md":
         names = ["ask_user", "list_events", "create_event", "open_issue"]
         Path("tools.json").write_text(json.dumps([{"name": name, "inputSchema": {}} for name in names]))
-        jeva.init("tools.json", "router", start_from="my-model")
+        jeva.init("tools.json", "router", encoder=request.getfixturevalue("encoder"))
     printed = ""
     for code in blocks(page, "python"):
         if "load_source(" in code:

@@ -11,6 +11,8 @@ from jeva.decisions.gold import Gold, parse_gold
 from jeva.decisions.questions import Choice, Question, Tags, parse_question, with_options
 from jeva.errors import JevaError, LimitError, excerpt, suggestion
 
+BOUNDS = frozenset({"top_k", "only"})
+
 
 @dataclass(frozen=True, slots=True)
 class Record:
@@ -80,6 +82,11 @@ def bounded(record: Record, top_k: Any = None, only: Any = None) -> Record:
                 raise JevaError(f"only: names no option of {excerpt(name)}, so nothing is left to choose")
             questions[name] = with_options(question, kept)
     return replace(record, questions=questions)
+
+
+def has_bounds(keys: Collection[str]) -> bool:
+    """Whether rows with these keys are requests for `bounded`, and not a table of anything else."""
+    return "state" in keys and not BOUNDS.isdisjoint(keys)
 
 
 def check_labels(labels: Any, field_name: str) -> Collection[str]:

@@ -9,13 +9,11 @@ from jeva.data.formats.contents import Frame
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, load_user_data, user_data_from
 from jeva.decisions import Question, Record
-from jeva.decisions.records import bounded
+from jeva.decisions.records import BOUNDS, bounded, has_bounds
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError, raise_problems
 from jeva.inference.competence import Competence
 from jeva.model.legibility import length_problems
-
-BOUNDS = {"top_k", "only"}
 
 
 def frame_requests(frame: Frame, schema: TableSchema, text_column: str | Sequence[str]) -> list[Record]:
@@ -29,8 +27,7 @@ def bounded_requests(
     data: LoadedData, top_k: int | None = None, only: Sequence[str] | None = None
 ) -> list[Record]:
     """A row with a `state` is a request, so it may have a `top_k` and an `only`. These two apply to all."""
-    has_bounds = data.table and "state" in data.table.columns and not BOUNDS.isdisjoint(data.table.columns)
-    rows = dict(data.table.as_objects()) if data.table and has_bounds else {}
+    rows = dict(data.table.as_objects()) if data.table and has_bounds(data.table.columns) else {}
     narrowed: dict[int, Mapping[str, Question]] = {}  # records go on sharing their questions
     requests, problems = [], []
     for record, place, number in zip_longest(data.records, data.places, data.row_numbers):
