@@ -6,6 +6,7 @@ through FastMCP 4.2 with its default settings, and the router is from `jeva init
 """
 
 import asyncio
+import math
 import os
 import re
 import subprocess
@@ -14,7 +15,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from typing import Any
 from unittest.mock import patch
 
@@ -45,13 +45,15 @@ def served(model: Path) -> Iterator[tuple[str, psutil.Process]]:
             server.terminate()
 
 
-def first_answer(model: Path) -> tuple[float, float]:
-    """Seconds by the clock, and of the server's CPU time."""
+def first_answer(model: Path) -> tuple[float, float, float]:
+    """Seconds by the clock, those in which other jobs held its core (as Linux counts), and of CPU time."""
     with httpx.Client(timeout=60) as client:
         began = time.perf_counter()
         with served(model) as (url, process):
             client.post(f"{url}/v1/systemone", json={"state": "Send an email", "top_k": 5}).raise_for_status()
-            return time.perf_counter() - began, sum(process.cpu_times()[:2])
+            clock, counts = time.perf_counter() - began, Path(f"/proc/{process.pid}/schedstat")
+            waited = int(counts.read_text().split()[1]) / 1e9 if counts.exists() else math.nan
+            return clock, waited, sum(process.cpu_times()[:2])
 
 
 async def recalls(transform: Any, servers: router.Servers, records: list[Record]) -> np.ndarray:
@@ -94,13 +96,14 @@ def measure(bench: Bench) -> Table:
     model = router.initialised(bench, router.catalogue_file(bench, "toolsdk", router.toolsdk_tools()))
     if not (int8 := bench.folder / "int8").exists():
         jeva.export(model, int8, format="onnx", int8=not bench.is_smoke)
-    clock, cpu = map(median, zip(*(first_answer(int8) for _ in range(bench.size(STARTS))), strict=True))
+    clock, waited, cpu = np.median([first_answer(int8) for _ in range(bench.size(STARTS))], axis=0)
     with served(model) as (url, _):
         found = asyncio.run(searches(bench, url))
     return [
         ["", "Result"],
         ["Tools in the catalogue", f"{len(jeva.Jeva.from_pretrained(int8).tools):,}"],
         ["First answer, seconds by the clock", f"{clock:.1f}"],
+        ["Of those, waiting while other jobs held the core", f"{waited:.1f}"],
         ["First answer, seconds of CPU time", f"{cpu:.1f}"],
         *found,
     ]
