@@ -134,7 +134,7 @@ def read_message(message: Any) -> list[Turn]:
     content = message.get("content") or message.get("refusal")
     if role in _RESULT_ROLES:
         return [Turn(RESULT, _text(content))]
-    blocks = content if isinstance(content, list) else [content]
+    blocks: list[Any] = content if isinstance(content, list) else [content]
     results = [
         Turn(RESULT, _text(one.get("content"))) for one in blocks if _kind(one).endswith("tool_result")
     ]
