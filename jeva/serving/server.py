@@ -71,8 +71,8 @@ class Routes:
     async def _follow_export(self) -> None:
         while watch := self._watch:
             await asyncio.sleep(watch.seconds)
-            answering = self._answering
-            answering.model = await asyncio.to_thread(watch.successor, answering.model) or answering.model
+            if successor := await asyncio.to_thread(watch.successor, self._answering.model):
+                self._answering.model = successor
 
     async def health(self, request: Request) -> Response:
         return reply({"status": "ok", "queued": self._queued})

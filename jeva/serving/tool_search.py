@@ -7,7 +7,7 @@ Noul for each tool on whether it fits at all. To a router, such a Noul is a Choi
 from dataclasses import replace
 
 from jeva.data.formats.tool_definitions import Tool
-from jeva.decisions import Choice, ChoiceAnswer, Noul, NoulAnswer, Question, Record, Response
+from jeva.decisions import Choice, ChoiceAnswer, Content, Noul, NoulAnswer, Question, Record, Response
 
 WHICH = "which"
 WHICH_WORDS = "of these tools is the right one to call"
@@ -26,7 +26,9 @@ def as_routing(record: Record) -> Record | None:
         return None
     if not all(isinstance(text, str) for text in (state["request"], *summaries.values())):
         return None
-    definitions = {name: Tool(name, {"description": text}).definition for name, text in summaries.items()}
+    definitions: dict[str, Content | None] = {
+        name: Tool(name, {"description": text}).definition for name, text in summaries.items()
+    }
     questions: dict[str, Question] = {WHICH: Choice(criteria=definitions, allow_null=which.allow_null)}
     for name, question in record.questions.items():
         tool = name.removeprefix("fits::")
