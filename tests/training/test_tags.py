@@ -91,8 +91,9 @@ def test_neither_order_nor_names_matter(export):
 
 def test_a_request_over_http_may_add_a_label_by_its_definition(export):
     question = {"type": "tags", "criteria": dict.fromkeys(OLD) | {"fruit": "apples"}}
-    asked = read_request(json.dumps({"state": "my apple", "questions": {"q": question}}).encode(), Limits())
-    (response,) = jeva.Jeva.from_pretrained(export).predict([asked.record])
+    body = json.dumps({"state": "my apple", "questions": {"q": question}}).encode()
+    record = read_request(body, Limits()).record
+    (response,) = jeva.Jeva.from_pretrained(export).predict([record])
     answer = response.model_dump()["answers"]["q"]
     assert sorted(answer["tags"]) == ["apple", "fruit"]
     read = from_wire(record.questions["q"], answer)
