@@ -328,6 +328,7 @@ class Jeva:
         templates = self.runtime.config.templates
         marks = ["" if templates.noul_criteria else "bare Nouls", templates.noul, *templates.answer_words]
         marks += ["HTML as text"] * templates.html_as_text + ["identifiers"] * templates.split_identifiers
+        marks += ["conversations"] * templates.conversations
         marks += [repr(self.runtime.word_weight())] * self.runtime.config.head.words
         if (fitted := self._metadata.calibration) and fitted.shifts:
             marks.append(repr((fitted.shifts, fitted.allowance, self._metadata.learnt_options)))
