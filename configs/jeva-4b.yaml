@@ -43,7 +43,8 @@ stages:
     sources: {natural-instructions: 10, boolq: 3, rte: 1, snli: 2, mnli: 6, sharc: 0.5, cuad: 0.5}
     steps: 400
     replay: 0.2
-    anchor_share: 0.5  # the language model can do these already
+    anchor_share: 0.5  # the language model can do most of these already
+    by_source: {sharc: {anchor_share: 0}, cuad: {anchor_share: 0}}
     options: [2, 8]
     max_state_tokens: 2048
     max_option_tokens: 256

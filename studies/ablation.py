@@ -2,7 +2,8 @@
 
 Top-1 with 95% intervals. Words and the second look are switched off in the trained `general`, on the test
 rows of its own table. The run with no anchors has only 50 steps, so it has had less time to forget than the
-whole one. The ordinal loss is tried on MiniLM, with three seeds, on 500 validation rows.
+whole one, and its second look is fitted on 40 rows a source.
+The ordinal loss is tried on MiniLM, with three seeds, on 500 validation rows.
 """
 
 from jeva.training.recipe import load_recipe
@@ -12,7 +13,7 @@ from studies.harness.marking import Rows, mark, rate
 from studies.harness.rows import percent
 
 RECIPES, MODELS = ["general"], [FLAN_T5, MINILM]
-CHOICES = ["Policies", "Seal-Tools, 2,048 tools", "Held-out tools, 2,656", "CommonsenseQA † ‡", "BANKING77 ‡"]
+CHOICES = ["Policies", "Seal-Tools, 2,048 tools", "Held-out tools", "CommonsenseQA † ‡", "BANKING77 ‡"]
 ANCHORED = ["Policies", "CommonsenseQA † ‡", "RTE † ‡"]
 UNGRADED = {"validation": {"rows": 2, "max_options": 4, "calibrate": False}}
 SCALES = {

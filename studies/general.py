@@ -18,7 +18,7 @@ RECIPES, MODELS = ["general"], [FLAN_T5]
 TASKS = {
     "Policies": Rows("policies", 320),
     "Seal-Tools, 2,048 tools": Rows("seal-tools-parameters", 300, options=2048),
-    "Held-out tools, 2,656": Rows("tool-pool-unseen", 400),
+    "Held-out tools": Rows("tool-pool-unseen", 400),
     "ToolE, 40 unseen tools among 199": Rows("toole-unseen", 500),
     "RTE † ‡": Rows("rte"),
     "BoolQ † ‡": Rows("boolq-small", 300),

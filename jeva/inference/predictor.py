@@ -10,6 +10,7 @@ import numpy as np
 
 from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.decisions import Choice, Content, Noul, Question, Record, Tags
+from jeva.decisions.questions import examples_of
 from jeva.decisions.rules import none_margin, sigmoid
 from jeva.decisions.templates import OptionSet, Text, refuse_examples
 from jeva.inference.catalogue import (
@@ -154,19 +155,25 @@ class Predictor:
     def look_again(
         self, chosen: Sequence[tuple[Ask, np.ndarray]], known: dict[Text, Vectors]
     ) -> list[np.ndarray | None]:
-        """The log odds that each chosen slot is the answer. None where the state leaves no room for one."""
+        """The log odds that each chosen slot is the answer. None where a look would not see it all."""
         tokenize, sides = self.runtime.tokenize, OptionSet(Noul(instructions="?"), self.templates)
         groups = []
         for ask, slots in chosen:
             nouls = [second_look_question(tokenize, ask.question, ask.options.texts[slot]) for slot in slots]
             texts = [self.templates.render_state(ask.state, noul) for noul in nouls]
             fits = texts and max(tokenize.count(texts)) <= tokenize.widths["state"]
-            groups.append([Ask(ask.state, noul, sides) for noul in nouls] if fits else [])
+            is_fair = fits and self._texts_tell_all(ask.question, ask.options.among(slots))
+            groups.append([Ask(ask.state, noul, sides) for noul in nouls] if is_fair else [])
         found = self.first_pass([look for group in groups for look in group], known)
         true, false = sides.slots["true"], sides.slots["false"]
         log_shares = (np.log(np.maximum(shares.each, TINY)) for shares, _ in found)
         log_odds = (own[true] - own[false] for own in log_shares)
         return [np.fromiter(log_odds, float, len(group)) if group else None for group in groups]
+
+    def _texts_tell_all(self, question: Question, options: OptionSet) -> bool:
+        """A look sees neither an option's examples nor the offset that it has learnt from a user's rows."""
+        has_offsets = self.runtime.config.head.tuned_options and not self._are_new(options).all()
+        return not has_offsets and not any(map(examples_of(question).get, options.slots))
 
     def first_pass(self, asks: Sequence[Ask], known: dict[Text, Vectors]) -> list[tuple[Shares, int]]:
         """For each: its shares, and its state's tokens."""

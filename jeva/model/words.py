@@ -15,7 +15,7 @@ from jeva.decisions.templates import Text, identifiers_as_words
 from jeva.model.tokenizer import TextTokenizer
 
 SATURATION, LENGTH_PENALTY = 1.2, 0.75  # BM25's k1 and b
-OPTION_TOKENS, STATE_TOKENS = 32, 20  # usual lengths. A set's own mean would tie an option to the others
+OPTION_TOKENS, STATE_TOKENS = 32, 20  # usual lengths. By a set's own mean, a bag could not be stored
 HISTORY_WEIGHT, HISTORY_CHARACTERS = 0.2, 500  # a conversation's other turns, against its last user turn
 DESCRIPTION_WORDS = 12  # a vector holds all of a shorter name, and matching its words only misleads
 REMEMBERED_BAGS, REMEMBERED_SETS = 2**17, 4

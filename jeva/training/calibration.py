@@ -45,6 +45,10 @@ def calibrate_run(setup: Setup, state: CheckpointState, samples: Sequence[Sample
         tasks, settings = [*held_out, *setup.curriculum.untrained], setup.recipe.validation
         looked = [row for task in tasks for row in _looked_at(task, predictor, settings)]
         metadata.calibration.look = fit_look_weights(looked) or metadata.calibration.look
+        if not metadata.calibration.look.reach:
+            logger.info(
+                "The second look gained nothing on %d validation rows, so it is never taken.", len(looked)
+            )
     _set_tag_thresholds(metadata, samples, held_out)
     if kept := setup.kept_rate:
         metadata.calibration = fitted = NoneFitter(runtime, metadata, kept.rate).fit(kept.examples)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from pandas import DataFrame
 from rank_processes import train_on
 from run_logs import losses
 from scipy.special import softmax
@@ -113,6 +114,23 @@ def test_a_long_option_is_shown_in_part_and_a_state_is_never_cut_for_it(run, loo
     assert ask(looking, state=full) == ask(Jeva.from_pretrained(run, second_look=False), state=full)
 
 
+def test_a_leader_with_examples_gets_no_look(run, looking):
+    shown = TEAM.model_copy(update={"examples": {label: [f"About {text}"] for label, text in TEAMS.items()}})
+    assert ask(looking, shown) == ask(Jeva.from_pretrained(run, second_look=False), shown)
+
+
+def test_a_look_cannot_undo_what_a_held_model_learnt_from_a_file(language_model, tmp_path):
+    two_skills = {"stages": [STAGE | {"sources": {"support": 1, "negation": 1}}]}
+    general = jeva.train("tiny-qwen35", language_model[0] | two_skills, out=tmp_path / "general")
+    rows = DataFrame(
+        {"text": f"Row {number} of kind {number % 3}", "label": f"Q{number % 3}"} for number in range(30)
+    )
+    held = jeva.train(rows, {"start_from": str(general), "train.max_steps": 1}, out=tmp_path / "held")
+    both = [Jeva.from_pretrained(held, second_look=looks) for looks in (True, False)]
+    assert both[0].system_one(STATE).answers == both[1].system_one(STATE).answers
+    assert ask(both[0]) != ask(both[1])
+
+
 def test_onnx_takes_the_same_look(run, looking, tmp_path):
     jeva.export(run, tmp_path / "onnx", format="onnx")
     served = Jeva.from_pretrained(tmp_path / "onnx")
@@ -159,7 +177,11 @@ def test_two_ranks_train_as_one(language_model, run, tmp_path, stage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"model.tuning": "full"}, "anchor_share needs"), ({"model.architecture": "joint"}, "needs")],
+    [
+        ({"model.tuning": "full"}, "anchor_share needs"),
+        ({"model.architecture": "joint"}, "needs"),
+        ({"model.second_look": 1}, "2 or more"),
+    ],
 )
 def test_what_cannot_work_is_refused(language_model, change, message):
     with pytest.raises(JevaError, match=message):

@@ -184,6 +184,8 @@ def _plan(
 
 def _pointwise(config: ModelConfig, tokenize: TextTokenizer) -> Pointwise | None:
     """A joint model learns Runoff's first round. A second look's question is the same, without the label."""
+    if config.second_look == 1:
+        raise JevaError("model.second_look compares options: give 2 or more, or 0 for none.")
     if config.second_look and (config.is_joint or not tokenize.templates.reads_question):
         raise JevaError("model.second_look needs a decoupled model, whose state template has {question}.")
 
