@@ -219,7 +219,7 @@ def inspect_user_data(
         table = content if isinstance(content, Table) else _as_table(content, log)
         asked = _asked(settings, schema, log)
         if gold != "unused" and (traces := _traces_in(table, settings, schema, log)):
-            asked = with_listed_tools(asked, traces, log)
+            asked = with_listed_tools(asked, traces)
             shared, numbered = _ask_traces(traces, settings, asked, log)
         else:
             table, settings = _plain_table(table, settings, schema, gold, log)

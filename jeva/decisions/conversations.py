@@ -14,7 +14,10 @@ UNREAD_ROLES = ("system", "developer")
 # The keys of an API request that say nothing of what the user wants.
 REQUEST_SETTINGS = frozenset(
     {"messages", "system", "model", "tools", "tool_choice", "parallel_tool_calls", "functions", "stream"}
-    | {"temperature", "top_p", "max_tokens", "max_completion_tokens", "response_format", "thinking"}
+    | {"temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "response_format", "thinking"}
+    | {"user", "seed", "store", "metadata", "n", "stop", "stop_sequences", "stream_options", "service_tier"}
+    | {"reasoning_effort", "verbosity", "frequency_penalty", "presence_penalty", "logit_bias", "logprobs"}
+    | {"top_logprobs", "function_call", "prompt_cache_key", "safety_identifier", "anthropic_version"}
 )
 _LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 RESULT_BEGINNING = 30  # characters, which tell an error or an empty result from any other
@@ -78,10 +81,7 @@ def _is_spoken(message: Any) -> bool:
 def as_conversation(state: Content) -> Conversation | None:
     """None for any other state. An object's further keys are read with the request."""
     state = _parsed(state)
-    try:
-        turns = [turn for message in messages_in(state) or () for turn in read_message(message)]
-    except JevaError:
-        return None
+    turns = [turn for message in messages_in(state) or () for turn in _read_any(message)]
     last = max((place for place, turn in enumerate(turns) if turn.role == USER), default=None)
     if last is None:
         return None
@@ -89,6 +89,14 @@ def as_conversation(state: Content) -> Conversation | None:
     if isinstance(state, dict) and (rest := {key: state[key] for key in state.keys() - REQUEST_SETTINGS}):
         request += "\n" + render_content(rest)
     return Conversation(tuple(turns[:last]), request, tuple(turns[last + 1 :]))
+
+
+def _read_any(item: Any) -> list[Turn]:
+    """One odd item must not change how all the others are read."""
+    try:
+        return read_message(item)
+    except JevaError:
+        return [Turn("other", render_content([item]))]
 
 
 def request_text(state: Content) -> str:
@@ -122,14 +130,14 @@ def read_message(message: Any) -> list[Turn]:
     """An error begins with the field at fault."""
     if not isinstance(message, dict):
         raise JevaError('expected an object such as {"role": "user", "content": "..."}')
-    role, kind = message.get("role"), str(message.get("type"))
-    if role is None and (kind.endswith(("_call", "_call_output")) or kind in _UNSPOKEN):
+    role, kind = message.get("role"), _kind(message)
+    if role is None and kind and (kind in _UNSPOKEN or "content" not in message):
         return list(_response_item(message, kind))
     if not isinstance(role, str):
         raise JevaError("role: expected user, assistant, tool or system")
     if role in UNREAD_ROLES:
         return []
-    if role != ASSISTANT and "content" not in message:
+    if role not in (ASSISTANT, *_RESULT_ROLES) and "content" not in message:
         raise JevaError("content: missing")
     content = message.get("content") or message.get("refusal")
     if role in _RESULT_ROLES:
@@ -144,11 +152,12 @@ def read_message(message: Any) -> list[Turn]:
 
 
 def _response_item(item: dict[str, Any], kind: str) -> Iterator[Turn]:
-    if kind.endswith("_output"):
+    """The API's bookkeeping, such as `mcp_list_tools`, gives no turn."""
+    if kind.endswith("_call_output"):
         yield Turn(RESULT, _text(item.get("output")))
     elif kind in ("function_call", "custom_tool_call", "mcp_call"):
         yield _call(item, "")
-    elif kind not in _UNSPOKEN:  # OpenAI's own tools have only a type
+    elif kind.endswith("_call"):  # OpenAI's own tools have only a type
         yield Turn(CALL, "", kind.removesuffix("_call"))
 
 

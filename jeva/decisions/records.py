@@ -41,7 +41,7 @@ def parse_record(values: Any, known_questions: dict[str, Question] | None = None
     with _inside("state"):
         if "state" not in values:
             raise JevaError("missing; it holds the text that the questions are about")
-        state = check_content(values["state"])
+        state = check_state(values["state"])
     identifier = values.get("id")
     if not isinstance(identifier, str | int | None):
         raise JevaError("id: expected a string or a whole number")
@@ -84,9 +84,11 @@ def bounded(record: Record, top_k: Any = None, only: Any = None) -> Record:
     return replace(record, questions=questions)
 
 
-def has_bounds(keys: Collection[str]) -> bool:
-    """Whether rows with these keys are requests for `bounded`, and not a table of anything else."""
-    return "state" in keys and not BOUNDS.isdisjoint(keys)
+def check_state(value: Any) -> Content:
+    """A list of permissions that is put in the wrong place must not be passed over."""
+    if isinstance(state := check_content(value), dict) and {"messages", "only"} <= state.keys():
+        raise JevaError("holds only, which narrows nothing there. Put it beside the state")
+    return state
 
 
 def check_labels(labels: Any, field_name: str) -> Collection[str]:

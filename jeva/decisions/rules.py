@@ -1,5 +1,6 @@
 """From the head's output to a decision: the tie-break, the none rule and the Tags formula."""
 
+import heapq
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,12 @@ def ranked(question: Question, weights: Mapping[str, float] | None = None) -> li
     options = question.options
     given = dict.fromkeys(options, 0.0) if weights is None else weights
     return sorted(given, key=lambda label: (-given[label], option_text(label, options[label]), label))
+
+
+def likeliest(question: Question, shares: Mapping[str, float], count: int) -> list[str]:
+    """The first of `ranked`, without rendering every option's text."""
+    edge = min(heapq.nlargest(count, shares.values()), default=0)
+    return ranked(question, {label: share for label, share in shares.items() if share >= edge})[:count]
 
 
 def none_margin(coverage_logit: ArrayLike, top_share: ArrayLike) -> Any:

@@ -4,11 +4,10 @@ Predictions are kept by the system's fingerprint and keyed by the whole request,
 model nor another setting can meet them. Times are kept apart, and each run replaces them.
 """
 
-import heapq
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -20,7 +19,7 @@ from jeva.artifacts.metadata import ModelMetadata
 from jeva.config import validate
 from jeva.decisions import Choice
 from jeva.decisions.answers import top_label
-from jeva.decisions.rules import ranked
+from jeva.decisions.rules import likeliest
 from jeva.decisions.templates import Templates
 from jeva.errors import JevaError
 from jeva.evaluation.cases import Case
@@ -202,12 +201,6 @@ def _read_predictions(path: Path) -> dict[str, SavedPrediction]:
                 continue  # its request counts as unasked, so the next run asks it
             saved[prediction.key] = prediction
     return saved
-
-
-def likeliest(question: Choice, shares: Mapping[str, float], count: int) -> list[str]:
-    """The first of `ranked`, without rendering every option's text."""
-    edge = min(heapq.nlargest(count, shares.values()), default=0)
-    return ranked(question, {label: share for label, share in shares.items() if share >= edge})[:count]
 
 
 def _to_saved(case: Case, reply: Reply) -> SavedPrediction:

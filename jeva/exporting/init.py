@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from jeva.artifacts import manifest as manifests
@@ -10,9 +11,9 @@ from jeva.artifacts.opening import locate, open_model
 from jeva.data.tables.options import ListedOptions, read_options
 from jeva.decisions import Choice, Record, Tags
 from jeva.decisions.questions import examples_of
-from jeva.decisions.templates import Templates
-from jeva.errors import JevaError, LimitError
-from jeva.inference.catalogue import MAX_CATALOGUE, catalogue_size, stored_encodings
+from jeva.decisions.templates import Templates, Text
+from jeva.errors import JevaError, LimitError, excerpt
+from jeva.inference.catalogue import MAX_CATALOGUE, Encoding, catalogue_size, stored_encodings
 from jeva.inference.model import encode_catalogue, load_runtime
 from jeva.model.config import DEFAULT_ENCODER
 from jeva.writing import sole_writer
@@ -64,10 +65,26 @@ def _change_catalogue(export: Path, out: Path, listed: ListedOptions, overwrite:
     metadata = _with_catalogue(
         saved.metadata, listed, saved.config.templates, has_gate=saved.config.head.gate
     )
-    runtime = load_runtime(saved, None, None)
-    catalogue = encode_catalogue(runtime, metadata, stored_encodings(export, runtime))
+    before, after = (_labels(one) for one in (saved.metadata, metadata))
+    # An error reply that was saved in a list's place reads as a few options with definitions.
+    is_odd = not listed.tools and (saved.metadata.tools or 2 * len(after) <= len(before))
+    if is_odd and before.isdisjoint(after) and out.resolve() == export.resolve() and not overwrite:
+        raise JevaError(
+            f"These options, such as {excerpt(min(after))}, include none of the model's {len(before):,}. "
+            "If they are to replace them all, pass --overwrite."
+        )
+    runtime, known = load_runtime(saved, None, None), dict[Text, Encoding]()
+    with suppress(JevaError):  # a damaged catalogue is made anew
+        known.update(stored_encodings(export, runtime))
+    catalogue = encode_catalogue(runtime, metadata, known)
     manifest = manifests.read_manifest(export).model_copy(update={"metadata": metadata})
     manifests.rewrite_export(export, out, manifest, catalogue, overwrite=overwrite)
+    logger.info("Added %d options, and retired %d.", len(after - before), len(before - after))
+
+
+def _labels(metadata: ModelMetadata) -> set[str]:
+    questions = (metadata.table_schema().questions or {}).values()
+    return {label for one in questions if isinstance(one, Choice | Tags) for label in one.criteria}
 
 
 def _with_catalogue(

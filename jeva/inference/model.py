@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from pydantic import BaseModel
 
 from jeva.artifacts.manifest import OnnxExport
 from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.artifacts.opening import OpenedModel, open_model
 from jeva.data.formats.contents import Frame, is_table
+from jeva.data.formats.tool_definitions import read_tools
 from jeva.decisions import (
     Answer,
     Choice,
@@ -227,15 +229,15 @@ class Jeva:
 
     def select_tools(
         self,
-        messages: Content,
-        top_k: int = 5,
+        messages: Content | Sequence[BaseModel],
+        top_k: int | None = 5,
         *,
         keep: Collection[str] = (),
         only: Collection[str] | None = None,
     ) -> list[dict[str, Any]]:
         """The tools to `keep` and then the `top_k` best others, each as its file gave it.
 
-        No tool outside `only` is returned, even one to keep.
+        No tool outside `only` is returned, even one to keep. Of tools with one name, only the first is.
         """
         if not self._has_all_tools:
             raise JevaError(
@@ -246,14 +248,23 @@ class Jeva:
             raise JevaError(
                 f"keep: no tool is named {excerpt(unknown[0])}. {suggestion(unknown[0], self.tools)}"
             )
-        if top_k < 0:
+        if (top_k := len(self.tools) if top_k is None else top_k) < 0:
             raise JevaError("top_k cannot be negative.")
         allowed = self.tools.keys() if only is None else self.tools.keys() & check_labels(only, "only")
-        kept = [label for label in dict.fromkeys(keep) if label in allowed]
-        state = {"messages": messages} if isinstance(messages, list) else messages
-        best = self.rank(state, top_k=top_k + len(kept), only=only) if allowed else []
-        others = [label for label, _ in best if label not in kept][:top_k]
-        return [deepcopy(self.tools[label]) for label in (*kept, *others)]
+        names, chosen = self._tool_names, dict[str, str]()
+        for label in filter(allowed.__contains__, keep):
+            chosen.setdefault(names.get(label, label), label)
+        count = len(chosen) + top_k
+        best = self.rank(_as_state(messages), top_k=count + len(names), only=only) if allowed else []
+        for label, _ in best:
+            chosen.setdefault(names.get(label, label), label)
+        return [deepcopy(self.tools[label]) for label in islice(chosen.values(), count)]
+
+    @cached_property
+    def _tool_names(self) -> dict[str, str]:
+        """Of those whose label also names their server. No API takes two tools of one name."""
+        names = {label: next(read_tools(tool, label)).name for label, tool in self.tools.items()}
+        return {label: name for label, name in names.items() if name != label}
 
     @cached_property
     def _has_all_tools(self) -> bool:
@@ -398,6 +409,18 @@ class Jeva:
             values["questions"] = self.questions
             self.prepare()
         return parse_record(values)
+
+
+def _as_state(messages: Any) -> Content:
+    """An agent's list of messages often holds its SDK's replies as they came."""
+    if not isinstance(messages, list):
+        return check_content(messages)
+    return {
+        "messages": [
+            one.model_dump(mode="json", exclude_none=True) if isinstance(one, BaseModel) else one
+            for one in messages
+        ]
+    }
 
 
 def _answer_from(output: QuestionOutput, question: Question, top_k: int | None) -> Answer:

@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any
 
 from jeva.artifacts.opening import OpenedModel
 from jeva.data.formats.contents import Frame
+from jeva.data.tables.paths import parsed
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, load_user_data, user_data_from
 from jeva.decisions import Question, Record
-from jeva.decisions.records import BOUNDS, bounded, has_bounds
+from jeva.decisions.records import BOUNDS, bounded, check_state
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError, raise_problems
 from jeva.inference.competence import Competence
@@ -26,13 +28,16 @@ def frame_requests(frame: Frame, schema: TableSchema, text_column: str | Sequenc
 def bounded_requests(
     data: LoadedData, top_k: int | None = None, only: Sequence[str] | None = None
 ) -> list[Record]:
-    """A row with a `state` is a request, so it may have a `top_k` and an `only`. These two apply to all."""
-    rows = dict(data.table.as_objects()) if data.table and has_bounds(data.table.columns) else {}
+    """A row may have a `top_k` and an `only` of its own. These two apply to all."""
+    columns = BOUNDS.intersection(data.table.columns if data.table else ())
+    columns -= {*data.text_columns, *data.label_columns}
+    rows = dict(data.table.as_objects()) if data.table and columns else {}
     narrowed: dict[int, Mapping[str, Question]] = {}  # records go on sharing their questions
     requests, problems = [], []
     for record, place, number in zip_longest(data.records, data.places, data.row_numbers):
-        own = {name: cell for name, cell in rows.get(number, {}).items() if name in BOUNDS and cell != ""}
+        own = {name: _bound(name, rows[number].get(name)) for name in columns}
         try:
+            check_state(record.state)
             if (key := id(record.questions)) not in narrowed:
                 narrowed[key] = bounded(record, only=only).questions
             requests.append(
@@ -42,6 +47,13 @@ def bounded_requests(
             problems.append(f"{place}: {error}")
     raise_problems("Bad request", problems)
     return requests
+
+
+def _bound(name: str, cell: Any) -> Any:
+    """A sheet holds both as text. A blank `only` stays, to be refused: it may mean all or none."""
+    if name == "top_k" and isinstance(cell, str):
+        return int(cell) if cell.isdecimal() else cell or None
+    return parsed(cell)
 
 
 def load_requests(saved: OpenedModel, settings: UserData, *, need_gold: bool, truncate: bool) -> LoadedData:

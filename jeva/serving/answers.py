@@ -1,12 +1,12 @@
 """Shortening an answer that has already been made."""
 
 from jeva.decisions import Answer, NoulAnswer, Question
-from jeva.decisions.rules import ranked
+from jeva.decisions.rules import likeliest
 
 
-def likeliest(answer: Answer, question: Question, count: int) -> Answer:
+def shortened(answer: Answer, question: Question, count: int) -> Answer:
     """With only its `count` highest probabilities, best first."""
     if isinstance(answer, NoulAnswer):
         return answer
-    best = ranked(question, answer.probabilities)[:count]
+    best = likeliest(question, answer.probabilities, count)
     return answer.model_copy(update={"probabilities": {label: answer.probabilities[label] for label in best}})

@@ -12,7 +12,7 @@ import zstandard
 
 from jeva.decisions import Question, Record, parse_question, render_content
 from jeva.decisions.content import check_content, parse_json
-from jeva.decisions.records import bounded
+from jeva.decisions.records import bounded, check_state
 from jeva.errors import JevaError, LimitError, excerpt
 
 MAX_MESSAGE_CHARACTERS = 1000
@@ -94,7 +94,7 @@ def read_request(body: bytes, limits: Limits, remembered: Mapping[str, Question]
         )
 
     with refusing("state"):
-        state = check_content(values["state"])
+        state = check_state(values["state"])
         characters = len(render_content(state)) * len(questions)
         _check_count(characters, limits.state_characters, "characters, counted once for each question")
     with refusing("only"):

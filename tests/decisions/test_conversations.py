@@ -63,6 +63,16 @@ def test_a_lone_request_is_read_as_its_text():
     assert render([SYSTEM, user("Rain?")], QUESTION) == render("Rain?", QUESTION)
 
 
+def test_settings_and_bookkeeping_are_not_read():
+    items = [{"type": "mcp_list_tools", "tools": []}, user("Rain?"), {"type": "item_reference", "id": "a"}]
+    assert transcript({"messages": items, "user": "u7", "seed": 1, "top_k": 3, "metadata": {}}) == "Rain?"
+
+
+def test_an_odd_item_is_a_turn_of_its_own():
+    state = [7, user("Rain?"), {"role": "tool"}]
+    assert transcript(state).splitlines() == ["other: [7]", "user: Rain?", "result: "]
+
+
 def test_other_keys_are_read_with_the_request():
     assert request_text({"messages": [user("Rain?")], "plan": "gold"}) == 'Rain?\n{"plan": "gold"}'
 
@@ -73,7 +83,6 @@ def test_other_keys_are_read_with_the_request():
         [{"role": "admin", "content": "all"}],
         [{"role": "user", "name": "Ann"}],
         {"messages": ["Rain?"]},
-        [user("Rain?"), 7],
         [reply("Hello")],
         '{"role": "user"',
     ],

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from openai.types.chat import ChatCompletionMessage
 from toy_catalogue import save_router_encoder
 from toy_router import NEW, OLD, toy_rows, train_on, write_csv
 
@@ -92,6 +93,40 @@ def test_tools_come_back_as_they_were_given(encoder, tmp_path, jeva_command):
         model.select_tools(messages, keep=["aple"])
 
 
+def test_one_name_is_returned_once(encoder, tmp_path):
+    twins = [{"name": "fern", "description": word, "inputSchema": {}} for word in ("apples", "bricks")]
+    servers = [{"server": name, "tools": [one]} for name, one in zip("ab", twins, strict=True)]
+    (file := tmp_path / "t.json").write_text(json.dumps([*servers, {"server": "c", "tools": [tool("drum")]}]))
+    model = Jeva.from_pretrained(jeva.init(file, tmp_path / "m", encoder=encoder))
+    messages = [{"role": "user", "content": "fern bricks"}, ChatCompletionMessage(role="assistant")]
+    assert model.select_tools(messages, 2) == model.select_tools(messages, None) == [twins[1], tool("drum")]
+
+
+def test_only_is_honoured_or_refused_wherever_it_is_put(started, tmp_path, jeva_command):
+    def predict(text):
+        (tmp_path / "rows").write_text(text)
+        return jeva_command("predict", started, tmp_path / "rows")
+
+    messages, only = [{"role": "user", "content": "apple apples"}], {"only": ["drum"]}
+    rows = [json.dumps(row | only) for row in ({"messages": messages}, {"text": "apple"}, {"state": "apple"})]
+    for text in [*rows, 'text,only,top_k\napple,"[""drum""]",2\n']:
+        assert list(json.loads(predict(text).out)["answers"]["tool"]["probabilities"]) == ["drum"]
+    for row in ({"state": "apple", "only": ""}, {"state": {"messages": messages} | only}):
+        outcome = predict(json.dumps(row))
+        assert outcome.status == 2 and "only" in outcome.err
+    with pytest.raises(JevaError, match="beside the state"):
+        Jeva.from_pretrained(started).system_one({"messages": messages} | only)
+
+
+def test_a_saved_error_reply_does_not_replace_the_catalogue(own, tmp_path):
+    before, _ = contents(own), (file := tmp_path / "tools.json").write_text('{"error": "Unauthorized"}')
+    with pytest.raises(JevaError, match="such as 'error', include none of the model's 4"):
+        jeva.init(file, own, start_from=own)
+    assert contents(own) == before
+    jeva.init(file, own, start_from=own, overwrite=True)
+    assert list(Jeva.from_pretrained(own).questions["tool"].criteria) == ["error"]
+
+
 def test_two_spellings_of_one_name_tie(encoder, tmp_path):
     (file := tmp_path / "t.json").write_text('[{"name": "myFern", "inputSchema": {}}, {"name": "my_fern"}]')
     ranking = Jeva.from_pretrained(jeva.init(file, tmp_path / "m", encoder=encoder)).rank("fern")
@@ -166,13 +201,15 @@ def test_what_it_cannot_start_from_is_refused(started, router, tmp_path):
             jeva.init(file, **{"out": tmp_path / "new"} | settings)
 
 
-def test_vectors_of_other_weights_are_not_used_and_a_damaged_file_is_refused(own, model, encoded):
+def test_vectors_of_other_weights_are_not_used_and_a_damaged_file_is_refused(own, model, encoded, tmp_path):
     expected = Jeva.from_pretrained(own).rank("apples")
     shutil.copyfile(model / CATALOGUE, own / CATALOGUE)
     assert Jeva.from_pretrained(own).rank("apples") == expected and len(encoded) == len(OLD)
     (own / CATALOGUE).write_bytes((own / CATALOGUE).read_bytes()[:-9])
     with pytest.raises(JevaError, match=r"Cannot read .*catalogue.safetensors"):
         Jeva.from_pretrained(own)
+    mended = jeva.init(tools_file(tmp_path / "tools.json", OLD), tmp_path / "mended", start_from=own)
+    assert Jeva.from_pretrained(mended).rank("apples") == expected
 
 
 def test_an_int8_export_needs_no_rows_and_takes_a_new_catalogue(started, tmp_path, encoded, monkeypatch):

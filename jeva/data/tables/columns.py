@@ -9,7 +9,7 @@ from typing import Any
 from jeva.data.formats.files import ReadLog
 from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, TEXT_NAMES, Table, cell_text, column_key
 from jeva.decisions.conversations import as_conversation, messages_in
-from jeva.decisions.records import has_bounds
+from jeva.decisions.records import BOUNDS
 from jeva.errors import JevaError, excerpt, suggestion
 
 _SAMPLE_ROWS = 500
@@ -190,7 +190,7 @@ class ColumnFinder:
             )
 
     def _text(self) -> int:
-        if has_bounds(names := self.table.columns):
+        if "state" in (names := self.table.columns) and not BOUNDS.isdisjoint(names):  # rows of requests
             return self._only([names.index("state")], "hold the text", "--text-column")
         found = self._named({"text"}) or self._named(TEXT_NAMES)
         found = found or [at for at in conversation_columns(self.table) if at not in self.taken]

@@ -1,6 +1,6 @@
 """An agent's traces as records: one for each assistant turn, whose calls are the right answers."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import Any, NamedTuple
@@ -47,6 +47,7 @@ class Step(NamedTuple):
     source: int
     state: Content
     turns: list[Turn]
+    follows_user: bool  # and not a tool's result
 
     @property
     def calls(self) -> tuple[str, ...]:
@@ -161,7 +162,8 @@ def steps(trace: Trace) -> Iterator[Step]:
                 first += 1
             asked = Turn(USER, text if request == end - 1 else shortened(text, ROW_CHARACTERS))
             seen = [*messages[first:request], asked.to_message(), *messages[max(first, request + 1) : end]]
-            yield Step(trace.sources[end], {"messages": seen} if len(seen) > 1 else text, list(turns))
+            state: Content = {"messages": seen} if len(seen) > 1 else text
+            yield Step(trace.sources[end], state, list(turns), follows_user=request == end - 1)
 
 
 def without_beginnings(traces: list[Trace], log: ReadLog) -> list[Trace]:
@@ -201,6 +203,7 @@ def records_from_traces(
     name = labelled_question(questions) or ""
     if not isinstance(questions.get(name), Choice | Tags):
         raise JevaError(f"{log.name} holds traces, and the model has no one choice that their calls answer.")
+    moments = _answerable(moments, questions[name].options.keys(), log, is_listed=bool(asked.options))
     reader, records, failed = GoldReader(questions[name]), [], set()
     for trace, step in moments:
         try:
@@ -218,21 +221,52 @@ def records_from_traces(
     return questions, [(number, record) for number, record in records if number not in failed]
 
 
-def with_listed_tools(asked: TableQuestions, found: Traces, log: ReadLog) -> TableQuestions:
-    """`--options` is the catalogue. Otherwise it is the model's, and all that the traces list or call."""
-    known = asked.schema.questions or {}
-    own = known[name].options if (name := labelled_question(known)) else {}
-    if asked.options or not (new := sorted(found.tool_names - own.keys())):
-        return asked
-    if own:
+def _answerable(
+    moments: list[tuple[Trace, Step]], catalogue: Set[str], log: ReadLog, *, is_listed: bool
+) -> list[tuple[Trace, Step]]:
+    """Those whose answer holds for this catalogue. A call that `--options` lacks is left for an error."""
+    lists = {id(trace.tools): trace.tools for trace, _ in moments}
+    partial = {key for key, tools in lists.items() if tools and catalogue - {tool.name for tool in tools}}
+    kept, absent, unoffered = [], list[str](), 0
+    for trace, step in moments:
+        turns = [turn for turn in step.turns if turn.role != CALL or is_listed or turn.tool in catalogue]
+        if step.calls and not step._replace(turns=turns).calls:
+            absent.append(step.calls[0])
+        elif not step.calls and step.follows_user and id(trace.tools) in partial:
+            unoffered += 1
+        else:
+            kept.append((trace, step._replace(turns=turns)))
+    if absent:
         log.warn(
-            f"The model lacks {len(new):,} of the traces' tools, such as {excerpt(new[0])}. "
-            "They are added to its options here."
+            f"Left out {len(absent):,} turns that call a tool which the model lacks, such as "
+            f"{excerpt(absent[0])}. If it is new and not retired, give it with --add-options."
         )
+    if unoffered:
+        log.warn(
+            f"Left out {unoffered:,} replies that call no tool, in traces that list only some of the tools. "
+            "One of the others may have fitted."
+        )
+    return kept
+
+
+def with_listed_tools(asked: TableQuestions, found: Traces) -> TableQuestions:
+    """The catalogue is `--options`, or else the model's, or else all that the traces list or call.
+
+    Traces are older than a model's catalogue, so they must not bring back a tool or a definition.
+    """
+    if asked.options or not found.tool_names:
+        return asked
+    known = asked.schema.questions or asked.schema.continued or {}
+    own, tools = known.get(labelled_question(known) or ""), dict[str, Tool]()
+    if isinstance(own, Choice | Tags) and not found.tool_names.isdisjoint(own.options):
+        if asked.schema.questions:
+            return asked
+        listed = OptionList.of(own)
+    else:
+        tools = {tool.name: tool for tool in found.listed if tool.declaration}
+        names = sorted(found.tool_names)
+        listed = OptionList({name: tools[name].definition if name in tools else None for name in names}, {})
     given = asked.added_options or OptionList({}, {})
-    tools = {tool.name: tool for tool in found.listed if tool.declaration and tool.name not in own}
-    tools |= given.tools if isinstance(given, ListedOptions) else {}
-    listed = OptionList({name: tools[name].definition if name in tools else None for name in new}, {})
     added = ListedOptions(*listed.merged(given))
-    added.tools = tools
+    added.tools = tools | (given.tools if isinstance(given, ListedOptions) else {})
     return replace(asked, added_options=added)

@@ -11,8 +11,8 @@ from jeva.decisions import Choice, Noul, Question, Score, Tags
 from jeva.decisions.answers import tags_among
 from jeva.decisions.gold import outcome_masses, right_outcomes
 from jeva.decisions.questions import allows_none, option_text
-from jeva.decisions.rules import tag_probabilities
-from jeva.evaluation.cache import SAVED_OPTIONS, SavedPrediction, Status, likeliest
+from jeva.decisions.rules import likeliest, tag_probabilities
+from jeva.evaluation.cache import SAVED_OPTIONS, SavedPrediction, Status
 from jeva.evaluation.cases import Case
 from jeva.evaluation.scoring.glossary import RECALL_DEPTHS
 

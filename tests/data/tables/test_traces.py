@@ -127,6 +127,21 @@ def test_a_malformed_trace_is_named_and_the_others_are_kept(read, bad, fault):
     assert answers(read(content, "traces.jsonl", skip_bad_rows=True)) == [*ANSWERS, ("find",)]
 
 
+@pytest.mark.parametrize("role", ["questions", "continued"])
+@pytest.mark.parametrize("listed", [[], TOOLS])
+def test_old_traces_leave_a_models_catalogue_as_it_is(role, listed, caplog):
+    catalogue = {"refund": "Reworded.", "new": "Added since."}
+    schema = TableSchema(**{role: {"label": Choice(criteria=catalogue, allow_null=True)}})
+    data = load_user_data(user_data_from([{"messages": TRACE, "tools": listed}], {}), schema)
+    assert data.questions["label"].options == catalogue and not data.tools
+    assert answers(data) == [(), ("refund",)] and "lacks, such as 'find'" in caplog.text
+
+
+def test_a_reply_teaches_none_only_if_every_tool_was_offered(read):
+    rows = ({"messages": [user(f"Hi {n}"), reply("No.")], "tools": TOOLS[n:]} for n in range(2))
+    assert [row.state for row in read(lines(*rows), "traces.jsonl").records] == ["Hi 0"]
+
+
 def test_a_chat_whose_reply_is_a_label(read):
     pairs = [("Wet", "rain"), ("Dry", "sun"), ("Damp", "rain"), ("Hot", "sun")]
     data = read(
