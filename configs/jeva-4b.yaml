@@ -64,9 +64,13 @@ stages:
     replay: 0.3
     rate_scale: 0.5
     options: [16, 256]
-    mined_options: 4
-    by_source:  # at 256 options, MLDR's documents would be more than half of the whole run's tokens
-      mldr-train: {options: [8, 32], mined_options: 1, given_negatives: 1, second_looks: 0.05}
+    mined_options: 1
+    given_negatives: 0  # they are in the bank
+    by_source:
+      toolret-train: {bank_size: 65536}
+      tool-pool: {bank_size: 4096, options: [2, 16]}
+      scifact: {bank_size: 8192, options: [2, 16]}
+      mldr-train: {bank_size: 4096, options: [2, 8], second_looks: 0.05}  # its documents are long
     max_state_tokens: 4096
     max_option_tokens: 4096
 

@@ -21,6 +21,7 @@ from jeva.writing import atomic_path
 logger = logging.getLogger(__name__)
 
 STATE = "checkpoint.json"
+PARTS = ("weights", "optimizer", "mined", "banks")  # only a stage with a bank has the last
 
 
 class Validation(BaseModel):
@@ -84,7 +85,7 @@ class Checkpoint:
     state: CheckpointState
 
     def tensors(self, part: str) -> dict[str, Tensor]:
-        """`part` is weights, optimizer or mined."""
+        """One of `PARTS`."""
         return read_tensors(self.folder / f"{part}.safetensors")
 
     def verify(self) -> None:

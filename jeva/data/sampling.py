@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jeva.data.banked_sets import BankedSet
 from jeva.data.clutter import Clutter
-from jeva.data.schedule import Schedule, Stage, generator
+from jeva.data.schedule import Schedule, Span, Stage, generator
 from jeva.data.tasks import Example, Task
 from jeva.decisions import Choice, Noul, Score, Tags
 from jeva.decisions.questions import allows_none
@@ -44,6 +45,8 @@ class Row:
     is_score: bool = False
     is_noul: bool = False
     anchor_share: float = 0.0  # of a Noul's target, what the language model's own answer replaces
+    bank: BankedSet | None = None  # then it also has all the options there that are not in `slots`
+    stored_answers: Sequence[int] = ()  # the slots of any right ones among those
 
 
 class Sampling(NamedTuple):
@@ -54,6 +57,7 @@ class Sampling(NamedTuple):
     vary_wording: bool = False
     draws: int = 1
     given_negatives: int = 0
+    banked: OptionSet | None = None  # of its rows' several answers, one each is encoded
 
 
 def draw_rows(
@@ -90,7 +94,10 @@ def draw_rows(
                 np.concatenate([first, found[~np.isin(found, first)]]) if len(first) else found
                 for first, found in zip(given, hard, strict=True)
             ]
-        pool = _shared_pool(len(option_set), targets, hard, sampling.options[1], rng)
+        fresh = targets
+        if option_set is sampling.banked:
+            fresh = [_one_answer(*pair, rng) for pair in zip(examples, targets, strict=True)]
+        pool = _shared_pool(len(option_set), fresh, hard, sampling.options[1], rng)
         for position, example, target, wrong in zip(positions, examples, targets, hard, strict=True):
             question = example.question
             draws = _merge_equal(
@@ -122,6 +129,34 @@ def draw_rows(
                 for slots, mass, weight in draws
             ]
     return [row for position in range(len(indices)) for row in rows[position]]
+
+
+def banked_rows(task: Task, rows: Sequence[Row], banked: BankedSet) -> list[Row]:
+    """Each answered question again, among all the options. Those that the step encodes anyway are fresh.
+
+    It teaches only the ranking. The gate learns from `rows`, whose sets vary and may lack the answer.
+    """
+    own = [row for row in rows if row.option_set is banked.options]
+    fresh = np.unique(np.concatenate([NOTHING, *(row.slots for row in own)]))
+    whole = []
+    for row in {row.example: row for row in own if row.mass.any()}.values():
+        target = target_slots(task[row.example], banked.options)
+        mass = np.array([target.get(slot, 0) for slot in fresh.tolist()], np.float32)
+        answers = np.setdiff1d(list(target), fresh).tolist()
+        changes: dict[str, Any] = {
+            "allow_none": False,
+            "weight": 1.0,
+            "bank": banked,
+            "stored_answers": answers,
+        }
+        whole.append(replace(row, slots=fresh, mass=mass / mass.sum(), **changes))
+    return whole
+
+
+def _one_answer(example: Example, target: dict[int, float], rng: np.random.Generator) -> dict[int, float]:
+    """If any of them is fully right."""
+    is_any = len(target) > 1 and example.gold.target(example.question).any_of
+    return {int(rng.choice(sorted(target))): 1.0} if is_any else target
 
 
 def cluttered_rows(
@@ -239,7 +274,7 @@ def _draw_options(
         elif is_soft or len(option_set) <= count:
             kept = right
         else:
-            kept = rng.permutation(right)[: max(1, count // 2)]
+            kept = rng.permutation(right[np.isin(right, pool)])[: max(1, count // 2)]
         candidates = np.concatenate([mined, rng.permutation(pool[~np.isin(pool, mined)])])
         wrong = candidates[~np.isin(candidates, right)][: max(0, count - len(kept))]
         slots, right = np.sort(np.concatenate([kept, wrong])), kept
@@ -267,18 +302,27 @@ class BatchPlan:
     seed: int
     pointwise: Pointwise | None = None
     clutter: Mapping[str, Clutter] = field(default_factory=dict)  # by source
+    banked: Mapping[str, BankedSet] = field(default_factory=dict)  # by source, if any stage gives it a bank
+
+    def banks(self, span: Span) -> list[BankedSet]:
+        names = (name for name in span.mixture if span.source_stages[name].bank_size)
+        return [self.banked[name] for name in names if name in self.banked]
 
     def rows(self, step: int, mined: Mined) -> list[Row]:
         span = self.schedule.span_of(step)
-        rows = []
+        rows, banked = [], {bank.source: bank.options for bank in self.banks(span)}
         for name, indices in self.schedule.examples(step, step).items():
             stage = span.source_stages[name]
-            sampling = Sampling(stage.options, stage.none_rate, True, stage.draws, stage.given_negatives)
+            sampling = Sampling(
+                stage.options, stage.none_rate, True, stage.draws, stage.given_negatives, banked.get(name)
+            )
             rng = generator(self.seed, "options", name, step)
             hard = mined.get(name) if stage.mined_options else None
             own = draw_rows(self.tasks[name], indices, self.templates, sampling, rng, hard)
+            whole = banked_rows(self.tasks[name], own, self.banked[name]) if name in banked else []
             if clutter := self.clutter.get(name):
                 own += cluttered_rows(self.tasks[name], own, clutter, self.templates, rng)
+            own += whole
             if self.pointwise:
                 ask_about, fits, every_row = self.pointwise
                 if not every_row:

@@ -23,6 +23,8 @@ class SourceSampling(Settings):
     """Replaces the stage's `options`."""
     mined_options: NonNegativeInt | None = None
     """Replaces the stage's `mined_options`."""
+    bank_size: NonNegativeInt | None = Field(default=None, exclude_if=lambda size: size is None)
+    """Replaces the stage's `bank_size`."""
     given_negatives: NonNegativeInt | None = None
     """Replaces the stage's `given_negatives`."""
     second_looks: float | None = Field(default=None, ge=0, le=1, exclude_if=lambda share: share is None)
@@ -53,7 +55,10 @@ class Stage(Settings):
     draws: PositiveInt = 1
     """How many option sets a step draws for each Choice. The question's loss is their mean."""
     mined_options: NonNegativeInt = 0
-    """Hard negatives for each row, which the model picks when the stage begins."""
+    """Hard negatives for each row. The model picks them when the stage begins, or from a bank as it goes."""
+    bank_size: NonNegativeInt = Field(default=0, exclude_if=lambda size: not size)
+    """Also score each row against up to so many of its source's options, by the vectors that they last had.
+    """
     given_negatives: NonNegativeInt = 4
     """How many of the hard negatives that a row's source brings are drawn each time."""
     second_looks: float = Field(default=0.2, ge=0, le=1, exclude_if=lambda share: share == 0.2)

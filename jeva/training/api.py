@@ -20,6 +20,7 @@ from jeva.errors import JevaError, Stopped
 from jeva.model.backbone import load_config
 from jeva.model.hardware import describe_hardware, keep_freed_memory, pick_dtype
 from jeva.model.kernels import check_kernels, has_delta_layers, kernels_in_use
+from jeva.training.bank import OptionBanks
 from jeva.training.batches import batcher_for
 from jeva.training.costs import Footprint, Meter
 from jeva.training.distributed.engine import Engine
@@ -153,6 +154,7 @@ def run_steps(
             ranks,
             lockstep=zero_stage == 3,
             kept_chunks=kept_chunks,
+            banks=OptionBanks(recipe.mining.max_similarity),
         )
         state = starting_state(setup, checkpoint, folder.path, base_hash)
         is_branch = checkpoint is None and setup.branch is not None
@@ -207,6 +209,8 @@ def run_steps(
                     is_new=checkpoint is None or checkpoint.state.data != state.data or is_branch,
                 )
         mined = mined_from_tensors(checkpoint.tensors("mined")) if checkpoint else {}
+        if checkpoint and "banks.safetensors" in checkpoint.state.sha256:
+            module.banks.load(checkpoint.tensors("banks"), ranks.device)
         trainer = Trainer(setup, ranks, module, engine, batcher, meter, folder, reporter, state, mined)
         trainer.run(cleanup.enter_context(stop_requests()), pause_after, deadline)
     if state.finished and not setup.is_rehearsal:

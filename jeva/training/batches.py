@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from jeva.data.banked_sets import BankedSet
 from jeva.data.sampling import Row
 from jeva.data.schedule import Stage
 from jeva.decisions.templates import Text, refuse_examples
@@ -16,7 +17,8 @@ from jeva.model.chunks import balance
 from jeva.model.network import Network
 from jeva.model.planner import Listing, TokenIds, find_families
 from jeva.model.tokenizer import Role, TextTokenizer, Tokens
-from jeva.model.words import WordMatcher
+from jeva.model.words import WordIndex, WordMatcher
+from jeva.training.bank import BankPart
 
 TOKEN_CACHE_SIZE = 4_000_000  # tokens
 
@@ -56,6 +58,7 @@ class Batch:
     levels: np.ndarray  # [B, P], a Score's options numbered from 1, and 0 elsewhere
     truncated: int
     is_anchored: bool  # whether any rank has a row whose target includes the language model's own answer
+    banks: Sequence[BankPart] = ()  # each adds all its options to the tables' P columns
 
     @property
     def anchored(self) -> list[int]:
@@ -90,6 +93,7 @@ class Batcher:
         self._cache: dict[tuple[Role, int | None], dict[Text, Tokens]] = defaultdict(dict)
         self._cached_tokens = 0
         self.match_words = WordMatcher(tokenize) if tokenize.config.head.words else None
+        self._bank_words: dict[BankedSet, WordIndex] = {}
 
     def of_rank(self, rank: int) -> Self:
         """Another rank's batcher, which shares this one's tokens."""
@@ -105,15 +109,28 @@ class Batcher:
             np.concatenate([pool_columns[position] for position in positions] or [np.zeros(1, int)])
         )
         row_columns = [np.searchsorted(columns, pool_columns[position]) for position in positions]
-        counts, mass, matches, levels = np.zeros((4, len(mine), len(columns)), dtype=np.float32)
+        banks = _bank_parts(rows, pool_columns)
+        width = len(columns) + sum(len(part.banked.slots) for part in banks)
+        counts, mass, matches, levels = np.zeros((4, len(mine), width), dtype=np.float32)
         for index, (row, places) in enumerate(zip(mine, row_columns, strict=True)):
             counts[index, places], mass[index, places] = row.option_set.counts[row.slots], row.mass
             if row.is_score:
                 scale = list(row.option_set.slots.values())
                 levels[index, places[scale]] = np.arange(1, len(scale) + 1)
-            if self.match_words and row.matches_words:
+            if self.match_words and row.matches_words and not row.bank:
                 texts = [row.option_set.texts[slot] for slot in row.slots]
                 (matches[index, places],) = self.match_words([row.state], texts)
+        start = len(columns)
+        for banked, fresh, _ in banks:
+            stored = slice(start, start := start + len(banked.slots))
+            for index in (index for index, row in enumerate(mine) if row.bank is banked):
+                counts[index, stored] = banked.options.counts[banked.slots]
+                counts[index, stored.start + fresh] = 0
+                mass[index, stored] = np.isin(banked.slots, mine[index].stored_answers) * mass[index].max()
+                mass[index] /= mass[index].sum()
+                if (found := self.match_bank([mine[index].state], banked)) is not None:
+                    matches[index, stored] = found[0, banked.slots]
+                    matches[index, row_columns[index]] = found[0, mine[index].slots]
         return Batch(
             shard,
             mine,
@@ -128,7 +145,16 @@ class Batcher:
             levels,
             truncated,
             any(row.anchor_share for row in rows),
+            banks,
         )
+
+    def match_bank(self, states: Sequence[Text], banked: BankedSet) -> np.ndarray | None:
+        """With the words of its whole set, which is indexed once."""
+        if not self.match_words:
+            return None
+        if banked not in self._bank_words:
+            self._bank_words[banked] = WordIndex.of(self.match_words.bags(banked.options.texts))
+        return self.match_words(states, self._bank_words[banked])
 
     def _assign(self, rows: Sequence[Row], stage: Stage | None) -> Assignment:
         bare = {row.state: row.bare for row in rows if row.bare}
@@ -252,6 +278,15 @@ def _listed_order(row: Row) -> np.ndarray:
     return np.random.default_rng([zlib.crc32(str(row.state).encode()), *row.slots]).permutation(
         len(row.slots)
     )
+
+
+def _bank_parts(rows: Sequence[Row], pool_columns: Sequence[np.ndarray]) -> list[BankPart]:
+    """The same on every rank. All of one bank's rows have the same fresh options."""
+    parts = []
+    for banked, position in {row.bank: position for position, row in enumerate(rows) if row.bank}.items():
+        _, places, own = np.intersect1d(banked.slots, rows[position].slots, True, return_indices=True)
+        parts.append(BankPart(banked, places, pool_columns[position][own]))
+    return parts
 
 
 def _pool_options(rows: Sequence[Row]) -> tuple[list[Text], list[np.ndarray]]:

@@ -212,6 +212,11 @@ class Footprint:
         of_state = (head.width or self._width) * (2 + head.blocks * (7 + 4 * head.feed_forward_ratio))
         return 4 * rows * (of_state + pool * (6 + head.blocks * head.heads))
 
+    def bank_bytes(self, options: int) -> float:
+        """Their vectors, a step's copy, and each block's keys and values with their gradients."""
+        head = self._config.head
+        return 4 * options * (head.width or self._width) * (3 + 6 * head.blocks)
+
     def full_step(self, kept_chunks: int) -> dict[str, float]:
         """The memory of a step that fills every budget."""
         stages, settings = self._recipe.stages, self._recipe.train
@@ -219,9 +224,9 @@ class Footprint:
         chunks = [Chunk([[]] * texts, settings.chunk_tokens // texts)] * max(1, kept_chunks)
         rows = settings.batch_size * max(stage.draws for stage in stages) // self._ranks
         pool = max(stage.options[1] * len(stage.sources) for stage in stages)
-        return self.resident() | {
-            "activations": self.activations(chunks, 0) + self.head_activations(rows, pool)
-        }
+        banked = sum(stage.for_source(name).bank_size for stage in stages for name in stage.sources)
+        head = self.head_activations(rows * (1 + bool(banked)), pool + banked) + self.bank_bytes(banked)
+        return self.resident() | {"activations": self.activations(chunks, 0) + head}
 
     def kept_chunks(self, device: Device) -> int:
         """The recipe's own number, or as many as fit."""

@@ -25,7 +25,7 @@ from jeva.training.calibration import calibrate_run
 from jeva.training.costs import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.mining import mine, mined_to_tensors
+from jeva.training.mining import Miner, mined_to_tensors
 from jeva.training.progress.reporting import Reporter
 from jeva.training.progress.run_folder import RunFolder
 from jeva.training.runtime import TrainingRuntime
@@ -74,7 +74,10 @@ class Trainer:
         for step in range(state.step + 1, last_step + 1):
             began, span = time.monotonic(), plan.schedule.span_of(step)
             if step == span.start + 1:
-                self.mined |= mine(span, plan, self._runtime, self.batcher, recipe.mining)
+                self.mined |= self._miner.mine(span)
+                self.module.banks.vectors = self._miner.fill_banks(span)
+            if self._miner.searches_banks_at(step):
+                self.mined |= self._miner.search_banks(step, self.module.banks.vectors)
 
             self._train_step(step, span)
             state.step = step
@@ -96,6 +99,10 @@ class Trainer:
     def _runtime(self) -> TrainingRuntime:
         return TrainingRuntime(self.module, self.engine.module, self.ranks)
 
+    @cached_property
+    def _miner(self) -> Miner:
+        return Miner(self.setup.plan, self._runtime, self.batcher, self.setup.recipe.mining)
+
     def _prepare(self, step: int, span: Span) -> tuple[list[Row], Batch]:
         rows = self.setup.plan.rows(step, self.mined)
         return rows, self.batcher(rows, span.stage)
@@ -108,9 +115,10 @@ class Trainer:
         # Dropout is a function of the step too, so there is no random state to save.
         torch.manual_seed(generator(recipe.seed, "dropout", step, self.ranks.index).integers(2**62))
 
-        # The next batch is made meanwhile, but not across a stage's start: it waits for the mining there.
+        # The next batch is made meanwhile, unless it must wait for mining.
         with ThreadPoolExecutor(1) as background:
-            upcoming = background.submit(self._prepare, step + 1, span) if step < span.end else None
+            waits = step == span.end or self._miner.searches_banks_at(step + 1)
+            upcoming = None if waits else background.submit(self._prepare, step + 1, span)
             losses = self.engine.module(batch).losses
             gradient_norm = self.engine.update(losses.sum() / questions, lr_factor)
         self._prepared = upcoming.result() if upcoming else None
@@ -272,4 +280,6 @@ class Trainer:
         )
         moments = self.engine.moments() if state.step else {}
         parts = {"weights": weights, "optimizer": moments, "mined": mined_to_tensors(self.mined)}
+        if banks := self.module.banks.vectors:
+            parts["banks"] = {source: vectors.cpu() for source, vectors in banks.items()}
         self.ranks.on_main(lambda: self.folder.save(state, parts, self.setup.recipe.checkpoint.keep))

@@ -116,6 +116,8 @@ class MiningSettings(Settings):
     """How many of a source's rows get them."""
     max_similarity: PositiveFloat = 0.9
     """An option whose cosine with a right one is above this is not mined, as it is probably right too."""
+    hard_share: float = Field(default=0.5, gt=0, le=1, exclude_if=lambda share: share == 0.5)
+    """With a bank, the fraction of the rows that get mined options: those that are nearest to a mistake."""
 
 
 class ValidationSettings(Settings):

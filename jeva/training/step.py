@@ -24,6 +24,7 @@ from jeva.model.network import Network
 from jeva.model.own_answer import own_log_odds
 from jeva.model.planner import TokenIds
 from jeva.model.windows import join_transcripts, join_windows, transcript_logits
+from jeva.training.bank import OptionBanks
 from jeva.training.batches import Batch, RankShard
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.recipe import TrainSettings
@@ -103,6 +104,7 @@ class StepModule(nn.Module):
         *,
         lockstep: bool = False,
         kept_chunks: int = 8,
+        banks: OptionBanks | None = None,
     ) -> None:
         """ZeRO-3 needs `lockstep`: there, ranks must also make the same number of encoder calls.
 
@@ -116,7 +118,7 @@ class StepModule(nn.Module):
         self._is_frozen = network.settings.tuning == "frozen" and not network.settings.is_joint
         self._frozen_vectors: dict[TokenIds, Tensor] = {}
         self._kept_chunks = kept_chunks if settings.kept_chunks == "auto" else settings.kept_chunks
-        self.work = Work()
+        self.work, self.banks = Work(), banks or OptionBanks()
         for layer in network.modules():
             if isinstance(layer, LeanLoraLinear):
                 layer.skips_idle_rows = settings.thin_gradients
@@ -128,8 +130,12 @@ class StepModule(nn.Module):
         mass = self._anchored_mass(batch) if batch.is_anchored else batch.mass
         states, options = self.vectors(batch.shard)
         head, device = self.network.head, states.device
-        features = head.option_features(options[torch.from_numpy(batch.columns)])
+        stored = [self.banks.refreshed(part, options) for part in batch.banks]
+        features = head.option_features(torch.cat([options[torch.from_numpy(batch.columns)], *stored]))
         counts, matches = (torch.from_numpy(table).to(device) for table in (batch.counts, batch.matches))
+        if stored:
+            answers = (mass > 0) & np.array([bool(row.bank) for row in batch.rows], bool)[:, None]
+            counts = self.banks.without_likely_answers(counts, features[0], torch.tensor(answers).to(device))
         decision = head(self._of_rows(states, batch, features[0], counts), features, counts, matches)
         losses, targets = row_losses(decision, batch.rows, mass)
         if weight := self._settings.ordinal_loss:

@@ -1,7 +1,6 @@
 """Fetching from a stand-in for the hub, and the negatives that a source brings."""
 
 import json
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import datasets
@@ -12,13 +11,11 @@ from pyarrow import Table, parquet
 
 from jeva import JevaError
 from jeva.data.formats.hub import HubTable, download, hub_rows, load_from_hub
-from jeva.data.sampling import Sampling, draw_rows
-from jeva.data.schedule import Stage
+from jeva.data.sampling import Sampling, draw_rows, target_slots
 from jeva.data.sources import load_source
 from jeva.data.tasks import Task
 from jeva.decisions.templates import Templates
-from jeva.training.mining import Search, _mine_source
-from jeva.training.recipe import MiningSettings
+from jeva.training.mining import Candidates, hardest_wrong
 
 FIRST, SECOND = "a" * 40, "b" * 40
 
@@ -101,22 +98,10 @@ def test_a_row_is_asked_with_its_own_hard_negatives(triplets):
 def test_an_option_that_is_all_but_the_answer_is_not_mined(triplets, limit, expected):
     angles = {"right 0": 0.3, "wrong 0 0": 0.2, "wrong 0 1": -0.5}
 
-    def vectors(options):
-        turns = torch.tensor([angles.get(text.body, 2.0) for text in options])
-        return torch.tensor([[1.0, 0.0]]), torch.stack([turns.cos(), turns.sin()], 1)
-
-    batcher = SimpleNamespace(shard=lambda _, options, __: (options, [0], 0), match_words=None)
-    runtime = SimpleNamespace(
-        tokenize=SimpleNamespace(templates=Templates()),
-        evaluating=nullcontext,
-        run=lambda work: work(),
-        module=SimpleNamespace(vectors=vectors),
-        ranks=SimpleNamespace(gather=lambda found: [found]),
-    )
-    options, stage = (
-        triplets.option_set(triplets[0].question, Templates()),
-        Stage(name="", sources={"tools": 1}),
-    )
-    search = Search([0], np.arange(len(options)), 1)
-    mined = _mine_source(triplets, search, stage, runtime, batcher, MiningSettings(max_similarity=limit))
-    assert [options.texts[slot].body for slot in mined[0]] == [expected]
+    options = triplets.option_set(triplets[0].question, Templates())
+    turns = torch.tensor([angles.get(text.body, 2.0) for text in options.texts])
+    vectors = torch.stack([turns.cos(), turns.sin()], 1)
+    candidates = Candidates(options, np.arange(len(options)), vectors, np.array(True), None)
+    answers = list(target_slots(triplets[0], options))
+    (found,) = hardest_wrong(vectors[None, :, 0], [answers], candidates, 1, limit)
+    assert [options.texts[slot].body for slot in found.slots] == [expected]

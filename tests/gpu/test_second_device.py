@@ -9,7 +9,7 @@ from jeva.inference.predictor import Predictor
 from jeva.model.encoder import TextEncoder
 from jeva.training.batches import batcher_for
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.mining import mine
+from jeva.training.mining import Miner
 from jeva.training.recipe import ValidationSettings, load_recipe
 from jeva.training.runtime import TrainingRuntime
 from jeva.training.setup.building import build_network
@@ -31,7 +31,7 @@ def step_on(device):
     module, batcher = StepModule(network, setup.recipe.train, Ranks()), batcher_for(network, 0, 1)
     network.head.load_state_dict(fit_start(module, setup.plan, setup.recipe.train))
     runtime = TrainingRuntime(module, module, Ranks())
-    mined = mine(setup.plan.schedule.spans[0], setup.plan, runtime, batcher, setup.recipe.mining)
+    mined = Miner(setup.plan, runtime, batcher, setup.recipe.mining).mine(setup.plan.schedule.spans[0])
     with runtime.evaluating():
         (task,), stage = setup.curriculum.validation["support"], setup.recipe.stages[0]
         validate_task(task, stage, Predictor(runtime, truncate=True), ValidationSettings(rows=3))

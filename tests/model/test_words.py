@@ -19,7 +19,7 @@ from jeva.inference.torch_runtime import TorchRuntime
 from jeva.model.words import WordMatcher
 from jeva.training.batches import Batcher
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.mining import mine
+from jeva.training.mining import Miner
 from jeva.training.recipe import load_recipe
 from jeva.training.runtime import TrainingRuntime
 from jeva.training.setup.building import build_network
@@ -117,7 +117,9 @@ def test_mining_finds_options_that_share_words(started):
     setup, module, batcher = started
     module.network.head.word_weight.raw.data.fill_(1e6)
     runtime, task = TrainingRuntime(module, module, Ranks()), setup.plan.tasks["support"]
-    mined = mine(setup.plan.schedule.spans[0], setup.plan, runtime, batcher, setup.recipe.mining)["support"]
+    mined = Miner(setup.plan, runtime, batcher, setup.recipe.mining).mine(setup.plan.schedule.spans[0])[
+        "support"
+    ]
     assert mined
     for index, (slot,) in mined.items():
         state, _, question, gold = task[index]

@@ -17,7 +17,7 @@ from jeva.training.batches import Batcher
 from jeva.training.costs import Footprint
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
-from jeva.training.mining import mine
+from jeva.training.mining import Miner
 from jeva.training.recipe import ValidationSettings, load_recipe
 from jeva.training.runtime import TrainingRuntime
 from jeva.training.setup.building import build_network
@@ -88,7 +88,7 @@ def test_mining_finds_the_best_wrong_options_by_brute_force(started):
     setup, network, engine, batcher, ranks = started({"stages.0.mined_options": 2, "train.max_steps": 3})
     plan, embedder = setup.plan, Embedder(TorchRuntime(network), truncate=False)
     runtime = TrainingRuntime(engine.module, engine.module, ranks)
-    mined = mine(plan.schedule.spans[0], plan, runtime, batcher, setup.recipe.mining)["support"]
+    mined = Miner(plan, runtime, batcher, setup.recipe.mining).mine(plan.schedule.spans[0])["support"]
     task = plan.tasks["support"]
     assert (
         mined.keys()

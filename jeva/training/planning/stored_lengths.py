@@ -19,7 +19,7 @@ def estimate_stages(spans: Sequence[Span], recipe: Recipe, ranks: int) -> list[S
     samples = []
     for span in (span for span in spans if span.length and len(lengths) == len(stated)):
         tokens = sum(
-            _tokens(lengths[name], fraction * recipe.train.batch_size, span.source_stages[name], span.stage)
+            _tokens(lengths[name], fraction, span.source_stages[name], span.stage, recipe)
             for name, fraction in span.mixture.items()
         )
         calls = math.ceil(tokens / ranks / recipe.train.chunk_tokens)
@@ -29,11 +29,13 @@ def estimate_stages(spans: Sequence[Span], recipe: Recipe, ranks: int) -> list[S
     return samples
 
 
-def _tokens(lengths: Lengths, rows: float, sampling: Stage, stage: Stage) -> float:
-    """Of one source in one step."""
+def _tokens(lengths: Lengths, share: float, sampling: Stage, stage: Stage, recipe: Recipe) -> float:
+    """Of one source in one step, of which it has that share."""
+    rows = share * recipe.train.batch_size
     most = sampling.options[1]
     if lengths.shared:  # the rows' answers and hard negatives, which may coincide, and a pool to draw from
-        picked = rows * (1 + sampling.mined_options + min(lengths.negatives, sampling.given_negatives))
+        mined = sampling.mined_options * (recipe.mining.hard_share if sampling.bank_size else 1)
+        picked = rows * (1 + mined + min(lengths.negatives, sampling.given_negatives))
         distinct = lengths.options * -math.expm1(-picked / lengths.options)
         options = min(lengths.options, max(most + 1, distinct + most // 4))
     else:

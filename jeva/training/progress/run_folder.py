@@ -147,7 +147,7 @@ class RunFolder:
         kept = {*stage_ends, checkpoints.best_step(state.validations)}
         with self._writing():
             for folder in checkpoints.checkpoint_folders(self.path)[:-keep]:
-                ours = {checkpoints.STATE, *(f"{part}.safetensors" for part in parts)}
+                ours = {checkpoints.STATE, *(f"{part}.safetensors" for part in checkpoints.PARTS)}
                 if (
                     checkpoints.step_of(folder) not in kept
                     and {path.name for path in folder.iterdir()} <= ours

@@ -10,9 +10,10 @@ from jeva.artifacts.checkpoints import Checkpoint, CheckpointState
 from jeva.artifacts.metadata import ModelMetadata
 from jeva.artifacts.opening import open_torch_model
 from jeva.artifacts.saved import SavedModel
+from jeva.data.banked_sets import BankedSet
 from jeva.data.clutter import Clutter
 from jeva.data.sampling import BatchPlan, Pointwise
-from jeva.data.schedule import Stage
+from jeva.data.schedule import Stage, generator
 from jeva.decisions import Choice, Noul, Tags
 from jeva.decisions.prompts import pointwise_question
 from jeva.decisions.templates import Templates, Text
@@ -173,13 +174,30 @@ def _plan(
     groups_records = config.pooling == "last" and curriculum.rules.groups_records
     adjust = partial(stage_lengths, recipe, begun=begun, is_branch=is_branch)
     plan = curriculum.plan(recipe, tokenize.templates, adjust, groups_records=groups_records)
-    plan = replace(plan, pointwise=_pointwise(config, tokenize))
+    plan = replace(plan, pointwise=_pointwise(config, tokenize), banked=_banked(plan, config))
     if rate := recipe.train.clutter:
         words = tokenize.common_words()
         return replace(
             plan, clutter={key: Clutter.for_task(one, rate, words) for key, one in plan.tasks.items()}
         )
     return plan
+
+
+def _banked(plan: BatchPlan, config: ModelConfig) -> dict[str, BankedSet]:
+    """A source keeps the size of its first bank, so that a stage which is added changes no earlier one."""
+    stages = (own for span in reversed(plan.schedule.spans) for own in span.source_stages.items())
+    sizes = {name: stage.bank_size for name, stage in stages if stage.bank_size}
+    if sizes and config.is_joint:
+        raise JevaError("A joint model's options have no vectors of their own, so its stages take no bank.")
+    found = {}
+    for name, size in sizes.items():
+        if banked := BankedSet.of(
+            name, plan.tasks[name], plan.templates, size, generator(plan.seed, "bank", name)
+        ):
+            found[name] = banked
+        else:
+            logger.info("%s has no large shared option set, so it gets no bank.", name)
+    return found
 
 
 def _pointwise(config: ModelConfig, tokenize: TextTokenizer) -> Pointwise | None:
