@@ -40,7 +40,7 @@ ACTIONS = {"close": "Close the subscription", "keep": "Leave the subscription as
 ACTION = Choice(instructions="What should we do?", criteria=ACTIONS)
 ANGRY, CALM = Noul(instructions="Is the customer angry?"), Noul(instructions="Is the customer calm?")
 URGENCY = Score(instructions="How urgent is it?", criteria=["Can wait", "Soon", "Now"])
-EXAMPLES = {
+EXAMPLES: dict[str, list[tuple[Choice | Noul | Score, str | None]]] = {
     "I was charged twice.": [(TEAM, "billing"), (SERVED_TEAM, "billing"), (ANGRY, "false")],
     "Where is my parcel?": [(TEAM, "delivery")],
     "What is the capital of Peru?": [(TEAM, None)],

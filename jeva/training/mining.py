@@ -161,7 +161,7 @@ class Miner:
     def _search(
         self, task: Task, indices: list[int], candidates: Candidates, count: int, stage: Stage
     ) -> dict[int, Found]:
-        runtime, found = self.runtime, {}
+        runtime, found = self.runtime, dict[int, Found]()
         texts = [self.plan.templates.render_state(task[i].state, task[i].question) for i in indices]
         mine, states, _ = self._vectors(texts, [], stage)
         with runtime.evaluating():  # a word match, in the units of a score

@@ -14,7 +14,7 @@ from jeva.artifacts.opening import open_model
 from jeva.data.sources import load_source
 from jeva.data.tasks import Example, Task
 from jeva.decisions.gold import right_outcomes
-from jeva.decisions.templates import OptionSet
+from jeva.decisions.templates import OptionSet, Text
 from jeva.inference.predictor import BATCH_RECORDS, Ask, Predictor
 from jeva.metrics import statistics
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     """A seeded sample of the questions that have a right option."""
 
     source: str
-    count: int | None = None
+    size: int | None = None
     split: Any = "test"
     options: int | None = None  # of a shared set: all of the sample's answers, and others at random
     looks: bool = True  # whether to spend time on a second look
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
     def examples(self, bench: Bench) -> list[Example]:
         task = Task(self.source, load_source(self.source).records(self.split))
         shuffled = (task[index] for index in np.random.default_rng(0).permutation(len(task)))
-        return list(islice(filter(_right, shuffled), bench.size(self.count or len(task))))
+        return list(islice(filter(_right, shuffled), bench.size(self.size or len(task))))
 
 
 class Marks(NamedTuple):
@@ -69,7 +69,7 @@ def _marks(bench: Bench, predictor: Predictor, rows: Rows) -> Marks:
             slots = dict.fromkeys([*answers, *np.random.default_rng(0).permutation(len(options))])
             sets[key] = options.among(np.sort(list(slots)[:size]))
 
-    marks, known, read = Marks([], [], [], [], []), {}, cache(predictor.embedder.windows)
+    marks, known, read = Marks([], [], [], [], []), dict[Text, Any](), cache(predictor.embedder.windows)
     for start in range(0, len(examples), BATCH_RECORDS):
         batch = examples[start : start + BATCH_RECORDS]
         asks = [Ask(one.state, one.question, sets[id(one.question)], second_look=rows.looks) for one in batch]
@@ -78,10 +78,10 @@ def _marks(bench: Bench, predictor: Predictor, rows: Rows) -> Marks:
             whole, first = predictor.score(asks, known), predictor.score(plain, known)
             with patch.object(predictor.runtime, "word_weight", lambda: 0.0):
                 alone = predictor.score(plain, known)
-        for column, outputs in zip(marks, (alone, first, whole), strict=False):
+        for column, outputs in zip(marks[:3], (alone, first, whole), strict=True):
             for one, ask, output in zip(batch, asks, outputs, strict=True):
-                best, slots = list(ask.options.slots.values())[np.argmax(output.shares)], ask.options.slots
-                column.append(any(slots.get(label) == best for label in _right(one)))
+                best = list(ask.options.slots.values())[np.argmax(output.shares)]
+                column.append(any(ask.options.slots.get(label) == best for label in _right(one)))
         for one, output in zip(batch, whole, strict=True):
             allows_none = isinstance(one.question, Choice) and one.question.allow_null
             marks.says_none.append(allows_none and output.margin <= 0)

@@ -157,7 +157,14 @@ def _excerpt(
         "stop": recipe.stop.model_copy(update={"skipped_steps": 1, "below_start": None}),
     }
     schedule = _Excerpt(plan.schedule, spans, steps)
-    short = _ExcerptPlan(**vars(plan) | {"schedule": schedule, "whole": plan})
+    short = _ExcerptPlan(
+        tasks=plan.tasks,
+        schedule=schedule,
+        templates=plan.templates,
+        seed=plan.seed,
+        banked=plan.banked,
+        whole=plan,
+    )
     return replace(
         setup, recipe=recipe.model_copy(update=changes), plan=short, branch=None, is_rehearsal=True
     )
