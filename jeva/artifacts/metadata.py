@@ -95,9 +95,8 @@ class ModelMetadata(BaseModel):
     def table_schema(self) -> TableSchema:
         questions = {name: parse_question(raw) for name, raw in (self.questions or {}).items()}
         text_column, none_label = self.reading.get("text_column", ()), self.reading.get("none_label")
-        return TableSchema(
-            questions or None, text_column, none_label, bool(self.reading.get("named_columns"))
-        )
+        is_named = bool(self.reading.get("named_columns"))
+        return TableSchema(questions or None, text_column, none_label, is_named, tools=self.tools)
 
     def tools_among(self, questions: Mapping[str, Question]) -> dict[str, Any]:
         """Those that `questions` still define as they were. Any other's JSON would be out of date."""

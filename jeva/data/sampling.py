@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -143,13 +143,8 @@ def banked_rows(task: Task, rows: Sequence[Row], banked: BankedSet) -> list[Row]
         target = target_slots(task[row.example], banked.options)
         mass = np.array([target.get(slot, 0) for slot in fresh.tolist()], np.float32)
         answers = np.setdiff1d(list(target), fresh).tolist()
-        changes: dict[str, Any] = {
-            "allow_none": False,
-            "weight": 1.0,
-            "bank": banked,
-            "stored_answers": answers,
-        }
-        whole.append(replace(row, slots=fresh, mass=mass / mass.sum(), **changes))
+        ranking = replace(row, slots=fresh, mass=mass / mass.sum(), allow_none=False, weight=1.0)
+        whole.append(replace(ranking, bank=banked, stored_answers=answers))
     return whole
 
 
@@ -307,6 +302,11 @@ class BatchPlan:
     def banks(self, span: Span) -> list[BankedSet]:
         names = (name for name in span.mixture if span.source_stages[name].bank_size)
         return [self.banked[name] for name in names if name in self.banked]
+
+    @property
+    def most_banked(self) -> int:
+        """Options, at any one time."""
+        return max(sum(len(bank.slots) for bank in self.banks(span)) for span in self.schedule.spans)
 
     def rows(self, step: int, mined: Mined) -> list[Row]:
         span = self.schedule.span_of(step)

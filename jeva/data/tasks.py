@@ -3,7 +3,7 @@
 import hashlib
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +60,10 @@ class Task:
 
     def __iter__(self) -> Iterator[Example]:
         return map(self.__getitem__, range(len(self)))
+
+    def asking(self, question: Question, indices: Iterable[int]) -> list[int]:
+        """Those of `indices` that ask it, once each."""
+        return [index for index in dict.fromkeys(indices) if self[index].question is question]
 
     def negatives(self, index: int) -> Sequence[str]:
         return self.records[self._record_of[index]].negatives

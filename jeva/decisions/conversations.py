@@ -15,10 +15,11 @@ UNREAD_ROLES = ("system", "developer")
 REQUEST_SETTINGS = frozenset(
     {"messages", "system", "model", "tools", "tool_choice", "parallel_tool_calls", "functions", "stream"}
     | {"temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "response_format", "thinking"}
-    | {"user", "seed", "store", "metadata", "n", "stop", "stop_sequences", "stream_options", "service_tier"}
+    | {"seed", "metadata", "n", "stop", "stop_sequences", "stream_options", "service_tier"}
     | {"reasoning_effort", "verbosity", "frequency_penalty", "presence_penalty", "logit_bias", "logprobs"}
     | {"top_logprobs", "function_call", "prompt_cache_key", "safety_identifier", "anthropic_version"}
 )
+_SETTING_TYPES = {"user": str, "store": bool}  # with any other value, these are facts
 _LIKE_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 RESULT_BEGINNING = 30  # characters, which tell an error or an empty result from any other
 _RESULT_ROLES = ("tool", "function")
@@ -57,11 +58,11 @@ class Conversation(NamedTuple):
 
 def messages_in(value: Any) -> list[Any] | None:
     """Those of `{"messages": [...]}` or of a bare list. They may yet be malformed."""
-    messages = _parsed(value.get("messages")) if isinstance(value := _parsed(value), dict) else value
+    messages = as_json(value.get("messages")) if isinstance(value := as_json(value), dict) else value
     return messages if isinstance(messages, list) and any(map(_is_spoken, messages)) else None
 
 
-def _parsed(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """A sheet holds messages as text."""
     if isinstance(value, str) and _LIKE_JSON.match(value) and '"role"' in value:
         with suppress(JevaError):
@@ -80,14 +81,15 @@ def _is_spoken(message: Any) -> bool:
 
 def as_conversation(state: Content) -> Conversation | None:
     """None for any other state. An object's further keys are read with the request."""
-    state = _parsed(state)
-    turns = [turn for message in messages_in(state) or () for turn in _read_any(message)]
+    whole = as_json(state)
+    turns = [turn for message in messages_in(whole) or () for turn in _read_any(message)]
     last = max((place for place, turn in enumerate(turns) if turn.role == USER), default=None)
     if last is None:
         return None
     request = turns[last].text
-    if isinstance(state, dict) and (rest := {key: state[key] for key in state.keys() - REQUEST_SETTINGS}):
-        request += "\n" + render_content(rest)
+    keys = whole.keys() - REQUEST_SETTINGS if isinstance(whole, dict) else ()
+    if facts := {key: whole[key] for key in keys if type(whole[key]) is not _SETTING_TYPES.get(key)}:
+        request += "\n" + render_content(facts)
     return Conversation(tuple(turns[:last]), request, tuple(turns[last + 1 :]))
 
 

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from jeva.decisions.content import Content, check_content, parse_json
+from jeva.decisions.conversations import as_json
 from jeva.decisions.gold import Gold, parse_gold
 from jeva.decisions.questions import Choice, Question, Tags, parse_question, with_options
 from jeva.errors import JevaError, LimitError, excerpt, suggestion
@@ -86,7 +87,10 @@ def bounded(record: Record, top_k: Any = None, only: Any = None) -> Record:
 
 def check_state(value: Any) -> Content:
     """A list of permissions that is put in the wrong place must not be passed over."""
-    if isinstance(state := check_content(value), dict) and {"messages", "only"} <= state.keys():
+    if (
+        isinstance(whole := as_json(state := check_content(value)), dict)
+        and {"messages", "only"} <= whole.keys()
+    ):
         raise JevaError("holds only, which narrows nothing there. Put it beside the state")
     return state
 

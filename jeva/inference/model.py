@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
 from jeva.artifacts.manifest import OnnxExport
 from jeva.artifacts.metadata import Calibration, ModelMetadata
 from jeva.artifacts.opening import OpenedModel, open_model
 from jeva.data.formats.contents import Frame, is_table
-from jeva.data.formats.tool_definitions import read_tools
+from jeva.data.formats.tool_definitions import shared_names
 from jeva.decisions import (
     Answer,
     Choice,
@@ -229,7 +229,7 @@ class Jeva:
 
     def select_tools(
         self,
-        messages: Content | Sequence[BaseModel],
+        messages: Content | Sequence[Any],
         top_k: int | None = 5,
         *,
         keep: Collection[str] = (),
@@ -262,9 +262,7 @@ class Jeva:
 
     @cached_property
     def _tool_names(self) -> dict[str, str]:
-        """Of those whose label also names their server. No API takes two tools of one name."""
-        names = {label: next(read_tools(tool, label)).name for label, tool in self.tools.items()}
-        return {label: name for label, name in names.items() if name != label}
+        return shared_names(self.tools)
 
     @cached_property
     def _has_all_tools(self) -> bool:
@@ -413,14 +411,9 @@ class Jeva:
 
 def _as_state(messages: Any) -> Content:
     """An agent's list of messages often holds its SDK's replies as they came."""
-    if not isinstance(messages, list):
-        return check_content(messages)
-    return {
-        "messages": [
-            one.model_dump(mode="json", exclude_none=True) if isinstance(one, BaseModel) else one
-            for one in messages
-        ]
-    }
+    with suppress(ValueError):  # what is no JSON is refused below, in plainer words
+        messages = TypeAdapter(Any).dump_python(messages, mode="json", exclude_none=True)
+    return check_content({"messages": messages} if isinstance(messages, list) else messages)
 
 
 def _answer_from(output: QuestionOutput, question: Question, top_k: int | None) -> Answer:

@@ -7,6 +7,7 @@ from typing import Any
 
 from jeva.artifacts.opening import OpenedModel
 from jeva.data.formats.contents import Frame
+from jeva.data.formats.grid import column_key
 from jeva.data.tables.paths import parsed
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, load_user_data, user_data_from
@@ -29,13 +30,13 @@ def bounded_requests(
     data: LoadedData, top_k: int | None = None, only: Sequence[str] | None = None
 ) -> list[Record]:
     """A row may have a `top_k` and an `only` of its own. These two apply to all."""
-    columns = BOUNDS.intersection(data.table.columns if data.table else ())
-    columns -= {*data.text_columns, *data.label_columns}
+    unread = set(data.table.columns if data.table else ()) - {*data.text_columns, *data.label_columns}
+    columns = {name: column for name in BOUNDS for column in unread if column_key(column) == column_key(name)}
     rows = dict(data.table.as_objects()) if data.table and columns else {}
     narrowed: dict[int, Mapping[str, Question]] = {}  # records go on sharing their questions
     requests, problems = [], []
     for record, place, number in zip_longest(data.records, data.places, data.row_numbers):
-        own = {name: _bound(name, rows[number].get(name)) for name in columns}
+        own = {name: _bound(name, rows[number][column]) for name, column in columns.items()}
         try:
             check_state(record.state)
             if (key := id(record.questions)) not in narrowed:

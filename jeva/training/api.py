@@ -135,7 +135,13 @@ def run_steps(
         network, base_hash = build_network(setup, ranks.device, zero_stage)
         dtype = pick_dtype(recipe.train.precision, ranks.device)
         footprint = Footprint(
-            network, recipe, dtype, ranks.count, deepspeed, on_cpu=ranks.device.type == "cpu"
+            network,
+            recipe,
+            dtype,
+            ranks.count,
+            deepspeed,
+            on_cpu=ranks.device.type == "cpu",
+            banked=setup.plan.most_banked,
         )
         meter = Meter(footprint, ranks.device, dtype, ranks.count)
         kept_chunks = footprint.kept_chunks(meter.device)

@@ -121,16 +121,13 @@ class Batcher:
                 texts = [row.option_set.texts[slot] for slot in row.slots]
                 (matches[index, places],) = self.match_words([row.state], texts)
         start = len(columns)
-        for banked, fresh, _ in banks:
-            stored = slice(start, start := start + len(banked.slots))
-            for index in (index for index, row in enumerate(mine) if row.bank is banked):
-                counts[index, stored] = banked.options.counts[banked.slots]
-                counts[index, stored.start + fresh] = 0
-                mass[index, stored] = np.isin(banked.slots, mine[index].stored_answers) * mass[index].max()
-                mass[index] /= mass[index].sum()
-                if (found := self.match_bank([mine[index].state], banked)) is not None:
-                    matches[index, stored] = found[0, banked.slots]
-                    matches[index, row_columns[index]] = found[0, mine[index].slots]
+        for part in banks:
+            stored = np.arange(start, start + len(part.banked.slots))
+            start += len(stored)
+            for index, row in enumerate(mine):
+                if row.bank is part.banked:
+                    tables = counts[index], mass[index], matches[index]
+                    self._add_bank(row, part, row_columns[index], stored, *tables)
         return Batch(
             shard,
             mine,
@@ -147,6 +144,26 @@ class Batcher:
             any(row.anchor_share for row in rows),
             banks,
         )
+
+    def _add_bank(
+        self,
+        row: Row,
+        part: BankPart,
+        fresh: np.ndarray,
+        stored: np.ndarray,
+        counts: np.ndarray,
+        mass: np.ndarray,
+        matches: np.ndarray,
+    ) -> None:
+        """Fills in one row of the tables, whose `fresh` columns are its slots, and `stored` ones its bank."""
+        slots = part.banked.slots
+        counts[stored] = row.option_set.counts[slots]
+        counts[stored[part.places]] = 0
+        if row.stored_answers:  # any of them is right, so they share the mass equally
+            mass[stored] = np.isin(slots, row.stored_answers)
+            mass[:] = (mass > 0) / np.count_nonzero(mass)
+        if (found := self.match_bank([row.state], part.banked)) is not None:
+            matches[fresh], matches[stored] = found[0, row.slots], found[0, slots]
 
     def match_bank(self, states: Sequence[Text], banked: BankedSet) -> np.ndarray | None:
         """With the words of its whole set, which is indexed once."""

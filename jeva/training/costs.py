@@ -116,7 +116,10 @@ class Footprint:
         deepspeed: dict[str, Any] | None,
         *,
         on_cpu: bool = False,
+        banked: int | None = None,
     ) -> None:
+        """`banked` is the most options in the banks at once. Without the data, they are taken to be full."""
+        self._banked = banked
         self._recipe, self._ranks, self._config = recipe, ranks, network.settings
         self._zero: dict[str, Any] = deepspeed["zero_optimization"] if deepspeed else {"stage": 0}
         self._value_bytes, backbone = dtype.itemsize, network.encoder.backbone
@@ -224,7 +227,8 @@ class Footprint:
         chunks = [Chunk([[]] * texts, settings.chunk_tokens // texts)] * max(1, kept_chunks)
         rows = settings.batch_size * max(stage.draws for stage in stages) // self._ranks
         pool = max(stage.options[1] * len(stage.sources) for stage in stages)
-        banked = sum(stage.for_source(name).bank_size for stage in stages for name in stage.sources)
+        asked = max(sum(stage.for_source(name).bank_size for name in stage.sources) for stage in stages)
+        banked = asked if self._banked is None else self._banked
         head = self.head_activations(rows * (1 + bool(banked)), pool + banked) + self.bank_bytes(banked)
         return self.resident() | {"activations": self.activations(chunks, 0) + head}
 

@@ -64,9 +64,7 @@ def searches(span: Span, plan: BatchPlan, settings: MiningSettings) -> dict[str,
         task, stage = plan.tasks[name], span.source_stages[name]
         question = task.questions()[0]
         size = len(task.option_set(question, plan.templates))
-        examples = [
-            index for index in dict.fromkeys(upcoming.get(name, [])) if task[index].question is question
-        ]
+        examples = task.asking(question, upcoming.get(name, []))
         if isinstance(question, Choice) and size > stage.options[0] and examples:
             pool = generator(plan.seed, "pool", name, span.start).permutation(size)[: settings.pool_size]
             found[name] = Search(examples[: settings.max_rows], np.sort(pool), stage.mined_options)
@@ -115,7 +113,7 @@ class Miner:
         upcoming = self.plan.schedule.examples(step, min(step + LOOK_AHEAD - 1, span.end))
         for bank in searched_banks(span, self.plan):
             name, task = bank.source, self.plan.tasks[bank.source]
-            indices = [i for i in dict.fromkeys(upcoming.get(name, [])) if task[i].question is bank.question]
+            indices = task.asking(bank.question, upcoming.get(name, []))
             match = partial(self._match_bank, bank)
             candidates = Candidates(bank.options, bank.slots, banks[name], np.array(True), match)
             found = self._search(
@@ -186,7 +184,8 @@ def hardest_wrong(
     is_out = is_right | is_like_answer(candidates.vectors, is_right, max_similarity)
     is_out |= ~scores.new_tensor(candidates.is_searched).bool()
     best, places = scores.masked_fill(is_out, -math.inf).topk(min(count, scores.shape[1]))
-    margins = (scores.masked_fill(~is_right, -math.inf).amax(1) - best[:, 0]).nan_to_num(0).tolist()
+    leads = scores.masked_fill(~is_right, -math.inf).amax(1) - best[:, 0]
+    margins = leads.nan_to_num(0, neginf=0).tolist()  # unknown, where the bank has no room for the answer
     rows = zip(places.cpu().numpy(), best.isfinite().cpu().numpy(), margins, strict=True)
     return [Found(candidates.slots[own[is_wrong]], margin) for own, is_wrong, margin in rows]
 

@@ -74,6 +74,7 @@ def test_an_odd_item_is_a_turn_of_its_own():
 
 
 def test_other_keys_are_read_with_the_request():
+    assert request_text({"messages": [user("Rain?")], "store": "Bern"}) == 'Rain?\n{"store": "Bern"}'
     assert request_text({"messages": [user("Rain?")], "plan": "gold"}) == 'Rain?\n{"plan": "gold"}'
 
 

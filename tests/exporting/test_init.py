@@ -109,13 +109,14 @@ def test_only_is_honoured_or_refused_wherever_it_is_put(started, tmp_path, jeva_
 
     messages, only = [{"role": "user", "content": "apple apples"}], {"only": ["drum"]}
     rows = [json.dumps(row | only) for row in ({"messages": messages}, {"text": "apple"}, {"state": "apple"})]
-    for text in [*rows, 'text,only,top_k\napple,"[""drum""]",2\n']:
+    for text in [*rows, 'text,Only,top_k\napple,"[""drum""]",2\n']:
         assert list(json.loads(predict(text).out)["answers"]["tool"]["probabilities"]) == ["drum"]
     for row in ({"state": "apple", "only": ""}, {"state": {"messages": messages} | only}):
         outcome = predict(json.dumps(row))
         assert outcome.status == 2 and "only" in outcome.err
-    with pytest.raises(JevaError, match="beside the state"):
-        Jeva.from_pretrained(started).system_one({"messages": messages} | only)
+    for state in ({"messages": messages} | only, rows[0]):
+        with pytest.raises(JevaError, match="beside the state"):
+            Jeva.from_pretrained(started).system_one(state)
 
 
 def test_a_saved_error_reply_does_not_replace_the_catalogue(own, tmp_path):

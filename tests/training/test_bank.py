@@ -4,6 +4,7 @@ import json
 import signal
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,6 +115,17 @@ def test_a_bank_is_bounded_and_the_forecast_counts_it(settings):
     footprint = Footprint(module.network, setup.recipe, torch.float32, 1, None)
     without = replace(sample, banked=0).activations(footprint, 0)
     assert sample.filling and sample.activations(footprint, 0) - without >= vectors.nbytes
+
+
+def test_the_forecast_leaves_a_sources_other_questions_alone(settings, tmp_path):
+    (file,) = settings["stages"][0]["sources"]
+    rows = [json.loads(line) for line in Path(file).read_text().splitlines()]
+    for row in rows[::2]:
+        row["questions"]["size"] = {"type": "choice", "criteria": dict.fromkeys(["big", "small"])}
+        row["gold"]["size"] = {"label": "big"}
+    (file := tmp_path / "two.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    setup, module, _ = start(settings | {"stages.0.sources": {str(file): 1}})
+    assert sample_stages(setup.plan, setup.recipe, module.network, 2)[0].banked == len(LABELS)
 
 
 def test_a_joint_model_takes_no_bank(settings):

@@ -1,6 +1,6 @@
 """The tools that an agent may call, as MCP, OpenAI, Anthropic, Gemini and Bedrock declare them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jeva.data.formats.grid import cell_text, readable
@@ -121,6 +121,12 @@ def read_tools(item: Any, file: str, group: str = "") -> Iterator[Tool]:
         yield Tool(kind, item)
     elif item.keys() != {"cachePoint"}:  # which Bedrock lists among the tools
         yield from _built_in_by_key(item) or [Tool("", item)]
+
+
+def shared_names(tools: Mapping[str, Any]) -> dict[str, str]:
+    """By label, the names of those whose label also names their server, as another has a tool so named."""
+    names = {label: next(read_tools(tool, label)).name for label, tool in tools.items()}
+    return {label: name for label, name in names.items() if name != label}
 
 
 def _named(declaration: dict[str, Any], group: str) -> Tool:

@@ -1,7 +1,7 @@
 """What a table's rows are asked, and which question each label column answers."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -33,6 +33,7 @@ class TableSchema:
     inspects_labels: bool = True  # for Tags and stray rows
     begun: Mapping[str, Question] | None = None  # a resumed run's, which settle what its file leaves open
     continued: Mapping[str, Question] | None = None  # those of the model that a run continues
+    tools: Mapping[str, Any] = field(default_factory=dict)  # the JSON of its options that are tools
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """An agent's traces as records: one for each assistant turn, whose calls are the right answers."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import accumulate, groupby
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 from jeva.data.formats.files import ReadLog
 from jeva.data.formats.grid import ID_NAMES, LABEL_NAMES, Table, cell_text, column_key
-from jeva.data.formats.tool_definitions import Tool, read_tools
+from jeva.data.formats.tool_definitions import Tool, read_tools, shared_names
 from jeva.data.tables.columns import conversation_columns
 from jeva.data.tables.labels import GoldReader
 from jeva.data.tables.options import ListedOptions, OptionList
@@ -203,11 +204,16 @@ def records_from_traces(
     name = labelled_question(questions) or ""
     if not isinstance(questions.get(name), Choice | Tags):
         raise JevaError(f"{log.name} holds traces, and the model has no one choice that their calls answer.")
-    moments = _answerable(moments, questions[name].options.keys(), log, is_listed=bool(asked.options))
+    catalogue, shared = defaultdict(list), shared_names({**asked.schema.tools, **asked.tools})
+    for label in questions[name].options:
+        for called in {label, shared.get(label, label)}:
+            catalogue[called].append(label)
+    moments = _answerable(moments, catalogue.keys(), log, is_listed=bool(asked.options))
     reader, records, failed = GoldReader(questions[name]), [], set()
     for trace, step in moments:
         try:
-            gold = {name: reader.read(step.calls)}
+            labels = dict.fromkeys(label for call in step.calls for label in catalogue.get(call, [call]))
+            gold = {name: reader.read(tuple(labels))}
             records.append((trace.number, Record(step.state, questions, gold, f"{trace.id}.{step.source}")))
         except JevaError as error:
             if trace.number not in failed:
@@ -226,7 +232,8 @@ def _answerable(
 ) -> list[tuple[Trace, Step]]:
     """Those whose answer holds for this catalogue. A call that `--options` lacks is left for an error."""
     lists = {id(trace.tools): trace.tools for trace, _ in moments}
-    partial = {key for key, tools in lists.items() if tools and catalogue - {tool.name for tool in tools}}
+    offered = {key: len(catalogue & {tool.name for tool in tools}) for key, tools in lists.items() if tools}
+    partial = {key for key, count in offered.items() if 2 * count < len(catalogue)}
     kept, absent, unoffered = [], list[str](), 0
     for trace, step in moments:
         turns = [turn for turn in step.turns if turn.role != CALL or is_listed or turn.tool in catalogue]
@@ -243,7 +250,7 @@ def _answerable(
         )
     if unoffered:
         log.warn(
-            f"Left out {unoffered:,} replies that call no tool, in traces that list only some of the tools. "
+            f"Left out {unoffered:,} replies that call no tool, in traces that list under half of the tools. "
             "One of the others may have fitted."
         )
     return kept
@@ -258,7 +265,7 @@ def with_listed_tools(asked: TableQuestions, found: Traces) -> TableQuestions:
         return asked
     known = asked.schema.questions or asked.schema.continued or {}
     own, tools = known.get(labelled_question(known) or ""), dict[str, Tool]()
-    if isinstance(own, Choice | Tags) and not found.tool_names.isdisjoint(own.options):
+    if isinstance(own, Choice | Tags) and (asked.schema.tools or found.tool_names & own.options.keys()):
         if asked.schema.questions:
             return asked
         listed = OptionList.of(own)

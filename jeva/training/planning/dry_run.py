@@ -64,7 +64,8 @@ def dry_run(recipe: Recipe, out: Path, ranks: int, gpu: str | None, utilisation:
         problems += kernels.kernel_faults(device.capability, training=True)
         network.encoder.layout = _kernel_layout(dtype != torch.float32 and start.config.tuning != "full")
 
-    footprint = Footprint(network, recipe, dtype, ranks, deepspeed, on_cpu=not device.is_gpu)
+    banked = setup.plan.most_banked if setup else None
+    footprint = Footprint(network, recipe, dtype, ranks, deepspeed, on_cpu=not device.is_gpu, banked=banked)
     kept_chunks = footprint.kept_chunks(device)
     memory = footprint.full_step(kept_chunks)
     # On a CPU, this process holds what a rank would before its weights: the libraries and the data.

@@ -124,8 +124,11 @@ def _mined_at_random(span: Span, plan: BatchPlan, settings: MiningSettings) -> M
     rng = generator(0, "mined at random")
     found = searches(span, plan, settings)
     for bank in searched_banks(span, plan):
-        hard = np.flatnonzero(rng.random(len(plan.tasks[bank.source])) < settings.hard_share)
-        found[bank.source] = Search(hard.tolist(), bank.slots, span.source_stages[bank.source].mined_options)
+        task = plan.tasks[bank.source]
+        hard = task.asking(
+            bank.question, np.flatnonzero(rng.random(len(task)) < settings.hard_share).tolist()
+        )
+        found[bank.source] = Search(hard, bank.slots, span.source_stages[bank.source].mined_options)
     return {
         name: {index: rng.choice(pool, min(count, len(pool)), replace=False) for index in examples}
         for name, (examples, pool, count) in found.items()

@@ -137,9 +137,17 @@ def test_old_traces_leave_a_models_catalogue_as_it_is(role, listed, caplog):
     assert answers(data) == [(), ("refund",)] and "lacks, such as 'find'" in caplog.text
 
 
-def test_a_reply_teaches_none_only_if_every_tool_was_offered(read):
-    rows = ({"messages": [user(f"Hi {n}"), reply("No.")], "tools": TOOLS[n:]} for n in range(2))
-    assert [row.state for row in read(lines(*rows), "traces.jsonl").records] == ["Hi 0"]
+def test_a_reply_teaches_none_only_if_most_tools_were_offered(read):
+    rows = ({"messages": [user(f"Hi {n}"), reply("No.")], "tools": TOOLS[n:]} for n in range(3))
+    assert [row.state for row in read(lines(*rows), "traces.jsonl").records] == ["Hi 0", "Hi 1"]
+
+
+def test_a_name_that_two_servers_share_is_either_and_a_retired_one_is_neither():
+    tools = {f"{server}.find": tool("find", server) for server in "ab"}
+    schema = TableSchema(continued={"label": Choice(criteria=dict.fromkeys(tools))}, tools=tools)
+    rows = [{"messages": [user(name), call(name)]} for name in ("find", "fax")]
+    data = load_user_data(user_data_from(rows, {}), schema)
+    assert answers(data) == [("a.find", "b.find")] and data.questions["label"].options.keys() == tools.keys()
 
 
 def test_a_chat_whose_reply_is_a_label(read):
