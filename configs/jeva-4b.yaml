@@ -65,12 +65,12 @@ stages:
     rate_scale: 0.5
     options: [16, 256]
     mined_options: 1
-    given_negatives: 0  # they are in the bank
     by_source:
-      toolret-train: {bank_size: 65536}
+      toolret-train: {bank_size: 65536, given_negatives: 0}  # they are in the bank
       tool-pool: {bank_size: 4096, options: [2, 16]}
       scifact: {bank_size: 8192, options: [2, 16]}
-      mldr-train: {bank_size: 4096, options: [2, 8], second_looks: 0.05}  # its documents are long
+      # Its documents are long, so a row encodes only its answer and one of its own negatives.
+      mldr-train: {bank_size: 4096, options: [2, 8], mined_options: 0, given_negatives: 1, second_looks: 0.05}
     max_state_tokens: 4096
     max_option_tokens: 4096
 

@@ -7,3 +7,4 @@ notes: >-
   2022, so figures cannot be compared with published ones.
 splits: {train: cuad_train.jsonl.gz, validation: cuad_dev.jsonl.gz, test: cuad_test.jsonl.gz}
 converter: records
+lengths: {state: 121, option: 1, options: 2}

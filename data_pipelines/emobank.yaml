@@ -12,3 +12,4 @@ splits:
 split_by: state
 also_held_out: [emobank-unseen]
 converter: records
+lengths: {state: 32, option: 4, options: 3}

@@ -9,3 +9,4 @@ splits:
   test: test.jsonl.gz
 split_by: instructions
 converter: records
+lengths: {state: 647, option: 21, options: 5, shared: false}

@@ -7,3 +7,4 @@ notes: >-
   is model-written. The flan-t5 models have probably seen these dialogues.
 splits: {train: train.jsonl.gz, validation: dev.jsonl.gz, test: test.jsonl.gz}
 converter: records
+lengths: {state: 108, option: 15, options: 51}

@@ -7,3 +7,4 @@ notes: >-
   options' definitions are model-written.
 splits: {train: train.jsonl.gz, validation: dev.jsonl.gz, test: test.jsonl.gz}
 converter: records
+lengths: {state: 142, option: 13, options: 3}

@@ -18,3 +18,4 @@ settings:
     - Which tool fits this request?
     - Which tool can do this?
     - Pick the right tool.
+lengths: {state: 53, option: 40, options: 3574}

@@ -67,7 +67,7 @@ def _change_catalogue(export: Path, out: Path, listed: ListedOptions, overwrite:
     )
     before, after = (_labels(one) for one in (saved.metadata, metadata))
     # An error reply that was saved in a list's place reads as a few options with definitions.
-    is_odd = not listed.tools and (saved.metadata.tools or 2 * len(after) <= len(before))
+    is_odd = not listed.tools and len(after) < len(before)
     if is_odd and before.isdisjoint(after) and out.resolve() == export.resolve() and not overwrite:
         raise JevaError(
             f"These options, such as {excerpt(min(after))}, include none of the model's {len(before):,}. "

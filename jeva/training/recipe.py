@@ -230,8 +230,6 @@ class Recipe(Settings):
         for key, names in named.items():
             if unknown := set(map(source_key, names)) - known:
                 raise ValueError(f"{key}: no stage lists the source {min(unknown)!r}")
-        if both := trained.intersection(map(source_key, self.validation.sources)):
-            raise ValueError(f"validation.sources: {min(both)!r} is trained on, so it is validated already")
         return self
 
     def default_folder(self) -> Path:
@@ -252,7 +250,11 @@ class Recipe(Settings):
         trained: dict[str, list[Split]] = {
             name: ["validation", "train"] for name in self.sources if name != OWN_SOURCE
         }
-        return trained | {name: ["validation"] for name in self.validation.sources}
+        # One that is trained on is validated already. A recipe that extends another may inherit its name.
+        keys = set(map(source_key, self.sources))
+        return trained | {
+            name: ["validation"] for name in self.validation.sources if source_key(name) not in keys
+        }
 
 
 def load_recipe(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:

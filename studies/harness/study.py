@@ -93,7 +93,7 @@ class Study:
 
 def _without_prose(source: dict[str, Any]) -> dict[str, Any]:
     """What it says of its rows, and where they come from, changes none of them."""
-    prose = ("licence", "labelled_by", "notes", "how_to_get", "download")
+    prose = ("licence", "labelled_by", "notes", "how_to_get", "download", "lengths")
     return {key: value for key, value in source.items() if key not in prose}
 
 

@@ -13,6 +13,8 @@ from transformers import PreTrainedTokenizerFast
 import jeva
 from jeva.data.sheets import write_sheet
 from jeva.inspection.audit import out_of_fold
+from jeva.model.default_tokenizer import TRAITS
+from jeva.model.tokenizer import TextTokenizer
 
 WORDS = ["bill", "parcel", "login"]
 FRAME = pandas.DataFrame(
@@ -147,7 +149,11 @@ def test_options_that_the_encoder_cannot_read_are_named_before_training(monkeypa
 
     with pytest.raises(jeva.JevaError, match="cannot tell the options"):
         jeva.train("own-data", TINY | {"data.file": "odd.csv", "model.start": "paper"}, out="run")
-    monkeypatch.setattr("jeva.artifacts.saved.load_config", lambda *_: None)
+    traits = TRAITS.model_copy(update={"unknown_id": 0})
+    monkeypatch.setattr(
+        "jeva.inspection.check.default_tokenizer",
+        lambda config: TextTokenizer(english.to_str(), traits, config),
+    )
     assert "cannot tell the options" in jeva_command("data", "check", "odd.csv").out
 
 

@@ -126,9 +126,9 @@ def test_the_4b_dry_run_fails_without_its_data_and_still_counts_the_true_sizes(
     monkeypatch.setenv("JEVA_DATA_DIR", str(tmp_path))
     outcome = jeva_command("train", "jeva-4b", "--dry-run", "--nproc", 8, "--gpu", "h100")
     assert outcome.status == 2 and "source mnli" in outcome.err and "will not fit" not in outcome.err
-    for expected in ("4,205,751,296", "129,859,584", "15,343,877", "retrieval", "total"):
+    for expected in ("4,205,751,296", "129,859,584", "15,343,878", "retrieval", "total"):
         assert expected in outcome.out
-    assert "13,370,117" in jeva_command("train", "jeva-4b", "model.start=paper", "--dry-run").out
+    assert "13,370,118" in jeva_command("train", "jeva-4b", "model.start=paper", "--dry-run").out
 
     outcome = jeva_command("train", "jeva-4b", "--dry-run", "--gpu", "h100", "train.checkpoint_layers=false")
     assert re.search("will not fit.*Set train.checkpoint_layers=true", outcome.err)

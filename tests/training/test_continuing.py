@@ -60,7 +60,8 @@ def test_without_its_rows_a_model_is_held_as_it_is(router, go_on, tmp_path):
             .probabilities
         )
 
-    assert answer(tmp_path / "torch", OLD) == answer(router.model, OLD)
+    # Each export encodes its catalogue in a batch of its own, so the last bit may differ.
+    assert answer(tmp_path / "torch", OLD) == pytest.approx(answer(router.model, OLD), abs=1e-7)
     assert answer(tmp_path / "torch", OLD + NEW) == answer(tmp_path / "torch", (OLD + NEW)[::-1])
     assert answer(tmp_path / "onnx", OLD + NEW) == pytest.approx(answer(run, OLD + NEW), abs=1e-4)
 

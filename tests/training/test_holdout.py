@@ -86,7 +86,6 @@ def test_a_run_shows_what_it_never_trained_on_and_keeps_each_stage(held_out, tmp
         ({"validation.holdout_options": {}}, "give validation.holdout_options too"),
         ({"validation.holdout_options": {"leters": 0.1}}, "no stage lists the source 'leters'"),
         ({"remember": "leters"}, "remember: no stage lists the source 'leters'"),
-        ({"validation.sources": ["letters.yaml"]}, "is trained on"),
         ({"validation.holdout_options": {"letters.yaml": 0.1}}, "needs 20 rows for the held-out options"),
         ({"train.rephrase": True, "model.templates.state": "{state}"}, "has no {question}"),
     ],

@@ -36,7 +36,8 @@ def _deciding(experiment: ExperimentResult) -> Iterator[tuple[str, str]]:
     questions = [condition for condition in whole if condition.startswith("question ")]
     parts = questions or [condition for condition in figures if condition in TYPES]
     for entry in experiment.headline:
-        yield entry
+        if entry[1] != "recall_at_5" or "recall_at_10" in figures[entry[0]]:  # five of a few is no shortlist
+            yield entry
         if entry == ("", "accuracy"):
             context = [*((part, "accuracy") for part in parts), ("", "majority_class")]
             yield from ((condition, name) for condition, name in context if name in figures[condition])
