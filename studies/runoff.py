@@ -2,11 +2,13 @@
 
 Percentages of 100 test questions, so up to 10 points each way is chance. ‡ means trained on that source.
 A flip is an answer that changes when the options are reordered or relabelled. The time is the median of five
-Banking20 requests. Runoff's second round is capped at three options, which its paper does not do.
+Banking20 requests, and `general` is its merged export. Runoff's second round is capped at three options,
+which its paper does not do.
 """
 
 from pathlib import Path
 
+import jeva
 from studies import general
 from studies.harness.bench import FLAN_T5, MINILM, Bench, Table
 
@@ -38,10 +40,12 @@ def cells(bench: Bench, system: str) -> list[str]:
 
 
 def measure(bench: Bench) -> Table:
+    if not (merged := bench.folder / "general, merged").exists():
+        jeva.export(general.trained(bench).run, merged, dtype="auto")
     systems = {
         "flan-t5-base, one prompt": f"lm:{bench.model(FLAN_T5)}",
         "flan-t5-base, Runoff": f"runoff:lm:{bench.model(FLAN_T5)}",
-        "flan-t5-base, Jeva `general`": f"jeva:{general.trained(bench).run}",
+        "flan-t5-base, Jeva `general`": f"jeva:{merged}",
         "MiniLM, untrained": f"embedding:{bench.model(MINILM)}",
         "MiniLM, Jeva `comparison`": f"jeva:{bench.train('comparison').run}",
     }
