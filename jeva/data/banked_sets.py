@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from jeva.data.tasks import SHARED_SET_SIZE, Task
+from jeva.data.tasks import Task
 from jeva.decisions import Choice, Question
 from jeva.decisions.templates import OptionSet, Templates
 
@@ -26,7 +26,7 @@ class BankedSet:
         """None if its rows share no large Choice. Options that are some row's answer get room first."""
         question = task.questions()[0]
         options = task.option_set(question, templates)
-        is_shared = len(options) >= SHARED_SET_SIZE and task.option_set(question, templates) is options
+        is_shared = task.option_set(question, templates) is options  # a task keeps only large, shared sets
         if not (isinstance(question, Choice) and is_shared):
             return None
         order = rng.permutation(len(options))

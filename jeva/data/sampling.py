@@ -303,10 +303,13 @@ class BatchPlan:
         names = (name for name in span.mixture if span.source_stages[name].bank_size)
         return [self.banked[name] for name in names if name in self.banked]
 
+    def banked_options(self, span: Span) -> int:
+        return sum(len(bank.slots) for bank in self.banks(span))
+
     @property
     def most_banked(self) -> int:
         """Options, at any one time."""
-        return max(sum(len(bank.slots) for bank in self.banks(span)) for span in self.schedule.spans)
+        return max(map(self.banked_options, self.schedule.spans))
 
     def rows(self, step: int, mined: Mined) -> list[Row]:
         span = self.schedule.span_of(step)

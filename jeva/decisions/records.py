@@ -86,13 +86,14 @@ def bounded(record: Record, top_k: Any = None, only: Any = None) -> Record:
 
 
 def check_state(value: Any) -> Content:
-    """A list of permissions that is put in the wrong place must not be passed over."""
-    if (
-        isinstance(whole := as_json(state := check_content(value)), dict)
-        and {"messages", "only"} <= whole.keys()
-    ):
-        raise JevaError("holds only, which narrows nothing there. Put it beside the state")
+    refuse_misplaced_only(state := check_content(value))
     return state
+
+
+def refuse_misplaced_only(state: Content) -> None:
+    """A list of permissions that is put in the wrong place must not be passed over."""
+    if isinstance(whole := as_json(state), dict) and {"messages", "only"} <= whole.keys():
+        raise JevaError("holds only, which narrows nothing there. Put it beside the state")
 
 
 def check_labels(labels: Any, field_name: str) -> Collection[str]:

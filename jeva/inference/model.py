@@ -49,6 +49,7 @@ from jeva.packages import require_packages
 
 DEFAULT_MEMORY_BYTES = 2**30
 OPTIONS_AT_ONCE = 4096
+_ANY_VALUE: TypeAdapter[Any] = TypeAdapter(Any)
 
 Options = Mapping[str, Content | None] | Sequence[str] | Choice | Tags
 
@@ -412,7 +413,7 @@ class Jeva:
 def _as_state(messages: Any) -> Content:
     """An agent's list of messages often holds its SDK's replies as they came."""
     with suppress(ValueError):  # what is no JSON is refused below, in plainer words
-        messages = TypeAdapter(Any).dump_python(messages, mode="json", exclude_none=True)
+        messages = _ANY_VALUE.dump_python(messages, mode="json", exclude_none=True)
     return check_content({"messages": messages} if isinstance(messages, list) else messages)
 
 

@@ -12,7 +12,7 @@ from jeva.data.tables.paths import parsed
 from jeva.data.tables.questions import TableSchema
 from jeva.data.user_data import LoadedData, UserData, load_user_data, user_data_from
 from jeva.decisions import Question, Record
-from jeva.decisions.records import BOUNDS, bounded, check_state
+from jeva.decisions.records import BOUNDS, bounded, refuse_misplaced_only
 from jeva.decisions.templates import OptionSet
 from jeva.errors import JevaError, raise_problems
 from jeva.inference.competence import Competence
@@ -38,7 +38,7 @@ def bounded_requests(
     for record, place, number in zip_longest(data.records, data.places, data.row_numbers):
         own = {name: _bound(name, rows[number][column]) for name, column in columns.items()}
         try:
-            check_state(record.state)
+            refuse_misplaced_only(record.state)
             if (key := id(record.questions)) not in narrowed:
                 narrowed[key] = bounded(record, only=only).questions
             requests.append(

@@ -13,7 +13,7 @@ from jeva.decisions import Response as Answers
 from jeva.errors import JevaError
 from jeva.inference.failures import isolating_failures
 from jeva.inference.model import Jeva
-from jeva.serving.answers import shortened
+from jeva.serving.answers import with_likeliest
 from jeva.serving.decision_log import DecisionLog
 from jeva.serving.metrics import ServerMetrics
 from jeva.serving.replies import ID_HEADER, explain, reply
@@ -103,7 +103,7 @@ class Answering:
     def _send(self, model: Jeva, asked: Asked, own: Answers) -> Response:
         if self._deferral and (top_k := asked.record.top_k):
             own.answers |= {
-                name: shortened(answer, asked.record.questions[name], top_k)
+                name: with_likeliest(answer, asked.record.questions[name], top_k)
                 for name, answer in own.answers.items()
                 if answer.type == "choice"
             }

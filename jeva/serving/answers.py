@@ -4,7 +4,7 @@ from jeva.decisions import Answer, NoulAnswer, Question
 from jeva.decisions.rules import likeliest
 
 
-def shortened(answer: Answer, question: Question, count: int) -> Answer:
+def with_likeliest(answer: Answer, question: Question, count: int) -> Answer:
     """With only its `count` highest probabilities, best first."""
     if isinstance(answer, NoulAnswer):
         return answer

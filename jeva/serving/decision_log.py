@@ -34,7 +34,7 @@ from jeva.decisions import Answer, Question, Record, parse_question
 from jeva.decisions.records import bounded
 from jeva.errors import JevaError
 from jeva.inference.model import Jeva
-from jeva.serving.answers import shortened
+from jeva.serving.answers import with_likeliest
 from jeva.serving.requests import Asked, Refusal, refusing
 from jeva.writing import PRIVATE
 
@@ -177,7 +177,7 @@ def _find(file: BinaryIO, line_id: str, kind: type[Kind]) -> Kind:
 
 
 def _in_short(answer: Answer, question: Question) -> dict[str, Any]:
-    return shortened(answer, question, LOGGED_PROBABILITIES).model_dump(exclude={"legend"})
+    return with_likeliest(answer, question, LOGGED_PROBABILITIES).model_dump(exclude={"legend"})
 
 
 def _now() -> str:

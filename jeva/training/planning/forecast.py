@@ -113,9 +113,8 @@ def sample_stages(plan: BatchPlan, recipe: Recipe, network: Network, ranks: int)
         for step in order[:SAMPLED_STEPS].tolist():
             rows = plan.rows(step, mined)
             steps[step] = [load(batcher.of_rank(rank)(rows, span.stage), span) for rank in range(ranks)]
-        banks = plan.banks(span)
-        chunks = [chunk for bank in banks for chunk in filling(bank, span)]
-        samples.append(StageSample(span, steps, chunks, sum(len(bank.slots) for bank in banks)))
+        chunks = [chunk for bank in plan.banks(span) for chunk in filling(bank, span)]
+        samples.append(StageSample(span, steps, chunks, plan.banked_options(span)))
     return samples
 
 
