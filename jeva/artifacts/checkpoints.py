@@ -31,6 +31,7 @@ class Validation(BaseModel):
     label: str  # the stage that had just ended, or the step
     ends_stage: bool
     tasks: dict[str, dict[str, Any]]
+    loss: float | None = Field(default=None, exclude_if=lambda loss: loss is None)  # that judges a round
 
 
 class Rules(BaseModel):

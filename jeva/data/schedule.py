@@ -15,6 +15,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from jeva.config import PresetOrFile, Settings
 from jeva.errors import suggestion
 
+USUAL_EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
+
 
 class SourceSampling(Settings):
     """What one source has in place of its stage's settings."""
@@ -44,6 +46,10 @@ class Stage(Settings):
     """The stage's length. Give this or `epochs`."""
     epochs: PositiveFloat | None = None
     """Passes over the sources. With neither key: four, held between 80 and 3,000 steps, and at least one."""
+    round_steps: PositiveInt | None = Field(default=None, exclude_if=lambda steps: steps is None)
+    """With no other length, a run on your own file takes up to four rounds of so many steps, while validation
+    gains. The file's size sets it.
+    """
     replay: float = Field(default=0.0, ge=0, lt=1)
     """The fraction of each batch that comes from earlier stages, split equally among them."""
 
@@ -96,6 +102,10 @@ class Stage(Settings):
             raise ValueError("options: write the range as [fewest, most]")
         return self
 
+    @property
+    def is_open_ended(self) -> bool:
+        return bool(self.round_steps) and self.steps is None and self.epochs is None
+
     def for_source(self, name: str) -> Self:
         own = self.by_source.get(Path(name).stem)
         return self.model_copy(update=own.model_dump(exclude_none=True)) if own else self
@@ -132,6 +142,11 @@ def apportion(total: int, weights: Sequence[float]) -> list[int]:
         counts.append(math.floor(total * weight / sum(exact[index:]) + Fraction(1, 2)) if weight else 0)
         total -= counts[-1]
     return counts
+
+
+def usual_length(epoch: float) -> int:
+    """In steps. A small file needs more passes, or only the class prior is learnt."""
+    return math.ceil(max(FEWEST_STEPS, epoch, min(USUAL_EPOCHS * epoch, MOST_STEPS)))
 
 
 def lay_out_stages(stages: Sequence[Stage], lengths: Sequence[int]) -> list[Span]:

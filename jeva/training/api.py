@@ -29,7 +29,6 @@ from jeva.training.distributed.ranks import Ranks, world_size
 from jeva.training.distributed.zero import deepspeed_config, import_deepspeed
 from jeva.training.loop import Trainer
 from jeva.training.mining import mined_from_tensors
-from jeva.training.own_data.option_start import start_offsets
 from jeva.training.progress.reporting import Reporter, check_tracker
 from jeva.training.progress.run_folder import RunFolder
 from jeva.training.progress.student_report import print_student_report
@@ -171,9 +170,6 @@ def run_steps(
         raise ranks.fail("The ranks read different data or base weights. Give every machine the same copies.")
     if setup.fits_start and not checkpoint:
         network.head.load_state_dict(ranks.on_main(lambda: fit_start(module, setup.plan, recipe.train)))
-    if setup.coded_options and not checkpoint:
-        table = ranks.on_main(lambda: start_offsets(network, setup.plan, setup.coded_options))
-        network.head.load_state_dict({"offsets.table": table}, strict=False)
     if state.finished:
         ranks.on_main(lambda: _keep_rows(setup, folder, is_new=False))
         logger.info("%s has already finished its %d steps.", folder.path, state.step)
@@ -198,6 +194,7 @@ def run_steps(
         batcher = batcher_for(network, ranks.index, ranks.count)
         if checkpoint:
             logger.info("Resuming %s after step %d.", folder.path, state.step)
+        if checkpoint and state.step:
             engine.warm_up(engine.module(batcher(setup.plan.rows(1, {})[:1])).losses.sum())
             engine.load_moments(checkpoint.tensors("optimizer"), state.step - len(state.skipped))
 

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jeva.artifacts.checkpoints import CheckpointState, Validation
+from jeva.artifacts.checkpoints import CheckpointState, Validation, checkpoint_folder, read_checkpoint
 from jeva.calibration.temperatures import Sample
 from jeva.data.sampling import Mined, Row
 from jeva.data.schedule import Span, generator
@@ -26,13 +26,16 @@ from jeva.training.costs import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
 from jeva.training.mining import Miner, mined_to_tensors
-from jeva.training.progress.reporting import Reporter
+from jeva.training.own_data.label_fit import fitted_weights
+from jeva.training.own_data.rounds import FITTED, KEPT, judge_round
+from jeva.training.progress.reporting import Reporter, print_stage_table
 from jeva.training.progress.run_folder import RunFolder
 from jeva.training.runtime import TrainingRuntime
 from jeva.training.setup.preparation import Setup
 from jeva.training.step import StepModule
 from jeva.training.validation import (
     OwnAnswerer,
+    calibrated_loss,
     note_sampled_options,
     noul_accuracy,
     validate_task,
@@ -68,8 +71,8 @@ class Trainer:
         last_step = plan.schedule.steps
         samples: list[Sample] = []
         state.uncalibrated = {}
-        if state.step == 0 and (recipe.validation.at_start or last_step == 0):
-            samples = self._validate_start()
+        if state.step == 0 and not state.validations:
+            samples = self._start()
 
         for step in range(state.step + 1, last_step + 1):
             began, span = time.monotonic(), plan.schedule.span_of(step)
@@ -84,6 +87,14 @@ class Trainer:
             validating = step == span.end or step % (recipe.validation.every_steps or math.inf) == 0
             if validating:
                 samples = self._validate(span, span.stage.name if step == span.end else f"step {step}")
+            if step == span.end and recipe.has_rounds:
+                # Validation has no clutter, so it does not show what the first round has learnt of that.
+                verdict = judge_round(state.validations, keeps_first=bool(recipe.train.clutter))
+                if verdict.kept_step < step:
+                    samples = self._undo_round(span, verdict.kept_step)
+                last_step = last_step if verdict.goes_on else step
+            if step == span.end and (step == last_step or not recipe.has_rounds):
+                self._review_stage(span)
             if (step < last_step or step in state.skipped) and (fault := reason_to_stop(state, recipe.stop)):
                 self._give_up(fault)
             is_late = 2 * time.monotonic() - began > deadline  # if the next step is as long as this one
@@ -92,6 +103,8 @@ class Trainer:
                 self._save()
                 if stopping:
                     return
+            if step == last_step:
+                break
 
         self._finish(samples)
 
@@ -202,12 +215,30 @@ class Trainer:
                     raise self._fault
         return stopping > 0
 
+    def _start(self) -> list[Sample]:
+        """Step 0. Its fit is saved, because tuning may do no better."""
+        setup, samples, schedule = self.setup, list[Sample](), self.setup.plan.schedule
+        with self.module.frozen():
+            if setup.recipe.validation.at_start or schedule.steps == 0:
+                samples = self._validate_start()
+            if setup.fitted_options and schedule.steps:
+                with self._runtime.evaluating():
+                    self.engine.load_weights(fitted_weights(setup, self._runtime, self.engine.weight))
+                samples = self._validate(schedule.spans[0], FITTED)
+                self._save()
+        return samples
+
+    def _undo_round(self, span: Span, kept_step: int) -> list[Sample]:
+        logger.info("The last round did worse on validation, so the weights of step %d are kept.", kept_step)
+        folder = checkpoint_folder(self.folder.path, kept_step)
+        self.engine.load_weights(self.ranks.on_main(lambda: read_checkpoint(folder).tensors("weights")))
+        return self._validate(span, KEPT)
+
     def _validate_start(self) -> list[Sample]:
         setup = self.setup
         own = OwnAnswerer(self._runtime) if setup.fits_start else None
         label = "start" if setup.recipe.start_from else "untrained"
-        with self.module.frozen():
-            samples = self._validate(setup.plan.schedule.spans[-1], label, own)
+        samples = self._validate(setup.plan.schedule.spans[-1], label, own)
         nouls = noul_accuracy(self.state.validations[-1].tasks)
         if nouls and nouls.shortfall:
             if setup.is_rehearsal:
@@ -236,23 +267,31 @@ class Trainer:
                 for task in curriculum.untrained
             }
         metrics = {name: result.metrics for name, result in (trained | untrained).items()}
-        ends_stage = step > 0 and step == span.end
-        self.state.validations.append(
-            Validation(step=step, label=label, ends_stage=ends_stage, tasks=metrics)
+        samples = [sample for result in trained.values() for sample in result.samples]
+        validation = Validation(
+            step=step,
+            label=label,
+            ends_stage=step > 0 and step == span.end and label != KEPT,
+            tasks=metrics,
+            loss=calibrated_loss(samples) if self.setup.recipe.has_rounds else None,
         )
+        self.state.validations.append(validation)
         with self.ranks.together():
             if self.reporter:
-                self.reporter.validation(
-                    self.state.validations, show=ends_stage and not self.setup.is_rehearsal
-                )
-            if self.reporter and not self.setup.is_rehearsal:
-                for name in trained if ends_stage else ():
-                    warn_if_degenerate(name, metrics[name])
-                for name in metrics if ends_stage else ():
-                    note_sampled_options(name, metrics[name])
-                if self.state.validations[0].step == 0:
-                    warn_if_worse(self.state.validations[0].tasks, metrics)
-        return [sample for result in trained.values() for sample in result.samples]
+                self.reporter.validation(self.state.validations)
+            if self.reporter and not self.setup.is_rehearsal and self.state.validations[0].step == 0:
+                warn_if_worse(self.state.validations[0].tasks, metrics)
+        return samples
+
+    def _review_stage(self, span: Span) -> None:
+        if not self.reporter or self.setup.is_rehearsal:
+            return
+        print_stage_table(self.state.validations)
+        metrics = self.state.validations[-1].tasks
+        for task in (task for name in span.source_stages for task in self.setup.curriculum.validation[name]):
+            warn_if_degenerate(task.name, metrics[task.name])
+        for name, own in metrics.items():
+            note_sampled_options(name, own)
 
     def _finish(self, samples: list[Sample]) -> None:
         state = self.state
@@ -268,6 +307,7 @@ class Trainer:
                 calibrate_run(self.setup, state, samples, self._runtime)
         if state.truncated:
             logger.warning("Texts were truncated %d times in training.", state.truncated)
+        state.spans = state.spans[: sum(span.end <= state.step for span in self.setup.plan.schedule.spans)]
         state.finished = True
         self._save()
 

@@ -210,6 +210,8 @@ class Recipe(Settings):
             raise ValueError("branch_from: write the run's folder, a colon, and a stage's name")
         if self.stop.below_start and not self.validation.at_start:
             raise ValueError("stop.below_start compares with step 0: set validation.at_start too")
+        if self.data is None and any(stage.round_steps for stage in self.stages):
+            raise ValueError("round_steps is for a run on your own file: give steps or epochs")
         if self.stages[0].replay:
             raise ValueError("stages.0.replay: the first stage has nothing to replay")
         if self.data is None and OWN_SOURCE in self.sources:
@@ -234,6 +236,11 @@ class Recipe(Settings):
 
     def default_folder(self) -> Path:
         return Path("checkpoints") / self.name
+
+    @property
+    def has_rounds(self) -> bool:
+        """Whether validation decides when the run ends."""
+        return len(self.stages) == 1 and self.stages[0].is_open_ended and self.train.max_steps is None
 
     def holdout_fraction(self, source: str) -> float:
         """How much of its options is kept out of training."""

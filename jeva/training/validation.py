@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import logsumexp
 from sklearn.metrics import f1_score
 
 from jeva.artifacts.metadata import Calibration
-from jeva.calibration.temperatures import Sample
+from jeva.calibration.temperatures import Sample, fit_temperatures
 from jeva.data.sampling import Row, Sampling, draw_rows
 from jeva.data.schedule import Stage, generator
 from jeva.data.tasks import Example, Task
@@ -249,6 +250,20 @@ def _loss(samples: Sequence[Sample]) -> float | None:
     coverage = None if samples[0].coverage is None else shares.new_tensor([one.coverage for one in samples])
     decision = Decision(no_vectors, no_vectors, shares, shares, coverage)
     return _mean(row_losses(decision, [one.row for one in samples], mass)[0].tolist())
+
+
+def calibrated_loss(samples: Sequence[Sample]) -> float | None:
+    """At the temperatures that suit these rows, so that mere confidence is neither a gain nor a loss."""
+    temperature, gate = fit_temperatures(samples)
+
+    def scaled(one: Sample) -> Sample:
+        if one.row.is_tags:
+            return one
+        logits = one.scores / (temperature or 1)
+        scores = logits - logsumexp(logits, b=one.row.option_set.counts[one.row.slots])
+        return Sample(one.row, scores, float(gate.logits(np.array(one.coverage))) if gate else one.coverage)
+
+    return _loss(list(map(scaled, samples)))
 
 
 def _right_texts(example: Example, row: Row) -> list[Text]:

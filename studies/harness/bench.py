@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,6 +88,13 @@ class Bench:
                 spent["seconds"] += time.process_time() - began
                 clock.write_text(json.dumps(spent))
         return Trained(run, spent["seconds"])
+
+    def once(self, key: Any, work: Callable[[], Any]) -> Any:
+        """Its result is kept as JSON."""
+        if not (path := self.folder / f"once-{digest(key)}.json").exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(work()))
+        return json.loads(path.read_text())
 
     def evaluate(self, target: str | Path, *systems: str, **settings: Any) -> Results:
         """Systems are named by their specs. Latency is in CPU time, which other jobs change little."""

@@ -89,6 +89,8 @@ class Study:
     def run(self, bench: Bench) -> None:
         at, key, canary_values = commit(), self.key(), self.canaries()  # the tree may change in a long run
         self.store(Result(at, _processor(), None, key, self.module.measure(bench), canary_values))
+        if draw := getattr(self.module, "draw", None):
+            draw(self.result.table, ROOT / "docs" / "images" / f"{self.name}.svg")
 
 
 def _without_prose(source: dict[str, Any]) -> dict[str, Any]:

@@ -10,9 +10,8 @@ from toy_router import OLD, save_encoder
 
 from jeva import config
 from jeva.training import step
-from studies import real_tables
 from studies.__main__ import main
-from studies.harness import canaries, pages, study
+from studies.harness import canaries, pages, peers, study
 from studies.harness.bench import Bench
 from studies.harness.study import NAMES, Study
 
@@ -118,7 +117,7 @@ def test_the_regression_finds_a_request_past_the_encoders_limit(tmp_path, layout
     encoder.max_seq_length = 24
     texts = [layout.format(filler="my thing " * 15, request=f"{label} " * 6) for label in OLD]
     rows = pandas.DataFrame({"text": texts * 5, "label": OLD * 5})
-    assert real_tables.regression(encoder, rows, rows[: len(OLD)])[0] == OLD
+    assert peers.regression(encoder, rows, rows[: len(OLD)])[0] == OLD
 
 
 @pytest.mark.parametrize("name", ["curriculum-small", "curriculum-smollm2"])

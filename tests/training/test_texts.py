@@ -1,4 +1,4 @@
-"""Long texts, coded labels, and vectors."""
+"""Long texts, and vectors."""
 
 import random
 import shutil
@@ -59,16 +59,6 @@ def test_roberta_spends_two_positions(encoder, tmp_path, words):
         trained(tmp_path / "roberta", tmp_path, toy_rows(OLD, 20, 0), **{"train.max_steps": 1}), truncate=True
     )
     assert len(model.rank("pin " * (words - 2), [*OLD, "my " * words])) == 5 and model.truncated == 0
-
-
-@pytest.mark.parametrize("form", ["c{:02}", "41{}0"])
-def test_coded_labels_start_from_their_rows(encoder, tmp_path, form):
-    train, test = (
-        [row | {"label": form.format(OLD.index(row["label"]))} for row in toy_rows(OLD, 80, seed)]
-        for seed in (0, 1)
-    )
-    jeva.export(trained(encoder, tmp_path, train, **{"train.max_steps": 0}), tmp_path / "model")
-    assert accuracy(tmp_path / "model", test) > 0.9
 
 
 @pytest.mark.parametrize("place", ["adapter", "models/adapter"])

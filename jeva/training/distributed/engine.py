@@ -111,6 +111,9 @@ class Engine:
         """Every rank must ask, and only the main rank gets them; so too with `moments`."""
         return self._on_main((name, self._whole(name, None)) for name in self._parameters)
 
+    def weight(self, name: str) -> Tensor:
+        return self._whole(name, None).to("cpu", copy=True)
+
     def temperatures(self) -> dict[str, float]:
         present = {label: name for label, name in TEMPERATURES.items() if name in self._parameters}
         return {
@@ -139,6 +142,29 @@ class Engine:
             )
         return whole.detach().view(self._shapes[name])
 
+    @torch.no_grad()
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
+        """Every rank gives the same whole tensors. ZeRO keeps a second copy of each, in the optimiser."""
+        for name, value in weights.items():
+            parameter = self._parameters[name]
+            value = value.to(parameter.device)
+            if self._stage == 3:
+                from deepspeed.utils import safe_set_local_fp32_param
+
+                safe_set_local_fp32_param(parameter, self._own_part(value))
+                parameter.ds_tensor.copy_(self._own_part(value))
+                continue
+            if self._stage:
+                parameter.set_full_hp_param(value)
+            parameter.copy_(value)
+        if self._stage == 3:  # or the small weights that it keeps whole would stay as they were
+            self.module.empty_partition_cache()
+
+    def _own_part(self, value: Tensor) -> Tensor:
+        """Under ZeRO-3, setting a full value fails unless the ranks divide its size."""
+        padded = F.pad(value.flatten(), (0, -value.numel() % self._ranks.count))
+        return padded.chunk(self._ranks.count)[self._ranks.index]
+
     def load_moments(self, moments: Mapping[str, Tensor], step: int) -> None:
         """Call it after `warm_up`: ZeRO's views of the optimiser's state do not exist before."""
         for name in self._parameters:
@@ -155,11 +181,8 @@ class Engine:
             return
         from deepspeed import utils
 
-        if self._stage == 3:  # there, setting the full value fails unless the ranks divide its size
-            padded = F.pad(value.flatten(), (0, -value.numel() % self._ranks.count))
-            utils.safe_set_local_optimizer_state(
-                parameter, padded.chunk(self._ranks.count)[self._ranks.index], moment
-            )
+        if self._stage == 3:
+            utils.safe_set_local_optimizer_state(parameter, self._own_part(value), moment)
         else:
             utils.safe_set_full_optimizer_state(parameter, value, moment)
 

@@ -1,19 +1,17 @@
-"""Which options get a learnt offset to their vector: coded labels, and all that a held model is taught."""
+"""Which options get a learnt offset to their vector: new labels, and all that a held model is taught."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from jeva.artifacts.saved import SavedModel
 from jeva.data.tasks import Task
-from jeva.decisions import Question
+from jeva.decisions import Choice, Question, Tags
+from jeva.decisions.content import text_key
+from jeva.decisions.templates import Text
 from jeva.errors import JevaError, excerpt
-from jeva.model.tokenizer import option_key
-from jeva.training.own_data.continuing import FORGETTING, Option, taught_options
-from jeva.training.own_data.scarce_classes import coded_labels
+from jeva.model.tokenizer import TextTokenizer, option_key
+from jeva.training.own_data.continuing import FORGETTING, Option, share_questions, taught_options
 from jeva.training.own_data.tasks import OwnTasks
-
-logger = logging.getLogger(__name__)
 
 
 def with_offsets(start: SavedModel, keys: Iterable[str]) -> SavedModel:
@@ -21,16 +19,34 @@ def with_offsets(start: SavedModel, keys: Iterable[str]) -> SavedModel:
     return start.with_config(head=start.config.head.model_copy(update={"tuned_options": tuned}))
 
 
-def coded_options(start: SavedModel, task: Task) -> dict[Option, str]:
-    """The key of each new option whose label says nothing."""
-    tokenize, known, keys = start.text_tokenizer(), start.metadata.table_schema().questions or {}, {}
-    for name, question in () if start.config.is_joint else task.records[0].questions.items():
-        texts = dict(zip(question.options, tokenize.templates.render_options(question), strict=True))
-        for label in set(coded_labels(question)) - set(known[name].options if name in known else ()):
-            keys[name, label] = option_key(tokenize([texts[label]], "option", truncate=True)[0].ids)
-    if keys:
-        logger.info("%d labels say nothing, so they start from their own rows.", len(keys))
-    return keys
+def fitted_options(start: SavedModel, task: Task) -> dict[Text, list[str]]:
+    """The options that start from their rows, each with its keys: the file's new labels.
+
+    Each needs two different texts. One text's vector would let anyone who has the model test guesses at it.
+    """
+    if start.config.is_joint or not share_questions(task.records):
+        return {}
+    texts = defaultdict(set)
+    for state, name, question, gold in task:
+        for label, mass in gold.target(question).mass.items():
+            if mass >= 0.5 and len(texts[name, label]) < 2:
+                texts[name, label].add(text_key(state))
+    tokenize, known = start.text_tokenizer(), start.metadata.table_schema().questions or {}
+    keys = {
+        text: _keys(tokenize, text)
+        for name, question in task.records[0].questions.items()
+        if isinstance(question, Choice | Tags)
+        for label, text in zip(question.options, tokenize.templates.render_options(question), strict=True)
+        if len(texts[name, label]) > 1 and not (name in known and label in known[name].options)
+    }
+    tuned = set(start.config.head.tuned_options)
+    return {text: own for text, own in keys.items() if tuned.isdisjoint(own)}
+
+
+def _keys(tokenize: TextTokenizer, option: Text) -> list[str]:
+    """One for each window of each of its texts."""
+    tokens = tokenize(option.parts, "option", truncate=True)
+    return [option_key(window.ids) for text in tokens for window in text.windows]
 
 
 def held(start: SavedModel, own: OwnTasks) -> tuple[SavedModel, frozenset[str]]:
@@ -40,18 +56,12 @@ def held(start: SavedModel, own: OwnTasks) -> tuple[SavedModel, frozenset[str]]:
         raise JevaError(f"A joint model continues only from its run, which has its rows. {FORGETTING}")
 
     def keys_of(questions: Mapping[str, Question], options: Collection[Option]) -> dict[str, str]:
-        texts = {
-            part: label
+        return {
+            key: label
             for name, question in questions.items()
             for label, text in zip(question.options, tokenize.templates.render_options(question), strict=True)
-            for part in text.parts
             if (name, label) in options
-        }
-        tokens = tokenize(list(texts), "option", truncate=True)
-        return {
-            option_key(window.ids): label
-            for text, label in zip(tokens, texts.values(), strict=True)
-            for window in text.windows
+            for key in _keys(tokenize, text)
         }
 
     taught: dict[str, str] = {}

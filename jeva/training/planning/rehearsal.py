@@ -153,6 +153,7 @@ def _excerpt(
     validation |= {"rows": min(recipe.validation.rows, VALIDATION_ROWS), "every_steps": None}
     changes = {
         "validation": recipe.validation.model_copy(update=validation),
+        "train": recipe.train.model_copy(update={"max_steps": sum(map(len, steps))}),  # no round ends it
         "tracking": recipe.tracking.model_copy(update={"wandb": False}),
         "stop": recipe.stop.model_copy(update={"skipped_steps": 1, "below_start": None}),
     }

@@ -16,6 +16,7 @@ from jeva.training.recipe import Recipe
 def print_stages(spans: Sequence[Span], recipe: Recipe, config: ModelConfig) -> None:
     batch_size = recipe.train.batch_size
     title = f"{config.encoder}: {spans[-1].end:,} steps of {batch_size:,} questions, seed {recipe.seed}"
+    title += ", unless validation ends it after an earlier round" * recipe.has_rounds
     header = [
         "stage",
         "steps",

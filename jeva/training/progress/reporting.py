@@ -97,11 +97,9 @@ class Reporter:
             logger.info("%s  step %d/%d  %s", line["stage"], step, self._steps, status)
             self._last_line = now
 
-    def validation(self, history: Sequence[Validation], *, show: bool) -> None:
+    def validation(self, history: Sequence[Validation]) -> None:
         latest = history[-1]
         self._record({"after_step": latest.step, "after": latest.label, "validation": latest.tasks})
-        if show:
-            print_stage_table(history)
         if latest.step == 0:
             print_own_answers(latest)
         else:
@@ -117,7 +115,7 @@ class Reporter:
 
 
 def print_stage_table(history: Sequence[Validation]) -> None:
-    shown = [validation for validation in history if validation.ends_stage or validation.step == 0]
+    shown = [one for one in history if one.ends_stage or one.step == 0 or one is history[-1]]
     rows = []
     for name, metrics in history[-1].tasks.items():
         columns = [validation.tasks.get(name, {}) for validation in shown]

@@ -144,7 +144,7 @@ class RunFolder:
             state = state.model_copy(update={"metrics_bytes": file.tell()})
         checkpoints.write_checkpoint(self.path, state, parts)
         stage_ends = {validation.step for validation in state.validations if validation.ends_stage}
-        kept = {*stage_ends, checkpoints.best_step(state.validations)}
+        kept = {0, *stage_ends, checkpoints.best_step(state.validations)}
         with self._writing():
             for folder in checkpoints.checkpoint_folders(self.path)[:-keep]:
                 ours = {checkpoints.STATE, *(f"{part}.safetensors" for part in checkpoints.PARTS)}

@@ -16,7 +16,7 @@ from jeva.config import data_dir
 from jeva.data.formats.hub import HubTable, load_from_hub, reading_once
 from jeva.data.holdout import HeldOutOptions
 from jeva.data.sampling import BatchPlan
-from jeva.data.schedule import Schedule, Span, Stage, apportion, generator, lay_out_stages
+from jeva.data.schedule import Schedule, Span, Stage, apportion, generator, lay_out_stages, usual_length
 from jeva.data.sources import OWN_ORIGIN, Source, load_source
 from jeva.data.tasks import Task
 from jeva.decisions import Choice, Content, Question, render_content
@@ -31,7 +31,6 @@ from jeva.training.setup.resuming import Lengths
 
 logger = logging.getLogger(__name__)
 
-USUAL_EPOCHS, FEWEST_STEPS, MOST_STEPS = 4, 80, 3000
 FEWEST_ROWS = 20
 MOST_REPLAYED = 2  # earlier rows for each of the file's
 
@@ -146,10 +145,7 @@ def _stage_length(stage: Stage, sizes: Mapping[str, int], batch_size: int) -> in
     if stage.steps is not None:
         return stage.steps
     epoch = sum(sizes[name] for name in stage.sources) / batch_size / (1 - stage.replay)
-    if stage.epochs is not None:
-        return math.ceil(stage.epochs * epoch)
-    # A small file needs more passes, or only the class prior is learnt; a large one needs fewer.
-    return math.ceil(max(FEWEST_STEPS, epoch, min(USUAL_EPOCHS * epoch, MOST_STEPS)))
+    return usual_length(epoch) if stage.epochs is None else math.ceil(stage.epochs * epoch)
 
 
 def open_sources(recipe: Recipe) -> tuple[dict[str, Source], list[str]]:

@@ -22,7 +22,6 @@ from jeva.model.candidates import second_look_question
 from jeva.model.config import LoraSettings, ModelConfig
 from jeva.model.tokenizer import TextTokenizer
 from jeva.training.own_data import adapting, offsets
-from jeva.training.own_data.continuing import Option
 from jeva.training.recipe import OWN_SOURCE, Recipe
 from jeva.training.setup.curriculum import Curriculum, check_lengths, load_curriculum, open_sources
 from jeva.training.setup.encoder import settle_encoder
@@ -43,7 +42,7 @@ class Setup:
     plan: BatchPlan
     branch: Checkpoint | None = None  # another run's, which this one has yet to copy
     fixed_offsets: frozenset[str] = frozenset()  # of the options that this run must leave alone
-    coded_options: Mapping[Option, str] = field(default_factory=dict)  # to start from rows, with their keys
+    fitted_options: Mapping[Text, list[str]] = field(default_factory=dict)  # to start from rows, with keys
     kept_rate: KeptRate | None = None  # of a calibrated starting model
     is_rehearsal: bool = False  # then its accuracies mean nothing, and are not shown
 
@@ -72,13 +71,13 @@ def prepare(asked: Recipe, resumed: Checkpoint | None = None) -> Setup:
     if own and not begun and (foreign := adapting.for_another_language(recipe, start, own.training)):
         recipe, start = foreign, _settled_start(foreign, None)
     start = start.with_config(templates=_templates(start.config, recipe, curriculum))
-    coded: dict[Option, str] = {}
+    fitted: dict[Text, list[str]] = {}
     if begun:
         start = offsets.with_offsets(start, begun.model.head.tuned_options)
     elif own:
-        recipe, start = adapting.adapted(recipe, start, own, curriculum.replayed)
-        coded = offsets.coded_options(start, own.training)
-        start = offsets.with_offsets(start, sorted(coded.values()))
+        fitted = offsets.fitted_options(start, own.training)
+        recipe, start = adapting.adapted(recipe, start, own, curriculum.replayed, is_fitted=bool(fitted))
+        start = offsets.with_offsets(start, sorted(key for keys in fitted.values() for key in keys))
     fixed: frozenset[str] = frozenset()
     if own and own.holds_network:
         start, fixed = offsets.held(start, own)
@@ -90,7 +89,7 @@ def prepare(asked: Recipe, resumed: Checkpoint | None = None) -> Setup:
         adapting.check_legible(own.training, tokenize)
     rate = begun.start_false_alarm if begun else false_alarm_of(start.metadata)
     return Setup(
-        asked, recipe, start, curriculum, plan, branch, fixed, coded, kept_rate(recipe, rate, curriculum)
+        asked, recipe, start, curriculum, plan, branch, fixed, fitted, kept_rate(recipe, rate, curriculum)
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from jeva.artifacts.checkpoints import Checkpoint, CheckpointState, named_checkpoint, read_checkpoint
 from jeva.data.schedule import apportion
 from jeva.errors import JevaError, raise_problems
+from jeva.training.own_data.rounds import MOST_ROUNDS
 from jeva.training.recipe import Recipe, source_key
 
 Lengths = list[tuple[str, int]]  # each stage's name and steps
@@ -87,6 +88,8 @@ def stage_lengths(
     recipe: Recipe, planned: Lengths, begun: CheckpointState | None, *, is_branch: bool
 ) -> Lengths:
     """The steps that were taken stay. A finished run may gain stages, and more steps of its last one."""
+    if recipe.has_rounds and not (begun and begun.spans):
+        return [(stage.name, stage.round_steps or 0) for stage in recipe.stages] * MOST_ROUNDS
     if begun is None or not (is_branch or begun.finished):
         return begun.spans if begun and begun.spans else planned
     ends = [(one.label, one.step) for one in begun.validations if one.ends_stage]
@@ -97,7 +100,8 @@ def stage_lengths(
     last, rest = done[-1][0], planned[names.index(done[-1][0]) + 1 :]
     rest = [(name, length) for name, length in rest if is_branch or name not in dict(begun.spans)]
     if (most := recipe.train.max_steps) is None:
-        more = 0 if is_branch else dict(planned)[last] - sum(length for name, length in done if name == last)
+        is_over = is_branch or recipe.stages[names.index(last)].is_open_ended
+        more = 0 if is_over else dict(planned)[last] - sum(length for name, length in done if name == last)
     elif rest and most <= begun.step:
         raise JevaError(
             f"train.max_steps is {most}, and {begun.step} steps are done, so {rest[0][0]} would get none."

@@ -1,0 +1,37 @@
+"""Tuning in rounds, each with its own warm-up and decay, for as long as validation gains."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jeva.artifacts.checkpoints import Validation
+from jeva.training.own_data.tasks import UNSEEN_TASK
+
+MOST_ROUNDS = 4
+NOTABLE_GAIN = 0.1  # of the loss
+FITTED, KEPT = "fitted", "kept"  # the validations after the fit, and after a round has been undone
+
+
+class Verdict(NamedTuple):
+    goes_on: bool
+    kept_step: int  # whose weights the run should now have
+
+
+def judge_round(validations: Sequence[Validation], *, keeps_first: bool) -> Verdict:
+    """Of the round that has just ended, against the one before it or the fit.
+
+    A few hundred rows are a rough measure, so a round is undone only if loss and accuracy agree.
+    """
+    *earlier, now = (one for one in validations if one.ends_stage or one.label == FITTED)
+    if not earlier:
+        return Verdict(True, now.step)
+    before = earlier[-1]
+    old, new = (math.inf if one.loss is None else one.loss for one in (before, now))
+    is_worse = new > old and _right_rows(now) < _right_rows(before)
+    is_undone = is_worse and not (keeps_first and before.step == 0)
+    return Verdict(new < (1 - NOTABLE_GAIN) * old, before.step if is_undone else now.step)
+
+
+def _right_rows(validation: Validation) -> float:
+    tasks = (task for name, task in validation.tasks.items() if name != UNSEEN_TASK)
+    return round(sum(task["rows"] * task.get("micro_f1", task["accuracy"] or 0) for task in tasks), 6)
