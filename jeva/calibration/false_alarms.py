@@ -12,6 +12,7 @@ from jeva.data.tasks import Example
 from jeva.decisions import Choice, Question, Record
 from jeva.decisions.questions import with_options
 from jeva.decisions.templates import OptionSet, Text
+from jeva.inference.embedder import RememberingEmbedder
 from jeva.inference.predictor import BATCH_RECORDS, Ask, Predictor
 from jeva.inference.runtime import Runtime, Vectors
 
@@ -27,7 +28,7 @@ class NoneFitter:
 
     def __init__(self, runtime: Runtime, metadata: ModelMetadata, rate: float) -> None:
         self._runtime, self._metadata, self._rate = runtime, metadata, rate
-        self._rng = np.random.default_rng(0)
+        self._rng, self._embedder = np.random.default_rng(0), RememberingEmbedder(runtime, truncate=True)
         unshifted = {"shifts": [], "allowance": 0, "shifts_tags": False}
         self._base = (metadata.calibration or Calibration()).model_copy(update=unshifted)
         self._learnt = metadata.learnt_checksums(runtime.tokenize.templates)
@@ -52,7 +53,7 @@ class NoneFitter:
         calibration: Calibration | None,
         sizes: Sequence[float] = (math.inf,),
     ) -> np.ndarray:
-        """[rows, sizes]. A row is asked at every size at once, so that its state is encoded once."""
+        """[rows, sizes]."""
         records = (
             Record(example.state, {str(size): self._thinned(example, size) for size in sizes})
             for example in examples
@@ -64,7 +65,9 @@ class NoneFitter:
     def _predictor(self, calibration: Calibration | None) -> Predictor:
         """A second look would not change the margins."""
         metadata = self.with_calibration(calibration)
-        return Predictor(self._runtime, truncate=True, metadata=metadata, second_look=False)
+        predictor = Predictor(self._runtime, truncate=True, metadata=metadata, second_look=False)
+        predictor.embedder = self._embedder
+        return predictor
 
     def _thinned(self, example: Example, size: float) -> Question:
         question = example.question

@@ -1,6 +1,8 @@
 """The `jeva` command. A verb's module defines `run`, or `app` when it has verbs of its own."""
 
 import errno
+import atexit
+import gc
 import io
 import logging
 import os
@@ -66,7 +68,15 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _collect_less() -> None:
+    """Searching the lasting objects of torch and transformers for cycles would be a third of a short run."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # the process is ours
+        _collect_less()
     _show_only_our_messages()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack the letters of a user's text
         sys.stdout.reconfigure(errors="backslashreplace")

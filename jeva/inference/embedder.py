@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from jeva.decisions.templates import Text
 from jeva.inference.runtime import Runtime, Vectors
 from jeva.model.tokenizer import Role, Tokens
 from jeva.model.windows import fit_logits, join_transcripts, join_windows, transcript_logits
 
 logger = logging.getLogger(__name__)
+
+REMEMBERED_STATES = 20_000
 
 
 class Reading(NamedTuple):
@@ -100,3 +104,18 @@ class Embedder:
         tokens = self.runtime.tokenize(texts, role, truncate=self.truncate)
         self.truncated += sum(text.cut for text in tokens)
         return tokens
+
+
+class RememberingEmbedder(Embedder):
+    """For states that are asked several times, while the weights stay as they are."""
+
+    def __init__(self, runtime: Runtime, truncate: bool) -> None:
+        super().__init__(runtime, truncate)
+        self._read = LRUCache[Text, tuple[Reading, int]](REMEMBERED_STATES)
+
+    def windows(self, texts: Sequence[Text]) -> tuple[list[Reading], list[int]]:
+        found = {text: self._read[text] for text in texts if text in self._read}
+        if new := [text for text in texts if text not in found]:
+            found |= zip(new, zip(*super().windows(new), strict=True), strict=True)
+            self._read.update(found)
+        return [found[text][0] for text in texts], [found[text][1] for text in texts]

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ from toy_router import OLD, toy_rows
 
 import jeva
 from jeva import Choice, Jeva
+from jeva.artifacts.opening import open_model
+from jeva.calibration import false_alarms
+from jeva.inference.embedder import Embedder
 
 RATE = 0.1
 TEST = toy_rows(OLD, 1000, seed=9)
@@ -44,6 +48,19 @@ def test_the_rate_holds_at_any_size(calibrated, size):
 @pytest.mark.parametrize("wording", ["{0}y {0}s thing", "about the {0}ish {0}"])
 def test_reworded_options_are_not_taken_for_none(calibrated, wording):
     assert none_rate(calibrated, lambda _: {label: wording.format(label) for label in OLD}) < 2 * RATE
+
+
+def test_remembered_states_are_read_once_and_calibrate_alike(router, tmp_path, monkeypatch):
+    rows, read, windows = toy_rows(OLD, 300, seed=4), Counter(), Embedder.windows
+    monkeypatch.setattr(Embedder, "windows", lambda self, texts: read.update(texts) or windows(self, texts))
+    jeva.calibrate(router.model, rows, false_alarm=RATE, out=tmp_path / "fast")
+    assert max(read.values()) == 1
+    monkeypatch.setattr(false_alarms, "RememberingEmbedder", Embedder)
+    jeva.calibrate(router.model, rows, false_alarm=RATE, out=tmp_path / "plain")
+    fast, plain = (open_model(tmp_path / name).metadata.calibration for name in ("fast", "plain"))
+    assert max(read.values()) > 2
+    np.testing.assert_allclose(fast.shifts, plain.shifts, atol=1e-4)
+    assert fast.allowance == pytest.approx(plain.allowance, abs=1e-4)
 
 
 def test_none_is_still_the_answer_where_nothing_fits(calibrated):
