@@ -1,4 +1,4 @@
-# What `jeva train --data FILE` runs. The stage states no length, so the file's size sets it.
+# What `jeva train --data FILE` runs. The stage states no length, so the file's size and validation set it.
 # It names no encoder, so the file's language chooses one.
 stages:
   - {name: own-data, sources: {data: 1}, options: [64, 128]}

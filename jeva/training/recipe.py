@@ -71,7 +71,7 @@ class TrainSettings(Settings):
     """Use each source's `rephrasings`."""
     clutter: float | None = Field(default=None, ge=0, le=1)
     """The fraction of short rows that are also shown amid a greeting, a signature, a quoted reply or filler.
-    By default 0.25 on your own file, and otherwise 0.
+    By default 0.25 on your own file, down to 0.05 on a large one, and otherwise 0.
     """
     start_rows: PositiveInt = 1024
     """The training rows that the `language-model` start is fitted on, shared equally among sources."""
