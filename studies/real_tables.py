@@ -46,12 +46,13 @@ def grade(answers: list[Any], test: DataFrame) -> str:
 
 
 def of_peers(bench: Bench, name: str, encoder: str, rows: list[DataFrame], steps: int) -> list[peers.Answers]:
+    train, test = rows
     return [
         bench.once(
-            ("regression", name, encoder), lambda: peers.regression(SentenceTransformer(encoder), *rows)
+            ("regression", name, encoder), lambda: peers.regression(SentenceTransformer(encoder), train, test)
         ),
         bench.once(
-            ("SetFit", name, encoder), lambda: peers.setfit(bench.folder, encoder, *rows, steps=steps)
+            ("SetFit", name, encoder), lambda: peers.setfit(bench.folder, encoder, train, test, steps)
         ),
     ]
 

@@ -47,7 +47,7 @@ def measure(bench: Bench) -> Table:
     for names, learn in contenders(bench).items():
         answers, seconds = bench.once(names, partial(learn, train, test))
         table.append([*names, percent(answers == test.label), f"{seconds:.0f}"])
-    settings = {
+    settings: dict[str, list[dict[str, object]]] = {
         "`model.tuning=frozen`": [{"model.tuning": "frozen"}],
         "`train.clutter=0`": [{"train.clutter": 0}],
         f"the defaults, mean of {SEEDS} seeds": [{}, *({"seed": seed} for seed in range(1, SEEDS))],

@@ -24,6 +24,9 @@ STATE = "checkpoint.json"
 PARTS = ("weights", "optimizer", "mined", "banks")  # only a stage with a bank has the last
 
 
+FITTED, KEPT = "fitted", "kept"  # the validations after a fit of labels, and after a round has been undone
+
+
 class Validation(BaseModel):
     """The metrics of one round of validation, by task."""
 
@@ -162,7 +165,7 @@ def best_step(validations: list[Validation]) -> int | None:
             validation.step,
         )
 
-    trained = [validation for validation in validations if validation.step > 0]
+    trained = [one for one in validations if one.step > 0 or one.label == FITTED]
     return max(trained, key=merit).step if trained else None
 
 
@@ -171,7 +174,7 @@ def named_checkpoint(run: Path, which: str) -> Path:
     if not (newest := newest_checkpoint(run)):
         raise JevaError(f"{run} is not a run's folder: it has no checkpoints.")
     validations = newest.state.validations
-    ends = {validation.label: validation.step for validation in validations if validation.ends_stage}
+    ends = {one.label: one.step for one in validations if one.ends_stage or one.label == FITTED}
     step = int(which) if which.isdecimal() else best_step(validations) if which == "best" else ends.get(which)
     if step is None or not checkpoint_folder(run, step).is_dir():
         known = [*ends, *(str(step_of(folder)) for folder in checkpoint_folders(run))]

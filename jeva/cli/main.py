@@ -1,7 +1,7 @@
 """The `jeva` command. A verb's module defines `run`, or `app` when it has verbs of its own."""
 
-import errno
 import atexit
+import errno
 import gc
 import io
 import logging

@@ -14,7 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jeva.artifacts.checkpoints import CheckpointState, Validation, checkpoint_folder, read_checkpoint
+from jeva.artifacts.checkpoints import (
+    FITTED,
+    KEPT,
+    CheckpointState,
+    Validation,
+    checkpoint_folder,
+    read_checkpoint,
+)
 from jeva.calibration.temperatures import Sample
 from jeva.data.sampling import Mined, Row
 from jeva.data.schedule import Span, generator
@@ -25,9 +32,10 @@ from jeva.training.calibration import calibrate_run
 from jeva.training.costs import Meter
 from jeva.training.distributed.engine import Engine
 from jeva.training.distributed.ranks import Ranks
+from jeva.training.label_fit import fitted_weights
 from jeva.training.mining import Miner, mined_to_tensors
-from jeva.training.own_data.label_fit import fitted_weights
-from jeva.training.own_data.rounds import FITTED, KEPT, judge_round
+from jeva.training.own_data.rounds import judge_round
+from jeva.training.own_data.tasks import UNSEEN_TASK
 from jeva.training.progress.reporting import Reporter, print_stage_table
 from jeva.training.progress.run_folder import RunFolder
 from jeva.training.runtime import TrainingRuntime
@@ -88,11 +96,12 @@ class Trainer:
             if validating:
                 samples = self._validate(span, span.stage.name if step == span.end else f"step {step}")
             if step == span.end and recipe.has_rounds:
-                # Validation has no clutter, so it does not show what the first round has learnt of that.
-                verdict = judge_round(state.validations, keeps_first=bool(recipe.train.clutter))
+                verdict = judge_round(state.validations, teaches_clutter=bool(recipe.train.clutter))
                 if verdict.kept_step < step:
                     samples = self._undo_round(span, verdict.kept_step)
-                last_step = last_step if verdict.goes_on else step
+                if not verdict.goes_on and step < last_step:
+                    logger.info("Validation has stopped gaining, so the run ends at step %d.", step)
+                    last_step = step
             if step == span.end and (step == last_step or not recipe.has_rounds):
                 self._review_stage(span)
             if (step < last_step or step in state.skipped) and (fault := reason_to_stop(state, recipe.stop)):
@@ -222,6 +231,7 @@ class Trainer:
             if setup.recipe.validation.at_start or schedule.steps == 0:
                 samples = self._validate_start()
             if setup.fitted_options and schedule.steps:
+                logger.info("Fitting %d labels on the frozen encoder.", len(setup.fitted_options))
                 with self._runtime.evaluating():
                     self.engine.load_weights(fitted_weights(setup, self._runtime, self.engine.weight))
                 samples = self._validate(schedule.spans[0], FITTED)
@@ -268,19 +278,21 @@ class Trainer:
             }
         metrics = {name: result.metrics for name, result in (trained | untrained).items()}
         samples = [sample for result in trained.values() for sample in result.samples]
+        judged = [one for name, result in trained.items() if name != UNSEEN_TASK for one in result.samples]
         validation = Validation(
             step=step,
             label=label,
             ends_stage=step > 0 and step == span.end and label != KEPT,
             tasks=metrics,
-            loss=calibrated_loss(samples) if self.setup.recipe.has_rounds else None,
+            loss=calibrated_loss(judged) if self.setup.recipe.has_rounds else None,
         )
         self.state.validations.append(validation)
         with self.ranks.together():
             if self.reporter:
                 self.reporter.validation(self.state.validations)
-            if self.reporter and not self.setup.is_rehearsal and self.state.validations[0].step == 0:
-                warn_if_worse(self.state.validations[0].tasks, metrics)
+            starts = [one.tasks for one in self.state.validations if one.step == 0]
+            if self.reporter and starts and not (self.setup.is_rehearsal or self.setup.recipe.has_rounds):
+                warn_if_worse(starts[-1], metrics, can_replay=len(self.setup.recipe.stages) > 1)
         return samples
 
     def _review_stage(self, span: Span) -> None:

@@ -198,7 +198,9 @@ def validate_task(
     return TaskResult(metrics, on_drawn)
 
 
-def warn_if_worse(start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[str, Any]]) -> None:
+def warn_if_worse(
+    start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[str, Any]], *, can_replay: bool
+) -> None:
     """Of tasks that have fallen below step 0 by more than one standard error."""
     for name, metrics in now.items():
         before, after = start.get(name, metrics)["accuracy"], metrics["accuracy"]
@@ -206,10 +208,11 @@ def warn_if_worse(start: Mapping[str, dict[str, Any]], now: Mapping[str, dict[st
             before * (1 - before) / metrics["rows"]
         ):
             logger.warning(
-                "%s: accuracy has fallen from %.1f%% at the start to %.1f%%. Try more `replay`.",
+                "%s: accuracy has fallen from %.1f%% at the start to %.1f%%. Try %s.",
                 name,
                 100 * before,
                 100 * after,
+                "more `replay`" if can_replay else "fewer steps or lower rates",
             )
 
 

@@ -146,7 +146,7 @@ def test_only_a_fall_beyond_the_sampling_error_is_warned_of(caplog):
         {name: {"rows": 100, "accuracy": value} for name, value in zip(("noise", "fall"), pair, strict=True)}
         for pair in ((0.5, 0.5), (0.46, 0.44))
     )
-    warn_if_worse(start, now)
+    warn_if_worse(start, now, can_replay=True)
     assert [message.partition(":")[0] for message in caplog.messages] == ["fall"]
 
 

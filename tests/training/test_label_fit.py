@@ -12,8 +12,9 @@ from toy_router import NEW, NO_CLUTTER, OLD, QUICK, accuracy, toy_rows, train_on
 
 import jeva
 from jeva.artifacts import checkpoints
-from jeva.artifacts.checkpoints import Validation
-from jeva.training.own_data.rounds import FITTED, KEPT, judge_round
+from jeva.artifacts.checkpoints import FITTED, KEPT, Validation
+from jeva.training import loop
+from jeva.training.own_data.rounds import judge_round
 
 ROUNDS = {"train.max_steps": None, "stages.0.round_steps": 3, "data.validation_share": 0.25}
 STILL = {f"optimizer.{kind}_rate": 0 for kind in ("encoder", "head", "scalar")}
@@ -55,8 +56,33 @@ def test_an_option_that_is_added_later_can_win(encoder, tmp_path):
     assert min(map(right.count, OLD + NEW)) >= 8
 
 
-def test_a_label_with_one_text_gets_no_vector_of_its_own(encoder, tmp_path):
-    rows = toy_rows(OLD, 40, 0) + [{"text": "my pin is 4711", "label": "eagle"}] * 3
+def test_the_fit_alone_answers_tags(encoder, tmp_path):
+    def tagged(seed):
+        pairs = zip(toy_rows(OLD, 160, seed), toy_rows(OLD[:3], 160, seed + 9), strict=True)
+        return [
+            {"text": f"{a['text']} {b['text']}", "label": sorted({a["label"], b["label"]})} for a, b in pairs
+        ]
+
+    run = jeva.train(
+        tagged(0), QUICK | {"model.encoder": encoder, "train.max_steps": 1}, out=tmp_path / "run"
+    )
+    jeva.export(run, tmp_path / "fit", checkpoint="fitted")
+    answers = jeva.Jeva.from_pretrained(tmp_path / "fit").predict([row["text"] for row in tagged(1)])
+    found = [sorted(one.answers["label"].tags) for one in answers]
+    assert sum(own == row["label"] for own, row in zip(found, tagged(1), strict=True)) > 0.8 * len(found)
+
+
+def test_held_out_options_do_not_judge_a_round(encoder, tmp_path, monkeypatch):
+    sources = set()
+    monkeypatch.setattr(loop, "calibrated_loss", lambda rows: sources.update(one.row.source for one in rows))
+    run = trained(encoder, tmp_path, toy_rows(OLD + NEW, 180, 0), ROUNDS, {"data.holdout_options": 0.34})
+    assert len(lines(run)[-1]["validation"]) == 2 and sources == {"data"}
+
+
+@pytest.mark.parametrize("endings", [["", "", ""], ["", "!", " 2"]])
+def test_a_label_with_one_text_gets_no_vector_of_its_own(encoder, tmp_path, endings):
+    secret = "the pin for the card of my aunt is 4711"
+    rows = toy_rows(OLD, 40, 0) + [{"text": secret + ending, "label": "eagle"} for ending in endings]
     (options := tmp_path / "options.json").write_text(json.dumps({label: label for label in [*OLD, "eagle"]}))
     run = trained(encoder, tmp_path, rows, {"train.max_steps": 1, "data.options": str(options)})
     assert len(weights(run)["head.offsets.table"]) == len(OLD)
@@ -85,18 +111,19 @@ def after(label, step, loss, right):
 
 
 @pytest.mark.parametrize(
-    ("loss", "right", "keeps_first", "verdict"),
+    ("loss", "right", "teaches_clutter", "verdict"),
     [
         (0.5, 70, False, (True, 5)),
         (0.95, 90, False, (False, 5)),
         (1.2, 80, False, (False, 5)),
         (1.2, 79, False, (False, 0)),
-        (1.2, 79, True, (False, 5)),
+        (1.2, 75, True, (False, 5)),
+        (1.2, 60, True, (False, 0)),
     ],
 )
-def test_a_round_is_undone_only_if_loss_and_accuracy_agree(loss, right, keeps_first, verdict):
+def test_a_round_is_undone_only_if_loss_and_accuracy_agree(loss, right, teaches_clutter, verdict):
     history = [after("untrained", 0, 3, 20), after(FITTED, 0, 1, 80), after("own-data", 5, loss, right)]
-    assert judge_round(history, keeps_first=keeps_first) == verdict
+    assert judge_round(history, teaches_clutter=teaches_clutter) == verdict
 
 
 def command(encoder, folder, name, *changes):
@@ -118,6 +145,7 @@ def test_a_round_that_harms_is_undone(encoder, tmp_path, count, stage):
     assert kept["loss"] == pytest.approx(fitted["loss"], rel=1e-5)
     assert kept["accuracy"] > 0.9 > ruined["accuracy"]
     torch.testing.assert_close(weights(run), weights(run, 0), atol=0, rtol=0)
+    assert "kept" in ended.errors
 
 
 @pytest.mark.parametrize("stage", [2, 3])

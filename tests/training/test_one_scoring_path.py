@@ -8,7 +8,7 @@ from toy_router import OLD, toy_rows, train_on, write_csv
 import jeva
 from jeva.artifacts.manifest import read_manifest
 from jeva.decisions.questions import with_options
-from jeva.training import validation
+from jeva.training import loop, validation
 
 COLUMNS = {"team": "choice", "ripe": "noul", "size": "score", "kinds": "tags"}
 
@@ -31,6 +31,7 @@ def validated(encoder, tmp_path_factory):
     settings |= {"data.label_column": [*COLUMNS], "data.kind": [f"{a}={b}" for a, b in COLUMNS.items()]}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(validation, "_sample", lambda *given: seen.append(given[1:]) or sample(*given))
+        patch.setattr(loop, "validate_task", lambda *given: seen.clear() or validation.validate_task(*given))
         run = train_on(write_csv(folder / "rows.csv", rows), folder / "run", **settings)
     jeva.export(run, folder / "model")
     return (

@@ -146,7 +146,7 @@ class Engine:
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         """Every rank gives the same whole tensors. ZeRO keeps a second copy of each, in the optimiser."""
         for name, value in weights.items():
-            parameter = self._parameters[name]
+            parameter: Any = self._parameters[name]  # ZeRO adds to its attributes
             value = value.to(parameter.device)
             if self._stage == 3:
                 from deepspeed.utils import safe_set_local_fp32_param

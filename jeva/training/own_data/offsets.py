@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from jeva.artifacts.saved import SavedModel
+from jeva.data.copies import copy_groups
 from jeva.data.tasks import Task
 from jeva.decisions import Choice, Question, Tags
 from jeva.decisions.content import text_key
@@ -12,6 +13,8 @@ from jeva.errors import JevaError, excerpt
 from jeva.model.tokenizer import TextTokenizer, option_key
 from jeva.training.own_data.continuing import FORGETTING, Option, share_questions, taught_options
 from jeva.training.own_data.tasks import OwnTasks
+
+MANY_TEXTS = 10
 
 
 def with_offsets(start: SavedModel, keys: Iterable[str]) -> SavedModel:
@@ -22,22 +25,28 @@ def with_offsets(start: SavedModel, keys: Iterable[str]) -> SavedModel:
 def fitted_options(start: SavedModel, task: Task) -> dict[Text, list[str]]:
     """The options that start from their rows, each with its keys: the file's new labels.
 
-    Each needs two different texts. One text's vector would let anyone who has the model test guesses at it.
+    One text's vector would let anyone who has the model test guesses at it. So each needs two texts that are
+    no near copies, or so many that what they share is the label's own.
     """
     if start.config.is_joint or not share_questions(task.records):
         return {}
-    texts = defaultdict(set)
+    texts = defaultdict[Option, set[str]](set)
     for state, name, question, gold in task:
         for label, mass in gold.target(question).mass.items():
-            if mass >= 0.5 and len(texts[name, label]) < 2:
+            if mass >= 0.5 and len(texts[name, label]) < MANY_TEXTS:
                 texts[name, label].add(text_key(state))
+    listed = sorted({text for own in texts.values() for text in own})
+    group_of = dict(zip(listed, copy_groups(listed), strict=True))
+    varied = {
+        key for key, own in texts.items() if len(own) == MANY_TEXTS or len({*map(group_of.get, own)}) > 1
+    }
     tokenize, known = start.text_tokenizer(), start.metadata.table_schema().questions or {}
     keys = {
         text: _keys(tokenize, text)
         for name, question in task.records[0].questions.items()
         if isinstance(question, Choice | Tags)
         for label, text in zip(question.options, tokenize.templates.render_options(question), strict=True)
-        if len(texts[name, label]) > 1 and not (name in known and label in known[name].options)
+        if (name, label) in varied and not (name in known and label in known[name].options)
     }
     tuned = set(start.config.head.tuned_options)
     return {text: own for text, own in keys.items() if tuned.isdisjoint(own)}

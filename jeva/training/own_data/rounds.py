@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jeva.artifacts.checkpoints import Validation
+from jeva.artifacts.checkpoints import FITTED, Validation
 from jeva.training.own_data.tasks import UNSEEN_TASK
 
 MOST_ROUNDS = 4
 NOTABLE_GAIN = 0.1  # of the loss
-FITTED, KEPT = "fitted", "kept"  # the validations after the fit, and after a round has been undone
+CLUTTER_COST = 0.1  # the most accuracy that a first round may lose for it
 
 
 class Verdict(NamedTuple):
@@ -17,21 +17,23 @@ class Verdict(NamedTuple):
     kept_step: int  # whose weights the run should now have
 
 
-def judge_round(validations: Sequence[Validation], *, keeps_first: bool) -> Verdict:
+def judge_round(validations: Sequence[Validation], *, teaches_clutter: bool) -> Verdict:
     """Of the round that has just ended, against the one before it or the fit.
 
     A few hundred rows are a rough measure, so a round is undone only if loss and accuracy agree.
+    They have no clutter, so they do not show what the first round has learnt of that.
     """
     *earlier, now = (one for one in validations if one.ends_stage or one.label == FITTED)
     if not earlier:
         return Verdict(True, now.step)
     before = earlier[-1]
     old, new = (math.inf if one.loss is None else one.loss for one in (before, now))
-    is_worse = new > old and _right_rows(now) < _right_rows(before)
-    is_undone = is_worse and not (keeps_first and before.step == 0)
+    allowed = CLUTTER_COST if teaches_clutter and before.step == 0 else 0
+    is_undone = new > old and _accuracy(now) < _accuracy(before) - allowed
     return Verdict(new < (1 - NOTABLE_GAIN) * old, before.step if is_undone else now.step)
 
 
-def _right_rows(validation: Validation) -> float:
-    tasks = (task for name, task in validation.tasks.items() if name != UNSEEN_TASK)
-    return round(sum(task["rows"] * task.get("micro_f1", task["accuracy"] or 0) for task in tasks), 6)
+def _accuracy(validation: Validation) -> float:
+    tasks = [task for name, task in validation.tasks.items() if name != UNSEEN_TASK]
+    right = sum(task["rows"] * task.get("micro_f1", task["accuracy"] or 0) for task in tasks)
+    return round(right / max(sum(task["rows"] for task in tasks), 1), 6)

@@ -72,7 +72,7 @@ def dry_run(recipe: Recipe, out: Path, ranks: int, gpu: str | None, utilisation:
     memory["runtime"] = GPU_RUNTIME_BYTES if device.is_gpu else peak_memory(CPU)
     spans = setup.plan.schedule.spans if setup else _fixed_spans(recipe)
     if spans:
-        tables.print_stages(spans, recipe, start.config if setup else recipe.model)
+        tables.print_stages(spans, setup.recipe if setup else recipe, start.config if setup else recipe.model)
     tables.print_parameters(footprint, start.config)
     if setup and (samples := sample_stages(setup.plan, recipe, network, ranks)):
         kept_tokens = kept_chunks * recipe.train.chunk_tokens
@@ -205,10 +205,10 @@ def _report_memory(
 
 
 def _report_disk(footprint: Footprint, recipe: Recipe, spans: Sequence[Span], folder: RunFolder) -> None:
-    """The last few, each earlier stage's last, the best, and one that is being written."""
+    """The last few, each earlier stage's last, the best, one that is being written, and a file's fit."""
     steps, every = spans[-1].end, recipe.validation.every_steps
     saved = len(spans) + steps // recipe.checkpoint.every_steps + (steps // every if every else 0)
-    count = min(saved, recipe.checkpoint.keep + len(spans) + bool(every))
+    count = min(saved, recipe.checkpoint.keep + len(spans) + bool(every)) + bool(recipe.data)
     size, free = footprint.checkpoint_bytes(), shutil.disk_usage(folder.nearest_existing()).free
     print(f"\nCheckpoints: up to {count} of {size / GIB:.2f} GiB, so {count * size / GIB:.1f} GiB.")
     if max(1, count - len(checkpoint_folders(folder.path))) * size > free:

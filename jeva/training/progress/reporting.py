@@ -12,7 +12,7 @@ from typing import Any, Self
 from accelerate import Accelerator
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from jeva.artifacts.checkpoints import CheckpointState, Validation
+from jeva.artifacts.checkpoints import KEPT, CheckpointState, Validation
 from jeva.artifacts.run_index import run_id
 from jeva.errors import JevaError
 from jeva.terminal import console, print_table, printable
@@ -115,7 +115,7 @@ class Reporter:
 
 
 def print_stage_table(history: Sequence[Validation]) -> None:
-    shown = [one for one in history if one.ends_stage or one.step == 0 or one is history[-1]]
+    shown = [one for one in history if one.ends_stage or one.step == 0 or one.label == KEPT]
     rows = []
     for name, metrics in history[-1].tasks.items():
         columns = [validation.tasks.get(name, {}) for validation in shown]

@@ -33,19 +33,26 @@ GATE_TEMPERATURES = (0.02, 0.1)
 OFFSETS, PROJECTIONS = "head.offsets.table", ("head.state_projection.weight", "head.option_projection.weight")
 
 
+class Batch(NamedTuple):
+    states: Tensor  # [B, D]
+    mass: Tensor  # [B, P]
+    asked: Tensor  # [B, P]
+    is_tags: Tensor  # [B]
+
+
 class Rows(NamedTuple):
     """Labelled states, against one pool of P options."""
 
     states: Tensor  # [N, D]
     mass: csr_array  # [N, P]
-    question: Tensor  # [N], as an index into `asked`
+    question: Tensor  # [N], as an index into the next two
     asked: Tensor  # [Q, P], whether a question has an option
+    is_tags: Tensor  # [Q]
 
-    def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        """States, their targets, and what to add to their scores to mask other questions' options."""
+    def batch(self, rng: np.random.Generator) -> Batch:
         indices = rng.permutation(len(self.states))[:BATCH_ROWS]
-        mass = torch.from_numpy(self.mass[indices].toarray())
-        return self.states[indices], mass, self.asked[self.question[indices]].float().log()
+        mass, question = torch.from_numpy(self.mass[indices].toarray()), self.question[indices]
+        return Batch(self.states[indices], mass, self.asked[question], self.is_tags[question])
 
 
 class Classifier(nn.Module):
@@ -59,6 +66,7 @@ class Classifier(nn.Module):
         self.start = F.normalize(means + OWN_TEXT * is_worded[:, None] * texts, dim=-1)
         self.vectors = nn.Parameter(self.start.clone())
         self.change = nn.Parameter(torch.zeros(texts.shape[1], texts.shape[1]))  # the map, less the identity
+        self.threshold = nn.Parameter(torch.zeros(()))  # the cosine from which a label of Tags applies
 
     def mapped(self, vectors: Tensor) -> Tensor:
         return F.normalize(vectors + vectors @ self.change.T, dim=-1)
@@ -68,16 +76,16 @@ class Classifier(nn.Module):
         bare = self.mapped(self.texts)
         return torch.where(self.is_fitted[:, None], F.normalize(self.vectors, dim=-1), bare), bare
 
-    def loss(self, states: Tensor, mass: Tensor, mask: Tensor) -> Tensor:
-        states = self.mapped(states)
-        fitted, bare = (states @ options.T / TEMPERATURE + mask for options in self.options())
+    def loss(self, batch: Batch) -> Tensor:
+        states = self.mapped(batch.states)
+        fitted, bare = ((states @ options.T - self.threshold) / TEMPERATURE for options in self.options())
         # An option that is added later is a bare text. Right or wrong, it must compare fairly with the rest.
-        is_right, worded = mass > 0, mass * self.is_worded
+        is_right, every = batch.mass > 0, torch.ones_like(self.is_worded)
         loss = (
-            _cross_entropy(fitted, mass)
-            + BARE * _cross_entropy(bare, worded)
-            + MIXED * _cross_entropy(torch.where(is_right, fitted, bare), mass)
-            + MIXED * _cross_entropy(torch.where(is_right, bare, fitted), worded)
+            _cross_entropy(fitted, batch, every)
+            + BARE * _cross_entropy(bare, batch, self.is_worded)
+            + MIXED * _cross_entropy(torch.where(is_right, fitted, bare), batch, every)
+            + MIXED * _cross_entropy(torch.where(is_right, bare, fitted), batch, self.is_worded)
         )
         moved = F.normalize(self.vectors, dim=-1) - self.start
         prior = VECTOR_PRIOR * moved.square().sum() + MAP_PRIOR * self.change.square().sum()
@@ -86,25 +94,35 @@ class Classifier(nn.Module):
     @torch.enable_grad()
     def fit(self, rng: np.random.Generator, *, with_map: bool) -> None:
         self.change.requires_grad_(with_map)
-        groups = [{"params": [self.vectors], "lr": VECTOR_RATE}, {"params": [self.change], "lr": MAP_RATE}]
-        optimizer = torch.optim.Adam(groups)
+        if self.rows.is_tags.any():
+            self.threshold.data.fill_(self.gate(rng, for_tags=True).threshold)
+        optimizer = torch.optim.Adam([self.vectors, self.threshold], VECTOR_RATE)
+        optimizer.add_param_group({"params": [self.change], "lr": MAP_RATE})
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, STEPS)
         for _ in range(STEPS):
             optimizer.zero_grad()
-            self.loss(*self.rows.batch(rng)).backward()
+            self.loss(self.rows.batch(rng)).backward()
             optimizer.step()
             schedule.step()
 
-    def gate(self, rng: np.random.Generator) -> Gate:
-        """It tells a row's best score from its best without the answer."""
-        states, mass, mask = self.rows.batch(rng)
-        scores = self.mapped(states) @ self.options()[0].T + mask
+    @torch.no_grad()
+    def gate(self, rng: np.random.Generator, *, for_tags: bool) -> Gate:
+        """It tells right labels from wrong ones, or a Choice's best score from its best wrong one."""
+        states, mass, asked, _ = self.rows.batch(rng)
+        scores = (self.mapped(states) @ self.options()[0].T).masked_fill(~asked, -1)
+        if for_tags:
+            return fit_gate(scores[asked].numpy(), mass[asked].numpy(), GATE_TEMPERATURES)
         best = torch.cat([scores.amax(-1), scores.masked_fill(mass > 0, -1).amax(-1)])
         return fit_gate(best.numpy(), np.repeat([1, 0], len(states)), GATE_TEMPERATURES)
 
 
-def _cross_entropy(logits: Tensor, mass: Tensor) -> Tensor:
-    return -(mass * logits.log_softmax(-1).masked_fill(mass == 0, 0)).sum(-1).mean()
+def _cross_entropy(logits: Tensor, batch: Batch, counted: Tensor) -> Tensor:
+    """Over a Choice's options, or of each label of Tags. Only the `counted` [P] options add to it."""
+    losses = -batch.mass * logits.masked_fill(~batch.asked, -torch.inf).log_softmax(-1).where(batch.asked, 0)
+    if batch.is_tags.any():
+        each = F.binary_cross_entropy_with_logits(logits, batch.mass, batch.asked.float(), reduction="none")
+        losses = each.where(batch.is_tags[:, None], losses)
+    return (losses * counted).sum(-1).mean()
 
 
 def fitted_weights(
@@ -129,9 +147,11 @@ def fitted_weights(
         for name in PROJECTIONS if is_plain else ():
             weights[name] += classifier.change @ weights[name]
         if is_plain and head.coverage:
-            threshold, temperature = classifier.gate(rng)
+            threshold, temperature = classifier.gate(rng, for_tags=(only_tags := bool(rows.is_tags.all())))
             weights["head.coverage.threshold"] = torch.tensor([threshold])
             weights["head.coverage.temperature.raw"] = raw_temperature(temperature, settings.min_temperature)
+            if only_tags:  # with equal temperatures, a label's chance depends on its own score alone
+                weights["head.temperature.raw"] = weights["head.coverage.temperature.raw"].clone()
         return weights
 
     return runtime.ranks.on_main(fit)
@@ -153,7 +173,7 @@ def _labelled_rows(embedder: Embedder, plan: BatchPlan) -> tuple[Rows, list[Text
         asked[number_of[key], [column_of[text] for text in options.texts]] = True
 
     states, numbers, cells = list[Text](), list[int](), list[tuple[float, int, int]]()
-    uses = np.zeros(len(pool), int)
+    uses, most = np.zeros(len(pool), int), min(ROWS_A_LABEL, max(STEPS * BATCH_ROWS // len(pool), 8))
     for index in generator(plan.seed, "label rows").permutation(len(examples)):
         example = examples[index]
         options = sets[id(example.question)]
@@ -162,13 +182,15 @@ def _labelled_rows(embedder: Embedder, plan: BatchPlan) -> tuple[Rows, list[Text
             for slot, part in target_slots(example, options).items()
             if part
         }
-        if any(uses[column] < ROWS_A_LABEL for column in target):
+        if any(uses[column] < most for column in target):
             uses[list(target)] += 1
-            cells += [(part / sum(target.values()), len(states), column) for column, part in target.items()]
+            total = 1 if isinstance(example.question, Tags) else sum(target.values())
+            cells += [(part / total, len(states), column) for column, part in target.items()]
             states.append(plan.templates.render_state(example.state, example.question))
             numbers.append(number_of[id(example.question)])
     parts, *places = zip(*cells, strict=True)
     mass = csr_array((parts, tuple(places)), (len(states), len(pool)), np.float32)
     batches = (states[start : start + READ_AT_ONCE] for start in range(0, len(states), READ_AT_ONCE))
     vectors = torch.cat([embedder.states(batch)[0].cpu() for batch in batches])
-    return Rows(vectors, mass, torch.tensor(numbers), asked), pool, codes
+    is_tags = torch.tensor([isinstance(question, Tags) for question in questions.values()])
+    return Rows(vectors, mass, torch.tensor(numbers), asked, is_tags), pool, codes
