@@ -50,7 +50,7 @@ def measure(bench: Bench) -> Table:
     settings: dict[str, list[dict[str, object]]] = {
         "`model.tuning=frozen`": [{"model.tuning": "frozen"}],
         "`train.clutter=0`": [{"train.clutter": 0}],
-        f"the defaults, mean of {SEEDS} seeds": [{}, *({"seed": seed} for seed in range(1, SEEDS))],
+        f"the defaults, mean of {SEEDS} seeds": [{"seed": seed} if seed else {} for seed in range(SEEDS)],
     }
     for name, changes in settings.items():
         runs, times = zip(*(bench.train(file, change) for change in changes), strict=True)

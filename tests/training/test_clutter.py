@@ -30,6 +30,7 @@ def trained(folder, rows, steps, **overrides):
 def run(encoder, tmp_path_factory):
     settings = {"model.encoder": encoder, "model.tuning": "full", "optimizer.encoder_rate": 5e-3}
     settings["train.clutter"] = 0.75  # random weights have word order to learn too
+    settings["optimizer.scalar_rate"] = 3e-2  # or, on some seeds, relevance lags behind so fast an encoder
     return trained(tmp_path_factory.mktemp("clutter"), toy_rows(OLD, 300, 0), 250, **settings)
 
 
