@@ -15,6 +15,8 @@ from jeva.artifacts import checkpoints
 from jeva.artifacts.checkpoints import FITTED, KEPT, Validation
 from jeva.training import loop
 from jeva.training.own_data.rounds import judge_round
+from jeva.training.recipe import load_recipe
+from jeva.training.setup.preparation import prepare
 
 ROUNDS = {"train.max_steps": None, "stages.0.round_steps": 3, "data.validation_share": 0.25}
 STILL = {f"optimizer.{kind}_rate": 0 for kind in ("encoder", "head", "scalar")}
@@ -92,6 +94,26 @@ def test_a_round_without_a_gain_ends_the_run(encoder, tmp_path):
     run = trained(encoder, tmp_path, toy_rows(OLD, 120, 0), ROUNDS, STILL)
     assert validated(run) == [("untrained", 0), (FITTED, 0), ("own-data", 3)]
     assert len(losses(trained(encoder, tmp_path, toy_rows(OLD, 120, 0), ROUNDS, STILL))) == 3
+
+
+@pytest.mark.parametrize(
+    ("count", "change", "has_rounds"),
+    [
+        (600, {}, True),
+        (300, {}, False),
+        (600, {"text": "my thing " * 150}, False),
+        (600, {"label": "; eagle"}, False),
+    ],
+    ids=["short", "few", "long", "tags"],
+)
+def test_only_enough_short_choices_are_tuned_in_rounds(encoder, tmp_path, count, change, has_rounds):
+    rows = toy_rows(OLD, count, 0)
+    rows[::3] = [row | {"label": row["label"] + change.get("label", "")} for row in rows[::3]]
+    file = write_csv(
+        tmp_path / "rows.csv", [row | {"text": f"{row['text']} {change.get('text', '')}"} for row in rows]
+    )
+    recipe = load_recipe("own-data", {"data.file": str(file), "model.encoder": str(encoder)})
+    assert prepare(recipe).recipe.has_rounds == has_rounds
 
 
 def test_a_stated_length_is_trained_whole(encoder, tmp_path):

@@ -20,10 +20,9 @@ from jeva.model.legibility import (
     unreadable_script,
 )
 from jeva.model.tokenizer import TextTokenizer
-from jeva.training.own_data.rounds import MOST_ROUNDS
+from jeva.training.own_data.rounds import FEWEST_JUDGED_ROWS, MOST_ROUNDS
 from jeva.training.own_data.tasks import UNSEEN_TASK, OwnTasks
 from jeva.training.recipe import OWN_SOURCE, Recipe
-from jeva.training.validation import FEWEST_TO_JUDGE
 
 logger = logging.getLogger(__name__)
 
@@ -89,12 +88,12 @@ def _with_length(recipe: Recipe, own: OwnTasks, replayed: int, *, is_long: bool,
         steps = max(epoch, FEWEST_LONG_STEPS)
     elif any(isinstance(question, Tags) for question in task.questions()):
         steps = max(min(TAG_EPOCHS * epoch, TAG_STEPS[1]), TAG_STEPS[0], min(2 * epoch, 3000), epoch)
-    # What has no fit may need the whole length to leave chance, and Tags gain only in one long stretch.
-    is_fitted &= all(isinstance(question, Choice) for question in task.questions())
+    # What has no fit may need the whole length to leave chance. Tags and long texts gain late, if not cut up.
+    is_fitted &= not is_long and all(isinstance(question, Choice) for question in task.questions())
     judged = sum(len(task) for task in own.validation if task.name != UNSEEN_TASK)
-    can_judge = is_fitted and not own.holds_network and judged >= FEWEST_TO_JUDGE
+    can_judge = is_fitted and not own.holds_network and judged >= FEWEST_JUDGED_ROWS
     if stage.steps is None and stage.epochs is None and stage.round_steps is None:
-        round_steps = math.ceil((steps or usual_length(epoch)) / MOST_ROUNDS)
+        round_steps = math.ceil(usual_length(epoch) / MOST_ROUNDS)
         stage = stage.model_copy(update={"round_steps": round_steps} if can_judge else {"steps": steps})
     return recipe.model_copy(update={"train": train, "stages": [stage]})
 

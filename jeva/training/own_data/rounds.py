@@ -8,6 +8,7 @@ from jeva.artifacts.checkpoints import FITTED, Validation
 from jeva.training.own_data.tasks import UNSEEN_TASK
 
 MOST_ROUNDS = 4
+FEWEST_JUDGED_ROWS = 50  # on fewer, one row outweighs what a late round gains
 NOTABLE_GAIN = 0.1  # of the loss
 CLUTTER_COST = 0.1  # the most accuracy that a first round may lose for it
 
