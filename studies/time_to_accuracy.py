@@ -7,6 +7,7 @@ include reading the file, validation, calibration and saving, and it learns from
 
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import matplotlib as mpl
@@ -46,7 +47,7 @@ def measure(bench: Bench) -> Table:
     table = [["Method", "With", "Top-1", "CPU seconds"]]
     for names, learn in contenders(bench).items():
         answers, seconds = bench.once(names, partial(learn, train, test))
-        table.append([*names, percent(answers == test.label), f"{seconds:.0f}"])
+        table.append([*names, percent(answers == test.label), f"{seconds:.1f}"])
     settings: dict[str, list[dict[str, object]]] = {
         "`model.tuning=frozen`": [{"model.tuning": "frozen"}],
         "`train.clutter=0`": [{"train.clutter": 0}],
@@ -55,23 +56,18 @@ def measure(bench: Bench) -> Table:
     for name, changes in settings.items():
         runs, times = zip(*(bench.train(file, change) for change in changes), strict=True)
         right = [top_answers(run, test.text) == test.label for run in runs]
-        table.append(["jeva", name, percent(right), f"{np.mean(times):.0f}"])
+        table.append(["jeva", name, percent(right), f"{np.mean(times):.1f}"])
     return table
 
 
 def draw(table: Table, path: Path) -> None:
-    figure = Figure((7.5, 4), layout="constrained")
+    figure, colours = Figure((9, 4), layout="constrained"), list(dict.fromkeys(row[0] for row in table[1:]))
     axes = figure.add_subplot(xscale="log", xlabel="CPU seconds of training", ylabel="Top-1 on BANKING77, %")
-    for method in dict.fromkeys(row[0] for row in table[1:]):
-        points = [(float(row[3]), float(row[2]), row[1]) for row in table[1:] if row[0] == method]
-        axes.scatter(
-            *list(zip(*points, strict=True))[:2], label=method, marker="*" if method == "jeva" else "o"
-        )
-        for seconds, accuracy, name in points:
-            words = name.strip("`").partition(",")[0]
-            axes.annotate(words, (seconds, accuracy), (5, 3), textcoords="offset points", fontsize=7)
+    for (method, setting, accuracy, seconds), marker in zip(table[1:], cycle("os^")):
+        label = f"{method}: {setting.strip('`')}"
+        axes.plot(float(seconds), float(accuracy), marker, color=f"C{colours.index(method)}", label=label)
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(x=0.15)
-    axes.legend(loc="lower right")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "jeva"}):
         figure.savefig(path, metadata={"Date": None})
