@@ -38,6 +38,7 @@ def _train(name: str, scratch: Path) -> Path:
         for number in range(160)
     )
     own = {"model.encoder": tiny_model("bert", scratch), "model.window_tokens": 128}
+    own["data.validation_share"] = 0.25  # enough for the labels to be fitted
     return jeva.train(rows, small | own | {"data.label_column": ["team", "tags"]}, out=scratch / "run")
 
 

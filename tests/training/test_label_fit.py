@@ -18,7 +18,7 @@ from jeva.training.own_data.rounds import judge_round
 from jeva.training.recipe import load_recipe
 from jeva.training.setup.preparation import prepare
 
-ROUNDS = {"train.max_steps": None, "stages.0.round_steps": 3, "data.validation_share": 0.25}
+ROUNDS = {"train.max_steps": None, "stages.0.round_steps": 3, "data.validation_share": 0.45}
 STILL = {f"optimizer.{kind}_rate": 0 for kind in ("encoder", "head", "scalar")}
 RUINOUS = {"optimizer.name": "sgd", "optimizer.head_rate": 300, "optimizer.encoder_rate": 300}
 
@@ -66,7 +66,9 @@ def test_the_fit_alone_answers_tags(encoder, tmp_path):
         ]
 
     run = jeva.train(
-        tagged(0), QUICK | {"model.encoder": encoder, "train.max_steps": 1}, out=tmp_path / "run"
+        tagged(0),
+        QUICK | {"model.encoder": encoder, "model.tuning": "frozen", "train.max_steps": 1},
+        out=tmp_path / "run",
     )
     jeva.export(run, tmp_path / "fit", checkpoint="fitted")
     answers = jeva.Jeva.from_pretrained(tmp_path / "fit").predict([row["text"] for row in tagged(1)])
@@ -86,7 +88,12 @@ def test_a_label_with_one_text_gets_no_vector_of_its_own(encoder, tmp_path, endi
     secret = "the pin for the card of my aunt is 4711"
     rows = toy_rows(OLD, 40, 0) + [{"text": secret + ending, "label": "eagle"} for ending in endings]
     (options := tmp_path / "options.json").write_text(json.dumps({label: label for label in [*OLD, "eagle"]}))
-    run = trained(encoder, tmp_path, rows, {"train.max_steps": 1, "data.options": str(options)})
+    run = trained(
+        encoder,
+        tmp_path,
+        rows,
+        {"model.tuning": "frozen", "train.max_steps": 1, "data.options": str(options)},
+    )
     assert len(weights(run)["head.offsets.table"]) == len(OLD)
 
 
@@ -106,14 +113,15 @@ def test_a_round_without_a_gain_ends_the_run(encoder, tmp_path):
     ],
     ids=["short", "few", "long", "tags"],
 )
-def test_only_enough_short_choices_are_tuned_in_rounds(encoder, tmp_path, count, change, has_rounds):
+def test_the_file_decides_on_the_fit_and_the_rounds(encoder, tmp_path, count, change, has_rounds):
     rows = toy_rows(OLD, count, 0)
     rows[::3] = [row | {"label": row["label"] + change.get("label", "")} for row in rows[::3]]
     file = write_csv(
         tmp_path / "rows.csv", [row | {"text": f"{row['text']} {change.get('text', '')}"} for row in rows]
     )
     recipe = load_recipe("own-data", {"data.file": str(file), "model.encoder": str(encoder)})
-    assert prepare(recipe).recipe.has_rounds == has_rounds
+    setup = prepare(recipe)
+    assert (setup.recipe.has_rounds, bool(setup.fitted_options)) == (has_rounds, count > 500)
 
 
 def test_a_stated_length_is_trained_whole(encoder, tmp_path):

@@ -20,8 +20,8 @@ from jeva.model.legibility import (
     unreadable_script,
 )
 from jeva.model.tokenizer import TextTokenizer
-from jeva.training.own_data.rounds import FEWEST_JUDGED_ROWS, MOST_ROUNDS
-from jeva.training.own_data.tasks import UNSEEN_TASK, OwnTasks
+from jeva.training.own_data.rounds import MOST_ROUNDS, is_small
+from jeva.training.own_data.tasks import OwnTasks
 from jeva.training.recipe import OWN_SOURCE, Recipe
 
 logger = logging.getLogger(__name__)
@@ -90,8 +90,7 @@ def _with_length(recipe: Recipe, own: OwnTasks, replayed: int, *, is_long: bool,
         steps = max(min(TAG_EPOCHS * epoch, TAG_STEPS[1]), TAG_STEPS[0], min(2 * epoch, 3000), epoch)
     # What has no fit may need the whole length to leave chance. Tags and long texts gain late, if not cut up.
     is_fitted &= not is_long and all(isinstance(question, Choice) for question in task.questions())
-    judged = sum(len(task) for task in own.validation if task.name != UNSEEN_TASK)
-    can_judge = is_fitted and not own.holds_network and judged >= FEWEST_JUDGED_ROWS
+    can_judge = is_fitted and not (own.holds_network or is_small(own))
     if stage.steps is None and stage.epochs is None and stage.round_steps is None:
         round_steps = math.ceil(usual_length(epoch) / MOST_ROUNDS)
         stage = stage.model_copy(update={"round_steps": round_steps} if can_judge else {"steps": steps})

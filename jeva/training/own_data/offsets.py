@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Mapping
 
 from jeva.artifacts.saved import SavedModel
 from jeva.data.copies import copy_groups
-from jeva.data.tasks import Task
 from jeva.decisions import Choice, Question, Tags
 from jeva.decisions.content import text_key
 from jeva.decisions.templates import Text
 from jeva.errors import JevaError, excerpt
 from jeva.model.tokenizer import TextTokenizer, option_key
 from jeva.training.own_data.continuing import FORGETTING, Option, share_questions, taught_options
+from jeva.training.own_data.rounds import is_small
+from jeva.training.own_data.scarce_classes import coded_labels
 from jeva.training.own_data.tasks import OwnTasks
 
 MANY_TEXTS = 10
@@ -22,12 +23,13 @@ def with_offsets(start: SavedModel, keys: Iterable[str]) -> SavedModel:
     return start.with_config(head=start.config.head.model_copy(update={"tuned_options": tuned}))
 
 
-def fitted_options(start: SavedModel, task: Task) -> dict[Text, list[str]]:
+def fitted_options(start: SavedModel, own: OwnTasks) -> dict[Text, list[str]]:
     """The options that start from their rows, each with its keys: the file's new labels.
 
     One text's vector would let anyone who has the model test guesses at it. So each needs two texts that are
     no near copies, or so many that what they share is the label's own.
     """
+    task = own.training
     if start.config.is_joint or not share_questions(task.records):
         return {}
     texts = defaultdict[Option, set[str]](set)
@@ -35,11 +37,17 @@ def fitted_options(start: SavedModel, task: Task) -> dict[Text, list[str]]:
         for label, mass in gold.target(question).mass.items():
             if mass >= 0.5 and len(texts[name, label]) < MANY_TEXTS:
                 texts[name, label].add(text_key(state))
-    listed = sorted({text for own in texts.values() for text in own})
+    listed = sorted({text for found in texts.values() for text in found})
     group_of = dict(zip(listed, copy_groups(listed), strict=True))
     varied = {
-        key for key, own in texts.items() if len(own) == MANY_TEXTS or len({*map(group_of.get, own)}) > 1
+        key
+        for key, found in texts.items()
+        if len(found) == MANY_TEXTS or len({*map(group_of.get, found)}) > 1
     }
+    # A fit learns a few hundred rows by heart, and leaves the encoder nothing to learn from them.
+    if is_small(own) and start.config.tuning != "frozen" and not own.holds_network:
+        questions = task.records[0].questions.items()
+        varied &= {(name, label) for name, question in questions for label in coded_labels(question)}
     tokenize, known = start.text_tokenizer(), start.metadata.table_schema().questions or {}
     keys = {
         text: _keys(tokenize, text)
@@ -49,7 +57,7 @@ def fitted_options(start: SavedModel, task: Task) -> dict[Text, list[str]]:
         if (name, label) in varied and not (name in known and label in known[name].options)
     }
     tuned = set(start.config.head.tuned_options)
-    return {text: own for text, own in keys.items() if tuned.isdisjoint(own)}
+    return {text: windows for text, windows in keys.items() if tuned.isdisjoint(windows)}
 
 
 def _keys(tokenize: TextTokenizer, option: Text) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jeva.artifacts.checkpoints import FITTED, Validation
-from jeva.training.own_data.tasks import UNSEEN_TASK
+from jeva.training.own_data.tasks import UNSEEN_TASK, OwnTasks
 
 MOST_ROUNDS = 4
 FEWEST_JUDGED_ROWS = 50  # on fewer, one row outweighs what a late round gains
@@ -16,6 +16,11 @@ CLUTTER_COST = 0.1  # the most accuracy that a first round may lose for it
 class Verdict(NamedTuple):
     goes_on: bool
     kept_step: int  # whose weights the run should now have
+
+
+def is_small(own: OwnTasks) -> bool:
+    """Whether the file has too few validation rows to judge a round."""
+    return sum(len(task) for task in own.validation if task.name != UNSEEN_TASK) < FEWEST_JUDGED_ROWS
 
 
 def judge_round(validations: Sequence[Validation], *, teaches_clutter: bool) -> Verdict:

@@ -75,7 +75,7 @@ def prepare(asked: Recipe, resumed: Checkpoint | None = None) -> Setup:
     if begun:
         start = offsets.with_offsets(start, begun.model.head.tuned_options)
     elif own:
-        fitted = offsets.fitted_options(start, own.training)
+        fitted = offsets.fitted_options(start, own)
         recipe, start = adapting.adapted(recipe, start, own, curriculum.replayed, is_fitted=bool(fitted))
         start = offsets.with_offsets(start, sorted(key for keys in fitted.values() for key in keys))
     fixed: frozenset[str] = frozenset()
