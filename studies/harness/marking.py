@@ -1,6 +1,5 @@
 """Asking a run a source's questions, and marking each answer with and without words and a second look."""
 
-import json
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -18,7 +17,7 @@ from jeva.decisions.templates import OptionSet, Text
 from jeva.inference.predictor import BATCH_RECORDS, Ask, Predictor
 from jeva.metrics import statistics
 from jeva.metrics.intervals import bootstrap, percentile_interval, proportion_interval
-from studies.harness.bench import Bench, digest
+from studies.harness.bench import Bench
 from studies.harness.rows import percent
 
 
@@ -48,9 +47,7 @@ class Marks(NamedTuple):
 
 
 def mark(bench: Bench, run: Path, rows: Rows) -> Marks:
-    if not (path := bench.folder / f"marks-{digest(run.name, rows)}.json").exists():
-        path.write_text(json.dumps(_marks(bench, _predictor(run), rows)))
-    return Marks(*json.loads(path.read_text()))
+    return Marks(*bench.once(("marks", run.name, rows), lambda: _marks(bench, _predictor(run), rows)))
 
 
 @lru_cache(1)

@@ -89,8 +89,8 @@ def _with_length(recipe: Recipe, own: OwnTasks, replayed: int, *, is_long: bool,
     elif any(isinstance(question, Tags) for question in task.questions()):
         steps = max(min(TAG_EPOCHS * epoch, TAG_STEPS[1]), TAG_STEPS[0], min(2 * epoch, 3000), epoch)
     # What has no fit may need the whole length to leave chance. Tags and long texts gain late, if not cut up.
-    is_fitted &= not is_long and all(isinstance(question, Choice) for question in task.questions())
-    can_judge = is_fitted and not (own.holds_network or is_small(own))
+    only_choices = all(isinstance(question, Choice) for question in task.questions())
+    can_judge = is_fitted and only_choices and not (is_long or own.holds_network or is_small(own))
     if stage.steps is None and stage.epochs is None and stage.round_steps is None:
         round_steps = math.ceil(usual_length(epoch) / MOST_ROUNDS)
         stage = stage.model_copy(update={"round_steps": round_steps} if can_judge else {"steps": steps})

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from jeva.artifacts.saved import SavedModel
 from jeva.data.copies import copy_groups
+from jeva.data.tasks import Task
 from jeva.decisions import Choice, Question, Tags
 from jeva.decisions.content import text_key
 from jeva.decisions.templates import Text
@@ -24,26 +25,11 @@ def with_offsets(start: SavedModel, keys: Iterable[str]) -> SavedModel:
 
 
 def fitted_options(start: SavedModel, own: OwnTasks) -> dict[Text, list[str]]:
-    """The options that start from their rows, each with its keys: the file's new labels.
-
-    One text's vector would let anyone who has the model test guesses at it. So each needs two texts that are
-    no near copies, or so many that what they share is the label's own.
-    """
+    """The options that start from their rows, each with its keys: the file's new labels."""
     task = own.training
     if start.config.is_joint or not share_questions(task.records):
         return {}
-    texts = defaultdict[Option, set[str]](set)
-    for state, name, question, gold in task:
-        for label, mass in gold.target(question).mass.items():
-            if mass >= 0.5 and len(texts[name, label]) < MANY_TEXTS:
-                texts[name, label].add(text_key(state))
-    listed = sorted({text for found in texts.values() for text in found})
-    group_of = dict(zip(listed, copy_groups(listed), strict=True))
-    varied = {
-        key
-        for key, found in texts.items()
-        if len(found) == MANY_TEXTS or len({*map(group_of.get, found)}) > 1
-    }
+    varied = _varied_labels(task)
     # A fit learns a few hundred rows by heart, and leaves the encoder nothing to learn from them.
     if is_small(own) and start.config.tuning != "frozen" and not own.holds_network:
         questions = task.records[0].questions.items()
@@ -58,6 +44,25 @@ def fitted_options(start: SavedModel, own: OwnTasks) -> dict[Text, list[str]]:
     }
     tuned = set(start.config.head.tuned_options)
     return {text: windows for text, windows in keys.items() if tuned.isdisjoint(windows)}
+
+
+def _varied_labels(task: Task) -> set[Option]:
+    """One text's vector would let anyone who has the model test guesses at it.
+
+    So a label needs two texts that are no near copies, or so many that what they share is the label's own.
+    """
+    texts = defaultdict[Option, set[str]](set)
+    for state, name, question, gold in task:
+        for label, mass in gold.target(question).mass.items():
+            if mass >= 0.5 and len(texts[name, label]) < MANY_TEXTS:
+                texts[name, label].add(text_key(state))
+    listed = sorted({text for found in texts.values() for text in found})
+    group_of = dict(zip(listed, copy_groups(listed), strict=True))
+    return {
+        key
+        for key, found in texts.items()
+        if len(found) == MANY_TEXTS or len({*map(group_of.get, found)}) > 1
+    }
 
 
 def _keys(tokenize: TextTokenizer, option: Text) -> list[str]:
